@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(Pumice VERSION 0.1.0 LANGUAGES C)
+
+option(PUMICE_TESTS "Build the tests" OFF)
+option(PUMICE_WERROR "Treat warnings as errors" OFF)
+option(PUMICE_STATIC_DEPENDENCIES "Link the dependencies statically, for a command that runs on a bare machine" OFF)
+option(PUMICE_HUB "Download models by their hub names (needs libcurl)" ON)
+set(PUMICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+foreach(folder src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/checkpoint src/text
+        src/llm hub cli examples)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()
+
+if(PUMICE_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,20 @@
+# The libraries that Pumice links, as targets named dep::NAME. Vulkan is opened at run time, so only its headers count.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+function(pumice_dependency name package library)
+    pkg_check_modules(${name} REQUIRED ${package})
+    if(PUMICE_STATIC_DEPENDENCIES)
+        set(library lib${library}.a)
+    endif()
+    find_library(${name}_LIBRARY ${library} HINTS ${${name}_LIBRARY_DIRS} REQUIRED)
+    add_library(dep::${name} INTERFACE IMPORTED)
+    target_include_directories(dep::${name} INTERFACE ${${name}_INCLUDE_DIRS})
+    target_link_libraries(dep::${name} INTERFACE ${${name}_LIBRARY})
+endfunction()
+
+pumice_dependency(jansson jansson jansson)
+pumice_dependency(pcre2 libpcre2-8 pcre2-8)
+pumice_dependency(utf8proc libutf8proc utf8proc)
+pumice_dependency(xxhash libxxhash xxhash)
+find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)

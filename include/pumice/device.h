@@ -1,0 +1,94 @@
+/* Devices: the CPU back end and every Vulkan device, and the choice among them. */
+#ifndef PUMICE_DEVICE_H
+#define PUMICE_DEVICE_H
+
+#include <pumice/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Safe to share between threads. It must outlive everything that was made on it. */
+typedef struct pumice_device pumice_device;
+
+typedef enum pumice_device_kind {
+    PUMICE_DEVICE_CPU, /* Pumice's own back end, without Vulkan */
+    PUMICE_DEVICE_DISCRETE,
+    PUMICE_DEVICE_INTEGRATED,
+    PUMICE_DEVICE_VIRTUAL,
+    PUMICE_DEVICE_SOFTWARE /* a Vulkan driver that runs on the CPU */
+} pumice_device_kind;
+
+/* Optional features, as bits. PUMICE_DISABLE takes their names: matrix, f16, subgroups, dot, push-descriptors, simd. */
+typedef enum pumice_feature {
+    PUMICE_FEATURE_F16 = 1 << 0,              /* f16 arithmetic and storage */
+    PUMICE_FEATURE_SUBGROUPS = 1 << 1,        /* arithmetic, ballots and shuffles, in full subgroups of a known size */
+    PUMICE_FEATURE_DOT = 1 << 2,              /* packed 8-bit dot products in hardware */
+    PUMICE_FEATURE_MATRIX = 1 << 3,           /* subgroup matrices; needs F16 and SUBGROUPS */
+    PUMICE_FEATURE_PUSH_DESCRIPTORS = 1 << 4, /* cheaper binding of buffers */
+    PUMICE_FEATURE_SIMD = 1 << 5              /* the CPU back end's vector kernels */
+} pumice_feature;
+
+typedef enum pumice_scalar {
+    PUMICE_SCALAR_F32,
+    PUMICE_SCALAR_F16,
+    PUMICE_SCALAR_I32,
+    PUMICE_SCALAR_U32,
+    PUMICE_SCALAR_I8,
+    PUMICE_SCALAR_U8
+} pumice_scalar;
+
+/* One product that the matrix units offer: result[m, n] += left[m, k] . right[k, n]. */
+typedef struct pumice_matrix_shape {
+    uint32_t m, n, k;
+    pumice_scalar operand, result;
+} pumice_matrix_shape;
+
+typedef struct pumice_limits {
+    uint64_t binding_bytes;
+    uint32_t binding_alignment;
+    uint32_t storage_buffers; /* in one kernel */
+    uint32_t immediate_bytes;
+    uint32_t workgroup_bytes;
+    uint32_t invocations; /* in one workgroup */
+    uint32_t workgroup_size[3];
+    uint32_t groups[3];
+} pumice_limits;
+
+/* Owned by the library, which may add fields at the end. */
+typedef struct pumice_device_info {
+    uint32_t index; /* selects this device when written as `pumice_device_desc.select` */
+    pumice_device_kind kind;
+    const char *name;
+    const char *driver;
+    bool usable;
+    const char *reason; /* why it is chosen, passed over or unusable, in one line */
+    uint64_t memory_bytes;
+    uint32_t features;      /* pumice_feature bits, less those disabled */
+    uint32_t subgroup_size; /* what kernels run with; 0 without PUMICE_FEATURE_SUBGROUPS */
+    uint32_t threads;       /* host threads that the device works with */
+    pumice_limits limits;
+    const pumice_matrix_shape *matrix_shapes;
+    uint32_t matrix_shape_count;
+} pumice_device_info;
+
+typedef struct pumice_device_desc {
+    size_t struct_size;
+    /* "auto", "cpu", "gpu", "low-power", an index, or part of a name in any case. Default: $PUMICE_DEVICE, else "auto",
+     * which takes a discrete GPU, then an integrated one, then the CPU, and never a software driver. */
+    const char *select;
+    uint32_t disable;     /* pumice_feature bits to do without, added to $PUMICE_DISABLE */
+    uint32_t threads;     /* default: the cores that the process may use */
+    uint64_t memory_cap;  /* most bytes of device memory to reserve; default: no cap */
+    pumice_limits limits; /* each field that is set lowers the device's own limit */
+    pumice_logger logger; /* receives the notices of everything on this device */
+} pumice_device_desc;
+
+PUMICE_API pumice_status pumice_device_open(const pumice_device_desc *desc, pumice_device **device, pumice_error *err);
+PUMICE_API void pumice_device_close(pumice_device *device);
+PUMICE_API const pumice_device_info *pumice_device_get_info(const pumice_device *device);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,23 @@
+/* Files and folders. Paths are UTF-8, and every error names its path. */
+#pragma once
+
+#include "base/status.h"
+
+/* A whole file, mapped read-only. An empty file has no bytes. */
+typedef struct pm_mapping {
+    const uint8_t *bytes;
+    size_t size;
+} pm_mapping;
+pumice_status pm_file_map(const char *path, pm_mapping *mapping, pumice_error *err);
+void pm_file_unmap(pm_mapping *mapping);
+/* Brings part of a mapping in with one request, which is far cheaper than a fault for each page. Only a hint. */
+void pm_mapping_prefetch(const void *bytes, size_t size);
+
+typedef enum pm_path_kind { PM_PATH_ABSENT, PM_PATH_FILE, PM_PATH_FOLDER } pm_path_kind;
+pm_path_kind pm_path_kind_of(const char *path);
+
+/* Creates the parent folders. The file appears whole or not at all, also with several writers. */
+pumice_status pm_file_replace(const char *path, const void *bytes, size_t size, pumice_error *err);
+
+/* Pumice's folder in the user's cache, for pm_free; NULL where there is none. */
+char *pm_cache_folder(void);

@@ -1,0 +1,33 @@
+/* Model files behind one interface: named tensors and settings. */
+#pragma once
+
+#include "base/string.h"
+#include "tensor/type.h"
+
+#include <jansson.h>
+
+/* Read-only once open, so threads may share it. */
+typedef struct pm_checkpoint pm_checkpoint;
+
+typedef enum pm_checkpoint_kind { PM_CHECKPOINT_GGUF, PM_CHECKPOINT_FOLDER } pm_checkpoint_kind;
+
+/* Opens a GGUF file or a Hugging Face folder, and checks that every tensor lies inside its file. */
+pumice_status pm_checkpoint_open(const char *path, pm_checkpoint **checkpoint, pumice_error *err);
+void pm_checkpoint_close(pm_checkpoint *checkpoint);
+pm_checkpoint_kind pm_checkpoint_kind_of(const pm_checkpoint *checkpoint);
+const char *pm_checkpoint_path(const pm_checkpoint *checkpoint);
+
+/* A folder's config.json, or a GGUF file's metadata other than arrays, under its dotted keys. Borrowed. */
+const json_t *pm_checkpoint_settings(const pm_checkpoint *checkpoint);
+
+/* GGUF arrays, which are too long to hold as JSON. The caller frees the result with pm_free; spans point into the
+ * file. An absent key gives NULL and 0, and another element type is an error. */
+pumice_status pm_checkpoint_strings(const pm_checkpoint *checkpoint, const char *key, pm_span **strings, size_t *count,
+                                    pumice_error *err);
+pumice_status pm_checkpoint_numbers(const pm_checkpoint *checkpoint, const char *key, double **numbers, size_t *count,
+                                    pumice_error *err);
+
+/* Another JSON file of a folder, such as "tokenizer.json", for json_decref. An absent file gives NULL. Every number in
+ * it is a real, as transformers writes integers that no integer type holds. */
+pumice_status pm_checkpoint_json(const pm_checkpoint *checkpoint, const char *file_name, json_t **json,
+                                 pumice_error *err);

@@ -1,0 +1,55 @@
+/* The interface between graphs and the code that runs them. */
+#pragma once
+
+#include "tensor/graph.h"
+
+typedef enum pm_layout {
+    PM_LAYOUT_MATRIX, /* for products and gathers, in whatever order the back end likes; any type */
+    PM_LAYOUT_ARRAY   /* row-major, for gains and caches; f32 or f16 */
+} pm_layout;
+
+typedef struct pm_tensor_desc {
+    /* A matrix borrows `data`, which must outlive it. An array copies it, and starts undefined where it is NULL. */
+    pm_host_matrix source;
+    pm_layout layout;
+} pm_tensor_desc;
+
+typedef struct pm_program_options {
+    pumice_precision precision;
+    bool unfused;   /* one kernel for each op */
+    bool reference; /* on the CPU, the defining loops alone */
+} pm_program_options;
+
+typedef struct pm_backend pm_backend;
+
+/* Graphs compiled together. They share scratch memory, so one runs at a time, and a run or a write to one graph's
+ * inputs may overwrite the inputs and outputs of the others. Separate programs may run on separate threads. */
+typedef struct pm_program pm_program;
+
+/* Host memory for an input or an output: row r starts at element r * pitch. Indices have a pitch of 1. */
+typedef struct pm_port {
+    void *data;
+    size_t pitch;
+} pm_port;
+
+typedef struct pm_backend_ops {
+    void (*destroy)(pm_backend *backend);
+    /* Makes all of the tensors or none. */
+    pumice_status (*tensors_create)(pm_backend *backend, const pm_tensor_desc *descs, size_t count,
+                                    const pumice_progress *progress, pm_tensor **tensors, pumice_error *err);
+    void (*tensor_destroy)(pm_tensor *tensor); /* accepts NULL */
+    /* The graphs must outlive the program. */
+    pumice_status (*program_create)(pm_backend *backend, const pm_graph *graphs, size_t count,
+                                    const pm_program_options *options, pm_program **program, pumice_error *err);
+    void (*program_destroy)(pm_program *program); /* accepts NULL */
+    /* Valid as long as the program. A run leaves its inputs as they are. */
+    pm_port (*port)(pm_program *program, size_t graph, pm_value value);
+    /* Returns when the outputs are readable. Allocates nothing. extents[0] is unused. */
+    pumice_status (*run)(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS], pumice_error *err);
+} pm_backend_ops;
+
+/* What every back end begins with. */
+struct pm_backend {
+    const pm_backend_ops *ops;
+    uint64_t largest_array_bytes; /* the limit on an array tensor, and on each value of a graph */
+};
