@@ -11,13 +11,16 @@ typedef struct pm_checkpoint pm_checkpoint;
 
 typedef enum pm_checkpoint_kind { PM_CHECKPOINT_GGUF, PM_CHECKPOINT_FOLDER } pm_checkpoint_kind;
 
-/* Opens a GGUF file or a Hugging Face folder, and checks that every tensor lies inside its file. */
+/* Opens a GGUF file, a Hugging Face folder or a safetensors file in one, and checks that every tensor lies inside its
+ * file. A folder that holds a tokenizer alone opens too: see pm_checkpoint_require_model. */
 pumice_status pm_checkpoint_open(const char *path, pm_checkpoint **checkpoint, pumice_error *err);
 void pm_checkpoint_close(pm_checkpoint *checkpoint);
 pm_checkpoint_kind pm_checkpoint_kind_of(const pm_checkpoint *checkpoint);
 const char *pm_checkpoint_path(const pm_checkpoint *checkpoint);
+/* Fails where a folder lacks its config.json or its weights. */
+pumice_status pm_checkpoint_require_model(const pm_checkpoint *checkpoint, pumice_error *err);
 
-/* A folder's config.json, or a GGUF file's metadata other than arrays, under its dotted keys. Borrowed. */
+/* A folder's config.json, or a GGUF file's metadata under its dotted keys, with each array left empty. Borrowed. */
 const json_t *pm_checkpoint_settings(const pm_checkpoint *checkpoint);
 
 /* GGUF arrays, which are too long to hold as JSON. The caller frees the result with pm_free; spans point into the
@@ -31,3 +34,15 @@ pumice_status pm_checkpoint_numbers(const pm_checkpoint *checkpoint, const char 
  * it is a real, as transformers writes integers that no integer type holds. */
 pumice_status pm_checkpoint_json(const pm_checkpoint *checkpoint, const char *file_name, json_t **json,
                                  pumice_error *err);
+/* A text file of a folder, such as "chat_template.jinja", less any byte-order mark, for pm_free. An absent file gives
+ * NULL. */
+pumice_status pm_checkpoint_text(const pm_checkpoint *checkpoint, const char *file_name, char **text,
+                                 pumice_error *err);
+
+size_t pm_checkpoint_tensor_count(const pm_checkpoint *checkpoint);
+const char *pm_checkpoint_tensor_name(const pm_checkpoint *checkpoint, size_t index);
+bool pm_checkpoint_find_tensor(const pm_checkpoint *checkpoint, const char *name, size_t *index);
+/* The tensor with its innermost dimension as columns and the others as rows. It borrows from the checkpoint. A type
+ * that Pumice lacks is refused by name. */
+pumice_status pm_checkpoint_matrix(const pm_checkpoint *checkpoint, size_t index, pm_host_matrix *matrix,
+                                   pumice_error *err);

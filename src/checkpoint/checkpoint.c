@@ -1,0 +1,90 @@
+/* Opening a checkpoint of any format, and looking up its tensors. */
+#include "checkpoint/contents.h"
+
+#include <inttypes.h>
+
+static pumice_status read_any_format(pm_checkpoint *checkpoint, pumice_error *err) {
+    if (pm_path_kind_of(checkpoint->path) == PM_PATH_FOLDER)
+        return pm_folder_read(checkpoint, NULL, err);
+    pm_mapping file;
+    PM_TRY(pm_contents_map(checkpoint, checkpoint->path, &file, err));
+    bool is_gguf = pm_gguf_recognize(file);
+    if (!is_gguf && pm_safetensors_recognize(file))
+        return pm_folder_read(checkpoint, &file, err);
+    pumice_status status = is_gguf ? pm_gguf_read(checkpoint, file, err)
+                                   : pm_contents_refuse_foreign(file, "a GGUF or safetensors file", err);
+    if (status != PUMICE_OK)
+        pm_error_prefix(err, "%s", checkpoint->path);
+    return status;
+}
+
+pumice_status pm_checkpoint_open(const char *path, pm_checkpoint **checkpoint, pumice_error *err) {
+    *checkpoint = NULL;
+    pm_checkpoint *opened = PM_NEW(pm_checkpoint, 1);
+    if (!opened)
+        return pm_fail_memory(err);
+    opened->path = pm_arena_copy(&opened->strings, path, pm_span_of(path).size);
+    pumice_status status = opened->path ? read_any_format(opened, err) : pm_fail_memory(err);
+    if (status == PUMICE_OK)
+        *checkpoint = opened;
+    else
+        pm_checkpoint_close(opened);
+    return status;
+}
+
+void pm_checkpoint_close(pm_checkpoint *checkpoint) {
+    if (!checkpoint)
+        return;
+    for (size_t i = 0; i < checkpoint->files.count; i++)
+        pm_file_unmap(&checkpoint->files.items[i]);
+    json_decref(checkpoint->settings);
+    pm_free(checkpoint->files.items);
+    pm_free(checkpoint->tensors.items);
+    pm_map_free(&checkpoint->tensor_indices);
+    pm_map_free(&checkpoint->array_positions);
+    pm_arena_free(&checkpoint->strings);
+    pm_free(checkpoint);
+}
+
+pm_checkpoint_kind pm_checkpoint_kind_of(const pm_checkpoint *checkpoint) {
+    return checkpoint->kind;
+}
+
+const char *pm_checkpoint_path(const pm_checkpoint *checkpoint) {
+    return checkpoint->path;
+}
+
+pumice_status pm_checkpoint_require_model(const pm_checkpoint *checkpoint, pumice_error *err) {
+    return checkpoint->lacking ? pm_fail(err, PUMICE_ERR_IO, "%s: %s", checkpoint->path, checkpoint->lacking)
+                               : PUMICE_OK;
+}
+
+const json_t *pm_checkpoint_settings(const pm_checkpoint *checkpoint) {
+    return checkpoint->settings;
+}
+
+size_t pm_checkpoint_tensor_count(const pm_checkpoint *checkpoint) {
+    return checkpoint->tensors.count;
+}
+
+const char *pm_checkpoint_tensor_name(const pm_checkpoint *checkpoint, size_t index) {
+    return checkpoint->tensors.items[index].name;
+}
+
+bool pm_checkpoint_find_tensor(const pm_checkpoint *checkpoint, const char *name, size_t *index) {
+    return pm_map_get(&checkpoint->tensor_indices, pm_span_of(name), index);
+}
+
+pumice_status pm_checkpoint_matrix(const pm_checkpoint *checkpoint, size_t index, pm_host_matrix *matrix,
+                                   pumice_error *err) {
+    const pm_stored_tensor *tensor = &checkpoint->tensors.items[index];
+    if (tensor->type == PM_TYPE_COUNT)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "tensor %s has type %s, which Pumice does not support",
+                       tensor->name, tensor->type_name);
+    if (tensor->rows > UINT32_MAX || tensor->columns > UINT32_MAX)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "tensor %s is %" PRIu64 " x %" PRIu64 ", which is too large",
+                       tensor->name, tensor->rows, tensor->columns);
+    *matrix =
+        (pm_host_matrix){tensor->name, tensor->type, (uint32_t)tensor->rows, (uint32_t)tensor->columns, tensor->data};
+    return PUMICE_OK;
+}

@@ -1,0 +1,94 @@
+/* The work that the readers of all formats share. */
+#include "checkpoint/contents.h"
+
+#include <string.h>
+
+pumice_status pm_contents_map(pm_checkpoint *checkpoint, const char *path, pm_mapping *file, pumice_error *err) {
+    if (!PM_RESERVE(&checkpoint->files, checkpoint->files.count + 1))
+        return pm_fail_memory(err);
+    PM_TRY(pm_file_map(path, file, err));
+    checkpoint->files.items[checkpoint->files.count++] = *file;
+    return PUMICE_OK;
+}
+
+static bool equals_in_any_case(const char *text, const char *lower) {
+    for (; *text && *lower; text++, lower++)
+        if ((*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) != *lower)
+            return false;
+    return *text == *lower;
+}
+
+pm_type pm_contents_type_named(const char *name) {
+    for (int type = 0; type < PM_TYPE_COUNT; type++)
+        if (equals_in_any_case(name, pm_type_get_info((pm_type)type)->name))
+            return (pm_type)type;
+    return PM_TYPE_COUNT;
+}
+
+bool pm_contents_add_dimension(pm_stored_tensor *tensor, uint64_t length) {
+    const uint64_t most_values = (uint64_t)1 << 56;
+    tensor->rows *= tensor->columns;
+    tensor->columns = length;
+    return length <= most_values / PM_MAX(tensor->rows, 1);
+}
+
+pumice_status pm_contents_add_tensor(pm_checkpoint *checkpoint, pm_span name, pm_stored_tensor tensor,
+                                     pumice_error *err) {
+    size_t index = 0;
+    if (pm_map_get(&checkpoint->tensor_indices, name, &index))
+        return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %.*s appears twice", PM_SPAN_ARGS(name));
+    tensor.name = pm_arena_copy(&checkpoint->strings, name.bytes, name.size);
+    if (!tensor.name ||
+        !pm_map_put(&checkpoint->tensor_indices, (pm_span){tensor.name, name.size}, checkpoint->tensors.count) ||
+        !PM_PUSH(&checkpoint->tensors, tensor))
+        return pm_fail_memory(err);
+    return PUMICE_OK;
+}
+
+pumice_status pm_contents_place_tensors(pm_checkpoint *checkpoint, size_t first, pm_cursor *cursor, pumice_error *err) {
+    uint64_t end = 0;
+    for (size_t i = first; i < checkpoint->tensors.count; i++) {
+        const pm_stored_tensor *tensor = &checkpoint->tensors.items[i];
+        uint64_t tensor_end = tensor->offset > UINT64_MAX - tensor->size ? UINT64_MAX : tensor->offset + tensor->size;
+        end = PM_MAX(end, tensor_end);
+    }
+    const uint8_t *data = pm_cursor_take(cursor, end, 1);
+    PM_TRY(pm_cursor_check(cursor, "tensors", err));
+    for (size_t i = first; i < checkpoint->tensors.count; i++)
+        checkpoint->tensors.items[i].data = data + checkpoint->tensors.items[i].offset;
+    return PUMICE_OK;
+}
+
+/* What people end up with in place of a model, by its first bytes. */
+static const struct {
+    const char *start, *description;
+} FOREIGN_FILES[] = {
+    {"version https://git-lfs", "a Git LFS pointer (`git lfs pull` fetches the real file)"},
+    {"<", "an HTML or XML page (the download probably failed)"},
+    {"{", "JSON text"},
+    {"PK\3\4", "a zip archive, such as a PyTorch pickle"},
+    {"\x80\2", "a Python pickle"},
+    {"\x80\3", "a Python pickle"},
+    {"\x80\4", "a Python pickle"},
+    {"\x80\5", "a Python pickle"},
+    {"\x1f\x8b", "a gzip archive"},
+    {"lmgg", "in the GGML format that came before GGUF"},
+    {"fmgg", "in the GGML format that came before GGUF"},
+    {"tjgg", "in the GGML format that came before GGUF"},
+    {"\xff\xfe", "UTF-16 text (save it as UTF-8)"},
+    {"\xfe\xff", "UTF-16 text (save it as UTF-8)"},
+};
+
+pumice_status pm_contents_refuse_foreign(pm_mapping file, const char *wanted, pumice_error *err) {
+    if (file.size == 0)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "not %s: it is empty", wanted);
+    size_t blanks = 0;
+    while (blanks < PM_MIN(file.size, 64) && file.bytes[blanks] && strchr(" \t\r\n", file.bytes[blanks]))
+        blanks++;
+    for (size_t i = 0; i < PM_COUNT(FOREIGN_FILES); i++) {
+        size_t size = strlen(FOREIGN_FILES[i].start);
+        if (size <= file.size - blanks && memcmp(file.bytes + blanks, FOREIGN_FILES[i].start, size) == 0)
+            return pm_fail(err, PUMICE_ERR_FORMAT, "not %s: it is %s", wanted, FOREIGN_FILES[i].description);
+    }
+    return pm_fail(err, PUMICE_ERR_FORMAT, "not %s: its %zu bytes do not start as one does", wanted, file.size);
+}

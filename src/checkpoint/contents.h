@@ -1,0 +1,51 @@
+/* What the readers of each format fill in. Their errors leave out the file's name, which their callers add. */
+#pragma once
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/cursor.h"
+
+typedef struct pm_stored_tensor {
+    const char *name;
+    const char *type_name; /* as the format spells it */
+    pm_type type;          /* PM_TYPE_COUNT for one that Pumice lacks */
+    uint64_t rows, columns;
+    uint64_t offset, size; /* within the data of its file; the size of a type that Pumice lacks may be 0 */
+    const uint8_t *data;
+} pm_stored_tensor;
+
+struct pm_checkpoint {
+    pm_checkpoint_kind kind;
+    const char *path;
+    const char *folder;  /* of a PM_CHECKPOINT_FOLDER: a prefix for the names of its files */
+    const char *lacking; /* why a folder holds no model, or NULL */
+    json_t *settings;
+    PM_LIST(pm_mapping) files;
+    PM_LIST(pm_stored_tensor) tensors;
+    pm_map tensor_indices;
+    pm_map array_positions; /* of GGUF arrays in files.items[0], by key */
+    size_t count_bytes;     /* the width of a GGUF file's counts */
+    pm_arena strings;
+};
+
+/* Maps a file for the checkpoint's lifetime. Its errors name the file. */
+pumice_status pm_contents_map(pm_checkpoint *checkpoint, const char *path, pm_mapping *file, pumice_error *err);
+/* The type with this name in any case, else PM_TYPE_COUNT. */
+pm_type pm_contents_type_named(const char *name);
+/* Adds a dimension inside those that the tensor has, starting from 1 x 1. False if it grows absurdly large. */
+bool pm_contents_add_dimension(pm_stored_tensor *tensor, uint64_t length);
+pumice_status pm_contents_add_tensor(pm_checkpoint *checkpoint, pm_span name, pm_stored_tensor tensor,
+                                     pumice_error *err);
+/* Points the tensors from `first` on into the data that starts at the cursor. */
+pumice_status pm_contents_place_tensors(pm_checkpoint *checkpoint, size_t first, pm_cursor *cursor, pumice_error *err);
+/* Says what a file is that is not `wanted`, such as "a safetensors file". */
+pumice_status pm_contents_refuse_foreign(pm_mapping file, const char *wanted, pumice_error *err);
+
+bool pm_gguf_recognize(pm_mapping file);
+pumice_status pm_gguf_read(pm_checkpoint *checkpoint, pm_mapping file, pumice_error *err);
+bool pm_safetensors_recognize(pm_mapping file);
+pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pumice_error *err);
+/* Reads the folder at checkpoint->path or, where `chosen` is not NULL, around that safetensors file, which is mapped
+ * already. Its errors name the file. */
+pumice_status pm_folder_read(pm_checkpoint *checkpoint, const pm_mapping *chosen, pumice_error *err);

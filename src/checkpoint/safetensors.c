@@ -1,0 +1,72 @@
+/* Safetensors: the length of a JSON table of tensors, the table, then their data. */
+#include "checkpoint/contents.h"
+
+#include <inttypes.h>
+
+enum { LENGTH_BYTES = 8, MAX_TABLE_BYTES = 100000000 }; /* both are the format's own */
+
+bool pm_safetensors_recognize(pm_mapping file) {
+    pm_cursor cursor = {.file = file};
+    uint64_t table_bytes = pm_cursor_integer(&cursor, LENGTH_BYTES);
+    return pm_cursor_integer(&cursor, 1) == '{' && table_bytes <= MAX_TABLE_BYTES;
+}
+
+static bool read_shape(const json_t *shape, pm_stored_tensor *tensor) {
+    for (size_t i = 0; i < json_array_size(shape); i++) {
+        const json_t *length = json_array_get(shape, i);
+        if (!json_is_integer(length) || !pm_contents_add_dimension(tensor, (uint64_t)json_integer_value(length)))
+            return false;
+    }
+    return json_is_array(shape);
+}
+
+static pumice_status read_tensor(pm_checkpoint *checkpoint, const char *name, json_t *entry, pumice_error *err) {
+    const char *type_name = NULL;
+    json_t *shape = NULL;
+    json_int_t start = 0;
+    json_int_t end = 0;
+    pm_stored_tensor tensor = {.rows = 1, .columns = 1};
+    if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &type_name, "shape", &shape, "data_offsets", &start, &end) ||
+        start < 0 || end < start || !read_shape(shape, &tensor))
+        return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %s lacks a valid dtype, shape or data_offsets", name);
+    tensor.offset = (uint64_t)start;
+    tensor.size = (uint64_t)(end - start);
+    tensor.type_name = pm_arena_copy(&checkpoint->strings, type_name, pm_span_of(type_name).size);
+    if (!tensor.type_name)
+        return pm_fail_memory(err);
+    tensor.type = pm_contents_type_named(type_name);
+    if (tensor.type != PM_TYPE_COUNT && pm_type_get_info(tensor.type)->block_values != 1)
+        tensor.type = PM_TYPE_COUNT;
+    if (tensor.type != PM_TYPE_COUNT && tensor.size != pm_type_bytes(tensor.type, tensor.rows * tensor.columns))
+        return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %s has %" PRIu64 " bytes for %" PRIu64 " %s values", name,
+                       tensor.size, tensor.rows * tensor.columns, type_name);
+    return pm_contents_add_tensor(checkpoint, pm_span_of(name), tensor, err);
+}
+
+static pumice_status read_table(pm_checkpoint *checkpoint, json_t *table, pumice_error *err) {
+    const char *name = NULL;
+    json_t *entry = NULL;
+    json_object_foreach(table, name, entry) {
+        if (!pm_span_is(pm_span_of(name), "__metadata__"))
+            PM_TRY(read_tensor(checkpoint, name, entry, err));
+    }
+    return PUMICE_OK;
+}
+
+pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pumice_error *err) {
+    if (!pm_safetensors_recognize(file))
+        return pm_contents_refuse_foreign(file, "a safetensors file", err);
+    pm_cursor cursor = {.file = file};
+    uint64_t table_bytes = pm_cursor_integer(&cursor, LENGTH_BYTES);
+    const uint8_t *text = pm_cursor_take(&cursor, table_bytes, 1);
+    PM_TRY(pm_cursor_check(&cursor, "header", err));
+
+    json_error_t fault;
+    json_t *table = json_loadb((const char *)text, (size_t)table_bytes, JSON_REJECT_DUPLICATES, &fault);
+    if (!table)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "its header is damaged: %s", fault.text);
+    size_t first = checkpoint->tensors.count;
+    pumice_status status = read_table(checkpoint, table, err);
+    json_decref(table);
+    return status == PUMICE_OK ? pm_contents_place_tensors(checkpoint, first, &cursor, err) : status;
+}
