@@ -1,0 +1,35 @@
+/* Models by name, from the Hugging Face hub. A second small library, pumice::hub, which links libcurl. */
+#ifndef PUMICE_HUB_H
+#define PUMICE_HUB_H
+
+#include <pumice/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct pumice_hub_desc {
+    size_t struct_size;
+    /* Leaves out a model folder's weights. A GGUF file holds its own tokenizer, and comes whole. */
+    bool skip_weights;
+    /* Counts the bytes of all the files to download, under the activity "downloading". It is called at least once a
+     * second while the network or another process is awaited, with a total of zero until the total is known. */
+    pumice_progress progress;
+} pumice_hub_desc;
+
+/* Turns `model` into the path of a local file or folder, for pumice_free. `model` is one of:
+ *
+ *     a path that exists    it comes back as it is
+ *     owner/name            that repository's safetensors model, or else its GGUF file
+ *     owner/name:Q4_K_M     the GGUF file with that tag, or that whole name
+ *
+ * Files go to the standard Hugging Face cache, and a model that is already there needs no network. A download that
+ * fails or is cancelled resumes on the next call. Threads and processes may share a cache. The call honours HF_HOME,
+ * HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN, HF_TOKEN_PATH and HF_HUB_OFFLINE. */
+PUMICE_API pumice_status pumice_hub_resolve(const char *model, const pumice_hub_desc *desc, char **path,
+                                            pumice_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
