@@ -1,0 +1,87 @@
+/* The back end's table and its tensors. Matrices stay where the caller has them, normally in a file's mapping. */
+#include "backend/cpu/cpu.h"
+
+#include "backend/cpu/program.h"
+#include "base/file.h"
+#include "gpu/device.h"
+
+#include <string.h>
+
+static uint64_t tensor_bytes(const pm_tensor *tensor) {
+    return pm_type_bytes(tensor->type, (uint64_t)tensor->rows * tensor->columns);
+}
+
+static void tensor_destroy(pm_tensor *base) {
+    pm_cpu_tensor *tensor = (pm_cpu_tensor *)base;
+    if (tensor && tensor->layout == PM_LAYOUT_ARRAY && tensor->bytes)
+        pm_pages_free(tensor->bytes, tensor_bytes(base));
+    pm_free(tensor);
+}
+
+/* On failure, `*created` may be half built. */
+static pumice_status tensor_create(const pm_backend *backend, const pm_tensor_desc *desc, pm_tensor **created,
+                                   pumice_error *err) {
+    const pm_host_matrix *source = &desc->source;
+    pm_cpu_tensor *tensor = PM_NEW(pm_cpu_tensor, 1);
+    if (!tensor)
+        return pm_fail_memory(err);
+    *tensor = (pm_cpu_tensor){{source->type, source->rows, source->columns}, desc->layout};
+    *created = &tensor->base;
+    uint64_t size = tensor_bytes(&tensor->base);
+    if (desc->layout == PM_LAYOUT_MATRIX) {
+        tensor->bytes = (uint8_t *)source->data;
+        pm_mapping_prefetch(source->data, size);
+        return PUMICE_OK;
+    }
+    if ((uint64_t)source->rows * source->columns <= backend->largest_array_bytes / sizeof(float))
+        tensor->bytes = pm_pages_alloc(size);
+    if (!tensor->bytes)
+        return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %s, which has %u x %u values",
+                       source->name ? source->name : "an array", source->rows, source->columns);
+    if (source->data)
+        memcpy(tensor->bytes, source->data, size);
+    return PUMICE_OK;
+}
+
+static pumice_status tensors_create(pm_backend *backend, const pm_tensor_desc *descs, size_t count,
+                                    const pumice_progress *progress, pm_tensor **tensors, pumice_error *err) {
+    for (size_t i = 0; i < count; i++)
+        tensors[i] = NULL;
+    pumice_status status = PUMICE_OK;
+    for (size_t i = 0; i < count && status == PUMICE_OK; i++) {
+        status = tensor_create(backend, &descs[i], &tensors[i], err);
+        if (status == PUMICE_OK)
+            status = pm_report(progress, "loading", i + 1, count, err);
+    }
+    for (size_t i = 0; i < count && status != PUMICE_OK; i++) {
+        tensor_destroy(tensors[i]);
+        tensors[i] = NULL;
+    }
+    return status;
+}
+
+static void backend_destroy(pm_backend *backend) {
+    pm_free(backend);
+}
+
+static const pm_backend_ops ops = {
+    .destroy = backend_destroy,
+    .tensors_create = tensors_create,
+    .tensor_destroy = tensor_destroy,
+    .program_create = pm_cpu_program_create,
+    .program_destroy = pm_cpu_program_destroy,
+    .port = pm_cpu_program_port,
+    .run = pm_cpu_program_run,
+};
+
+pumice_status pm_cpu_backend_create(pumice_device *device, pm_backend **backend, pumice_error *err) {
+    *backend = NULL;
+    pm_cpu_backend *cpu = PM_NEW(pm_cpu_backend, 1);
+    if (!cpu)
+        return pm_fail_memory(err);
+    /* Far beyond any memory, and small enough that sums of sizes cannot wrap. */
+    cpu->base = (pm_backend){&ops, .largest_array_bytes = PM_MIN(SIZE_MAX / 2, UINT64_C(1) << 44)};
+    cpu->pool = pm_device_pool(device);
+    *backend = &cpu->base;
+    return PUMICE_OK;
+}

@@ -1,0 +1,167 @@
+/* Programs: each graph's values get places in one shared block of memory, and a run walks the nodes in order. */
+#include "backend/cpu/program.h"
+
+#include "backend/cpu/call.h"
+#include "tensor/plan.h"
+
+enum { VALUE_ALIGNMENT = 64 };
+
+typedef struct planned_graph {
+    const pm_graph *graph;
+    pm_block *places; /* one for each node; a tensor's is empty */
+} planned_graph;
+
+struct pm_program {
+    const pm_cpu_backend *backend;
+    pm_program_options options;
+    pm_arena arena;
+    planned_graph *graphs;
+    uint8_t *values;
+    size_t value_bytes;
+};
+
+static bool is_from_host(const pm_node *node) {
+    return node->op == PM_OP_INDICES || node->op == PM_OP_INPUT;
+}
+
+static pumice_status plan_graph(pm_program *program, const pm_graph *graph, planned_graph *plan, pumice_error *err) {
+    if (graph->error.status != PUMICE_OK)
+        return pm_fail(err, graph->error.status, "%s", graph->error.message);
+    uint32_t count = (uint32_t)graph->nodes.count;
+    *plan = (planned_graph){graph, PM_ARENA_NEW(&program->arena, pm_block, count)};
+    if (!plan->places)
+        return pm_fail_memory(err);
+    for (uint32_t i = 0; i < count; i++) {
+        const pm_node *node = &graph->nodes.items[i];
+        uint64_t values = pm_graph_tensor_of(graph, i) ? 0 : (uint64_t)node->rows.most * node->columns;
+        if (values > program->backend->base.largest_array_bytes / sizeof(float))
+            return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %u x %u values", node->rows.most, node->columns);
+        plan->places[i] = (pm_block){.size = values * sizeof(float),
+                                     .first = is_from_host(node) ? 0 : i,
+                                     .last = is_from_host(node) || node->is_output ? count : i};
+        for (uint32_t j = 0; j < node->input_count; j++)
+            plan->places[node->inputs[j]].last = PM_MAX(plan->places[node->inputs[j]].last, i);
+    }
+    uint64_t total = 0;
+    PM_TRY(pm_plan_blocks(plan->places, count, VALUE_ALIGNMENT, &total, err));
+    program->value_bytes = PM_MAX(program->value_bytes, total);
+    return PUMICE_OK;
+}
+
+static pumice_status plan_program(pm_program *program, const pm_graph *graphs, size_t count, pumice_error *err) {
+    program->graphs = PM_ARENA_NEW(&program->arena, planned_graph, count);
+    if (!program->graphs)
+        return pm_fail_memory(err);
+    program->value_bytes = VALUE_ALIGNMENT;
+    for (size_t i = 0; i < count; i++)
+        PM_TRY(plan_graph(program, &graphs[i], &program->graphs[i], err));
+    program->values = pm_pages_alloc(program->value_bytes);
+    if (!program->values)
+        return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %zu bytes of activations", program->value_bytes);
+    return PUMICE_OK;
+}
+
+pumice_status pm_cpu_program_create(pm_backend *backend, const pm_graph *graphs, size_t count,
+                                    const pm_program_options *options, pm_program **program, pumice_error *err) {
+    *program = PM_NEW(pm_program, 1);
+    if (!*program)
+        return pm_fail_memory(err);
+    (*program)->backend = (const pm_cpu_backend *)backend;
+    (*program)->options = *options;
+    pumice_status status = plan_program(*program, graphs, count, err);
+    if (status != PUMICE_OK) {
+        pm_cpu_program_destroy(*program);
+        *program = NULL;
+    }
+    return status;
+}
+
+void pm_cpu_program_destroy(pm_program *program) {
+    if (!program)
+        return;
+    if (program->values)
+        pm_pages_free(program->values, program->value_bytes);
+    pm_arena_free(&program->arena);
+    pm_free(program);
+}
+
+pm_port pm_cpu_program_port(pm_program *program, size_t graph, pm_value value) {
+    const planned_graph *plan = &program->graphs[graph];
+    return (pm_port){program->values + plan->places[value].offset, plan->graph->nodes.items[value].columns};
+}
+
+static pm_cpu_operand bind_value(const pm_program *program, const planned_graph *plan, pm_value value,
+                                 const uint32_t *extents) {
+    const pm_node *node = &plan->graph->nodes.items[value];
+    const pm_cpu_tensor *tensor = (const pm_cpu_tensor *)pm_graph_tensor_of(plan->graph, value);
+    pm_type type = tensor ? tensor->base.type : PM_TYPE_F32;
+    return (pm_cpu_operand){.bytes = tensor ? tensor->bytes : program->values + plan->places[value].offset,
+                            .row_bytes = pm_type_bytes(type, node->columns),
+                            .type = type,
+                            .rows = node->rows.extent ? extents[node->rows.extent] : node->rows.most,
+                            .columns = node->columns};
+}
+
+static pm_cpu_call bind_call(const pm_program *program, const planned_graph *plan, pm_value value,
+                             const uint32_t *extents) {
+    const pm_node *node = &plan->graph->nodes.items[value];
+    pm_cpu_call call = {.node = node, .output = bind_value(program, plan, value, extents)};
+    for (uint32_t i = 0; i < node->input_count; i++)
+        call.inputs[i] = bind_value(program, plan, node->inputs[i], extents);
+    call.rows = node->op == PM_OP_CACHE_WRITE ? call.inputs[1].rows : call.output.rows;
+    return call;
+}
+
+static pumice_status check_below(const pm_cpu_operand *indices, uint32_t count, uint64_t limit, const char *what,
+                                 pumice_error *err) {
+    for (uint32_t i = 0; i < count; i++)
+        if (pm_cpu_index(indices, i) >= limit)
+            return pm_fail(err, PUMICE_ERR_ARGUMENT, "%s %u is not below %llu", what, pm_cpu_index(indices, i),
+                           (unsigned long long)limit);
+    return PUMICE_OK;
+}
+
+static pumice_status check_attention(const pm_cpu_call *call, pumice_error *err) {
+    const pm_cpu_operand *positions = &call->inputs[3];
+    const pm_cpu_operand *pages = &call->inputs[4];
+    PM_TRY(check_below(positions, call->rows, (uint64_t)pages->rows * PM_PAGE_ROWS, "attention: position", err));
+    for (uint32_t row = 1; row < call->rows; row++)
+        if (pm_cpu_index(positions, row) < pm_cpu_index(positions, row - 1))
+            return pm_fail(err, PUMICE_ERR_ARGUMENT, "attention: position %u follows position %u",
+                           pm_cpu_index(positions, row), pm_cpu_index(positions, row - 1));
+    uint32_t last = pm_cpu_index(positions, call->rows - 1);
+    for (uint32_t page = 0; page <= last / PM_PAGE_ROWS; page++)
+        if (pm_cpu_cache_row(pages, PM_MIN(last, page * PM_PAGE_ROWS + PM_PAGE_ROWS - 1)) >= call->inputs[1].rows)
+            return pm_fail(err, PUMICE_ERR_ARGUMENT, "attention: page %u lies outside a cache of %u rows",
+                           pm_cpu_index(pages, page), call->inputs[1].rows);
+    return PUMICE_OK;
+}
+
+/* Extents and indices come from the host with each run, and the kernels trust them. */
+static pumice_status check_call(const pm_cpu_call *call, pumice_error *err) {
+    if (call->output.rows == 0 || call->output.rows > call->node->rows.most)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "extent %u is %u, not from 1 to %u", call->node->rows.extent,
+                       call->output.rows, call->node->rows.most);
+    switch (call->node->op) {
+    case PM_OP_GATHER:
+        return check_below(&call->inputs[1], call->rows, call->inputs[0].rows, "gather: index", err);
+    case PM_OP_CACHE_WRITE:
+        return check_below(&call->inputs[2], call->rows, call->output.rows, "cache_write: slot", err);
+    case PM_OP_ATTENTION:
+        return check_attention(call, err);
+    default:
+        return PUMICE_OK;
+    }
+}
+
+pumice_status pm_cpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
+                                 pumice_error *err) {
+    const planned_graph *plan = &program->graphs[graph];
+    for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
+        pm_cpu_call call = bind_call(program, plan, value, extents);
+        PM_TRY(check_call(&call, err));
+        for (uint32_t row = 0; row < call.rows && call.node->input_count > 0; row++)
+            pm_cpu_reference_row(&call, row);
+    }
+    return PUMICE_OK;
+}

@@ -1,0 +1,23 @@
+/* What the back end's tensors and programs know of each other. */
+#pragma once
+
+#include "base/thread.h"
+#include "tensor/backend.h"
+
+typedef struct pm_cpu_backend {
+    pm_backend base;
+    pm_pool *pool;
+} pm_cpu_backend;
+
+typedef struct pm_cpu_tensor {
+    pm_tensor base;
+    pm_layout layout;
+    uint8_t *bytes; /* an array's own pages, or a matrix's borrowed data, which is never written */
+} pm_cpu_tensor;
+
+pumice_status pm_cpu_program_create(pm_backend *backend, const pm_graph *graphs, size_t count,
+                                    const pm_program_options *options, pm_program **program, pumice_error *err);
+void pm_cpu_program_destroy(pm_program *program);
+pm_port pm_cpu_program_port(pm_program *program, size_t graph, pm_value value);
+pumice_status pm_cpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
+                                 pumice_error *err);

@@ -1,0 +1,2 @@
+pumice_test_program(type_decode SOURCES type_decode.c USES pumice_tensor)
+pumice_pytest(type test_type.py)
