@@ -2,7 +2,7 @@
 #include "compare.h"
 
 #include "backend/backend.h"
-#include "check.h"
+#include "support/check.h"
 #include "random_matrix.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The graphs that every back end's ops are tested with. */
 #include "base/half.h"
-#include "check.h"
+#include "support/check.h"
 #include "compare.h"
 #include "random_matrix.h"
 

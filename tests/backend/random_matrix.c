@@ -3,7 +3,7 @@
 
 #include "base/half.h"
 #include "base/memory.h"
-#include "check.h"
+#include "support/check.h"
 
 #include <string.h>
 

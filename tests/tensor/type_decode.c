@@ -1,7 +1,7 @@
 /* Decodes the blocks in a file to f32 on standard output, for test_type.py. */
 #include "base/file.h"
 #include "base/memory.h"
-#include "check.h"
+#include "support/check.h"
 #include "tensor/type.h"
 
 #include <stdio.h>

@@ -3,6 +3,7 @@
 
 #include "backend/cpu/program.h"
 #include "base/file.h"
+#include "base/system.h"
 #include "gpu/device.h"
 
 #include <string.h>
@@ -74,6 +75,15 @@ static const pm_backend_ops ops = {
     .run = pm_cpu_program_run,
 };
 
+static const pm_cpu_kernels *choose_kernels(bool may_use_simd) {
+    const pm_cpu_kernels *fastest = pm_cpu_portable_kernels();
+#ifdef PM_CPU_AVX2
+    if (pm_cpu_has_avx2())
+        fastest = pm_cpu_avx2_kernels();
+#endif
+    return may_use_simd ? fastest : pm_cpu_portable_kernels();
+}
+
 pumice_status pm_cpu_backend_create(pumice_device *device, pm_backend **backend, pumice_error *err) {
     *backend = NULL;
     pm_cpu_backend *cpu = PM_NEW(pm_cpu_backend, 1);
@@ -82,6 +92,7 @@ pumice_status pm_cpu_backend_create(pumice_device *device, pm_backend **backend,
     /* Far beyond any memory, and small enough that sums of sizes cannot wrap. */
     cpu->base = (pm_backend){&ops, .largest_array_bytes = PM_MIN(SIZE_MAX / 2, UINT64_C(1) << 44)};
     cpu->pool = pm_device_pool(device);
+    cpu->kernels = choose_kernels(pumice_device_get_info(device)->features & PUMICE_FEATURE_SIMD);
     *backend = &cpu->base;
     return PUMICE_OK;
 }

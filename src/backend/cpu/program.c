@@ -1,10 +1,8 @@
 /* Programs: each graph's values get places in one shared block of memory, and a run walks the nodes in order. */
 #include "backend/cpu/program.h"
 
-#include "backend/cpu/call.h"
+#include "backend/cpu/ops.h"
 #include "tensor/plan.h"
-
-enum { VALUE_ALIGNMENT = 64 };
 
 typedef struct planned_graph {
     const pm_graph *graph;
@@ -16,9 +14,34 @@ struct pm_program {
     pm_program_options options;
     pm_arena arena;
     planned_graph *graphs;
-    uint8_t *values;
-    size_t value_bytes;
+    uint8_t *memory; /* the values, then the workspace's scratch */
+    size_t memory_bytes;
+    pm_cpu_workspace workspace;
 };
+
+/* Without extents, gives the largest shape and no memory. */
+static pm_cpu_operand bind_value(const pm_program *program, const planned_graph *plan, pm_value value,
+                                 const uint32_t *extents) {
+    const pm_node *node = &plan->graph->nodes.items[value];
+    const pm_cpu_tensor *tensor = (const pm_cpu_tensor *)pm_graph_tensor_of(plan->graph, value);
+    pm_type type = tensor ? tensor->base.type : PM_TYPE_F32;
+    pm_cpu_operand operand = {NULL, pm_type_bytes(type, node->columns), type, node->rows.most, node->columns};
+    if (extents) {
+        operand.bytes = tensor ? tensor->bytes : program->memory + plan->places[value].offset;
+        operand.rows = node->rows.extent ? extents[node->rows.extent] : node->rows.most;
+    }
+    return operand;
+}
+
+static pm_cpu_call bind_call(const pm_program *program, const planned_graph *plan, pm_value value,
+                             const uint32_t *extents) {
+    const pm_node *node = &plan->graph->nodes.items[value];
+    pm_cpu_call call = {.node = node, .output = bind_value(program, plan, value, extents)};
+    for (uint32_t i = 0; i < node->input_count; i++)
+        call.inputs[i] = bind_value(program, plan, node->inputs[i], extents);
+    call.rows = node->op == PM_OP_CACHE_WRITE ? call.inputs[1].rows : call.output.rows;
+    return call;
+}
 
 static bool is_from_host(const pm_node *node) {
     return node->op == PM_OP_INDICES || node->op == PM_OP_INPUT;
@@ -43,21 +66,45 @@ static pumice_status plan_graph(pm_program *program, const pm_graph *graph, plan
             plan->places[node->inputs[j]].last = PM_MAX(plan->places[node->inputs[j]].last, i);
     }
     uint64_t total = 0;
-    PM_TRY(pm_plan_blocks(plan->places, count, VALUE_ALIGNMENT, &total, err));
-    program->value_bytes = PM_MAX(program->value_bytes, total);
+    PM_TRY(pm_plan_blocks(plan->places, count, PM_SCRATCH_ALIGNMENT, &total, err));
+    program->memory_bytes = PM_MAX(program->memory_bytes, PM_ROUND_UP(total, PM_SCRATCH_ALIGNMENT));
     return PUMICE_OK;
+}
+
+static void raise_scratch_size(const pm_program *program, const planned_graph *plan, pm_cpu_scratch_size *size) {
+    for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
+        pm_cpu_call call = bind_call(program, plan, value, NULL);
+        pm_cpu_scratch_size needed = {0};
+        if (call.node->op == PM_OP_MATMUL)
+            needed = pm_cpu_matmul_scratch(&call);
+        else if (call.node->op == PM_OP_ATTENTION)
+            needed = pm_cpu_attention_scratch(&call);
+        size->shared = PM_MAX(size->shared, PM_ROUND_UP(needed.shared, PM_SCRATCH_ALIGNMENT));
+        size->per_thread = PM_MAX(size->per_thread, PM_ROUND_UP(needed.per_thread, PM_SCRATCH_ALIGNMENT));
+    }
 }
 
 static pumice_status plan_program(pm_program *program, const pm_graph *graphs, size_t count, pumice_error *err) {
     program->graphs = PM_ARENA_NEW(&program->arena, planned_graph, count);
     if (!program->graphs)
         return pm_fail_memory(err);
-    program->value_bytes = VALUE_ALIGNMENT;
-    for (size_t i = 0; i < count; i++)
+    program->memory_bytes = PM_SCRATCH_ALIGNMENT;
+    pm_cpu_scratch_size scratch = {0};
+    for (size_t i = 0; i < count; i++) {
         PM_TRY(plan_graph(program, &graphs[i], &program->graphs[i], err));
-    program->values = pm_pages_alloc(program->value_bytes);
-    if (!program->values)
-        return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %zu bytes of activations", program->value_bytes);
+        raise_scratch_size(program, &program->graphs[i], &scratch);
+    }
+    size_t value_bytes = program->memory_bytes;
+    program->memory_bytes += scratch.shared + scratch.per_thread * pm_pool_threads(program->backend->pool);
+    program->memory = pm_pages_alloc(program->memory_bytes);
+    if (!program->memory)
+        return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %zu bytes of activations", program->memory_bytes);
+    program->workspace = (pm_cpu_workspace){.kernels = program->backend->kernels,
+                                            .pool = program->backend->pool,
+                                            .may_narrow = program->options.precision != PUMICE_PRECISION_F32,
+                                            .shared = program->memory + value_bytes,
+                                            .per_thread = program->memory + value_bytes + scratch.shared,
+                                            .per_thread_bytes = scratch.per_thread};
     return PUMICE_OK;
 }
 
@@ -79,37 +126,15 @@ pumice_status pm_cpu_program_create(pm_backend *backend, const pm_graph *graphs,
 void pm_cpu_program_destroy(pm_program *program) {
     if (!program)
         return;
-    if (program->values)
-        pm_pages_free(program->values, program->value_bytes);
+    if (program->memory)
+        pm_pages_free(program->memory, program->memory_bytes);
     pm_arena_free(&program->arena);
     pm_free(program);
 }
 
 pm_port pm_cpu_program_port(pm_program *program, size_t graph, pm_value value) {
     const planned_graph *plan = &program->graphs[graph];
-    return (pm_port){program->values + plan->places[value].offset, plan->graph->nodes.items[value].columns};
-}
-
-static pm_cpu_operand bind_value(const pm_program *program, const planned_graph *plan, pm_value value,
-                                 const uint32_t *extents) {
-    const pm_node *node = &plan->graph->nodes.items[value];
-    const pm_cpu_tensor *tensor = (const pm_cpu_tensor *)pm_graph_tensor_of(plan->graph, value);
-    pm_type type = tensor ? tensor->base.type : PM_TYPE_F32;
-    return (pm_cpu_operand){.bytes = tensor ? tensor->bytes : program->values + plan->places[value].offset,
-                            .row_bytes = pm_type_bytes(type, node->columns),
-                            .type = type,
-                            .rows = node->rows.extent ? extents[node->rows.extent] : node->rows.most,
-                            .columns = node->columns};
-}
-
-static pm_cpu_call bind_call(const pm_program *program, const planned_graph *plan, pm_value value,
-                             const uint32_t *extents) {
-    const pm_node *node = &plan->graph->nodes.items[value];
-    pm_cpu_call call = {.node = node, .output = bind_value(program, plan, value, extents)};
-    for (uint32_t i = 0; i < node->input_count; i++)
-        call.inputs[i] = bind_value(program, plan, node->inputs[i], extents);
-    call.rows = node->op == PM_OP_CACHE_WRITE ? call.inputs[1].rows : call.output.rows;
-    return call;
+    return (pm_port){program->memory + plan->places[value].offset, plan->graph->nodes.items[value].columns};
 }
 
 static pumice_status check_below(const pm_cpu_operand *indices, uint32_t count, uint64_t limit, const char *what,
@@ -154,14 +179,27 @@ static pumice_status check_call(const pm_cpu_call *call, pumice_error *err) {
     }
 }
 
+static void run_call(pm_program *program, const pm_cpu_call *call) {
+    if (program->options.reference)
+        for (uint32_t row = 0; row < call->rows; row++)
+            pm_cpu_reference_row(call, row);
+    else if (call->node->op == PM_OP_MATMUL)
+        pm_cpu_matmul(&program->workspace, call);
+    else if (call->node->op == PM_OP_ATTENTION)
+        pm_cpu_attention(&program->workspace, call);
+    else
+        pm_cpu_row_op(&program->workspace, call);
+}
+
 pumice_status pm_cpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
                                  pumice_error *err) {
     const planned_graph *plan = &program->graphs[graph];
+    program->workspace.prepared = (pm_cpu_prepared){0};
     for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
         pm_cpu_call call = bind_call(program, plan, value, extents);
         PM_TRY(check_call(&call, err));
-        for (uint32_t row = 0; row < call.rows && call.node->input_count > 0; row++)
-            pm_cpu_reference_row(&call, row);
+        if (call.node->input_count > 0)
+            run_call(program, &call);
     }
     return PUMICE_OK;
 }

@@ -1,12 +1,14 @@
 /* What the back end's tensors and programs know of each other. */
 #pragma once
 
+#include "backend/cpu/kernels.h"
 #include "base/thread.h"
 #include "tensor/backend.h"
 
 typedef struct pm_cpu_backend {
     pm_backend base;
     pm_pool *pool;
+    const pm_cpu_kernels *kernels;
 } pm_cpu_backend;
 
 typedef struct pm_cpu_tensor {

@@ -1,0 +1,213 @@
+/* Attention, a page of the cache at a time with a running softmax. A task takes one key head and a block of the queries
+ * that share it, so each page is decoded once for all of them. Where the queries fill only one block, as in generating,
+ * the pages are split among tasks too. */
+#include "backend/cpu/ops.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK_QUERIES = 96, LEAST_SPLIT_PAGES = 8, MOST_SPLITS = 16 };
+
+/* A query is one head of one row. Those of a key head are numbered row by row. */
+typedef struct attention {
+    const pm_cpu_workspace *workspace;
+    const pm_cpu_call *call;
+    size_t head_size, pitch; /* the head size, and that rounded up to whole panels */
+    size_t key_heads, queries_per_row, queries;
+    size_t blocks, splits, split_pages;
+} attention;
+
+/* The softmax of a block's queries over the pages so far. */
+typedef struct progress {
+    float highest[BLOCK_QUERIES];
+    float total[BLOCK_QUERIES];
+    float sums[]; /* [BLOCK_QUERIES][pitch] */
+} progress;
+
+typedef struct block {
+    size_t key_head, first_query, queries;
+    progress *state;
+    float *scaled_queries; /* [BLOCK_QUERIES][pitch] */
+    float *scores;         /* [BLOCK_QUERIES][PM_PAGE_ROWS] */
+    float *decoded;        /* [PM_PAGE_ROWS][pitch] */
+    float *panel;          /* [pitch][PM_PANEL_ROWS] */
+} block;
+
+static attention describe(const pm_cpu_call *call) {
+    attention job = {.call = call, .head_size = call->node->attention.head_size};
+    job.pitch = PM_ROUND_UP(job.head_size, PM_PANEL_ROWS);
+    job.key_heads = call->inputs[1].columns / job.head_size;
+    job.queries_per_row = call->inputs[0].columns / call->inputs[1].columns;
+    job.queries = job.queries_per_row * call->rows;
+    job.blocks = PM_DIVIDE_UP(job.queries, BLOCK_QUERIES);
+    return job;
+}
+
+static size_t progress_bytes(const attention *job) {
+    return sizeof(progress) + BLOCK_QUERIES * job->pitch * sizeof(float);
+}
+
+pm_cpu_scratch_size pm_cpu_attention_scratch(const pm_cpu_call *call) {
+    attention job = describe(call);
+    size_t floats = (BLOCK_QUERIES + PM_PAGE_ROWS + PM_PANEL_ROWS) * job.pitch + (size_t)BLOCK_QUERIES * PM_PAGE_ROWS;
+    return (pm_cpu_scratch_size){job.key_heads * MOST_SPLITS * progress_bytes(&job),
+                                 floats * sizeof(float) + progress_bytes(&job)};
+}
+
+static progress *split_progress(const attention *job, size_t key_head, size_t split) {
+    return (progress *)(job->workspace->shared + (key_head * job->splits + split) * progress_bytes(job));
+}
+
+/* A query's place in the op's input or output. */
+static float *query_in(const attention *job, const pm_cpu_operand *operand, size_t key_head, size_t query) {
+    size_t head = key_head * job->queries_per_row + query % job->queries_per_row;
+    return (float *)pm_cpu_row(operand, query / job->queries_per_row) + head * job->head_size;
+}
+
+static uint32_t position_of(const attention *job, size_t query) {
+    return pm_cpu_index(&job->call->inputs[3], query / job->queries_per_row);
+}
+
+/* How many of a page's rows a query sees. */
+static size_t visible_rows(const attention *job, size_t query, size_t page) {
+    size_t end = (size_t)position_of(job, query) + 1;
+    return end <= page * PM_PAGE_ROWS ? 0 : PM_MIN(PM_PAGE_ROWS, end - page * PM_PAGE_ROWS);
+}
+
+static size_t head_offset(const attention *job, const block *b, const pm_cpu_operand *cache, size_t page) {
+    size_t row = pm_cpu_cache_row(&job->call->inputs[4], (uint32_t)(page * PM_PAGE_ROWS));
+    return row * cache->row_bytes + b->key_head * (cache->row_bytes / job->key_heads);
+}
+
+/* Decodes the block's head from a page's first rows, while the same part of `next_page` comes in from `next`. */
+static void decode_page(const attention *job, const block *b, const pm_cpu_operand *cache, size_t page, size_t rows,
+                        const pm_cpu_operand *next, size_t next_page) {
+    const uint8_t *bytes = cache->bytes + head_offset(job, b, cache, page);
+    size_t next_offset = head_offset(job, b, next, next_page);
+    size_t head_bytes = cache->row_bytes / job->key_heads;
+    for (size_t row = 0; row < rows; row++) {
+        pm_cpu_prefetch(next->bytes, next_offset + row * next->row_bytes, head_bytes);
+        pm_cpu_decode(job->workspace->kernels, cache->type, bytes + row * cache->row_bytes,
+                      b->decoded + row * job->pitch, job->head_size);
+    }
+}
+
+static void score_keys(const attention *job, const block *b, size_t rows) {
+    const pm_cpu_kernels *kernels = job->workspace->kernels;
+    memset(b->scores, 0, b->queries * PM_PAGE_ROWS * sizeof(float));
+    for (size_t row = 0; row < rows; row += PM_PANEL_ROWS) {
+        kernels->transpose(b->decoded + row * job->pitch, job->pitch, b->panel);
+        kernels->multiply(&(pm_cpu_tile){b->scaled_queries, b->panel, b->scores + row, job->pitch, PM_PANEL_ROWS,
+                                         PM_PAGE_ROWS, b->queries, job->head_size});
+    }
+}
+
+/* Turns a query's scores into weights, and brings its earlier sums to their scale. */
+static void weigh_scores(const attention *job, const block *b, size_t query, size_t visible) {
+    float *scores = b->scores + query * PM_PAGE_ROWS;
+    for (size_t row = visible; row < PM_PAGE_ROWS; row++)
+        scores[row] = -INFINITY;
+    progress *state = b->state;
+    float earlier = state->highest[query];
+    float total = job->workspace->kernels->exponentiate(scores, &state->highest[query]);
+    if (state->highest[query] > earlier && state->total[query] > 0) {
+        float factor = expf(earlier - state->highest[query]);
+        state->total[query] *= factor;
+        for (size_t i = 0; i < job->pitch; i++)
+            state->sums[query * job->pitch + i] *= factor;
+    }
+    state->total[query] += total;
+}
+
+/* Takes runs of queries that see the same rows. A hidden row is never read, as even a weight of 0 would let NaN in. */
+static void add_values(const attention *job, const block *b, size_t page) {
+    for (size_t first = 0, end = 0; first < b->queries; first = end) {
+        size_t visible = visible_rows(job, b->first_query + first, page);
+        for (; end < b->queries && visible_rows(job, b->first_query + end, page) == visible; end++)
+            weigh_scores(job, b, end, visible);
+        for (size_t column = 0; column < job->pitch; column += PM_PANEL_ROWS)
+            job->workspace->kernels->multiply(&(pm_cpu_tile){b->scores + first * PM_PAGE_ROWS, b->decoded + column,
+                                                             b->state->sums + first * job->pitch + column, PM_PAGE_ROWS,
+                                                             job->pitch, job->pitch, end - first, visible});
+    }
+}
+
+static void start_block(const attention *job, const block *b) {
+    for (size_t query = 0; query < b->queries; query++) {
+        const float *values = query_in(job, &job->call->inputs[0], b->key_head, b->first_query + query);
+        for (size_t i = 0; i < job->head_size; i++)
+            b->scaled_queries[query * job->pitch + i] = values[i] * job->call->node->attention.scale;
+        b->state->highest[query] = -FLT_MAX;
+        b->state->total[query] = 0;
+    }
+    memset(b->state->sums, 0, b->queries * job->pitch * sizeof(float));
+}
+
+static void write_results(const attention *job, const block *b) {
+    for (size_t query = 0; query < b->queries; query++) {
+        float *y = query_in(job, &job->call->output, b->key_head, b->first_query + query);
+        float total = b->state->total[query];
+        for (size_t i = 0; i < job->head_size; i++)
+            y[i] = b->state->sums[query * job->pitch + i] / total;
+    }
+}
+
+static void attend_block(void *context, size_t task, uint32_t thread) {
+    const attention *job = context;
+    size_t split = task / job->key_heads % job->splits;
+    /* The last blocks see the most pages, so they start first. */
+    size_t first_query = (job->blocks - 1 - task / job->key_heads / job->splits) * BLOCK_QUERIES;
+    block b = {task % job->key_heads, first_query, PM_MIN(BLOCK_QUERIES, job->queries - first_query)};
+    b.scaled_queries = pm_cpu_thread_scratch(job->workspace, thread);
+    b.scores = b.scaled_queries + BLOCK_QUERIES * job->pitch;
+    b.decoded = b.scores + (size_t)BLOCK_QUERIES * PM_PAGE_ROWS;
+    b.panel = b.decoded + PM_PAGE_ROWS * job->pitch;
+    b.state =
+        job->splits > 1 ? split_progress(job, b.key_head, split) : (progress *)(b.panel + job->pitch * PM_PANEL_ROWS);
+    start_block(job, &b);
+
+    const pm_cpu_operand *keys = &job->call->inputs[1];
+    const pm_cpu_operand *values = &job->call->inputs[2];
+    size_t last_query = first_query + b.queries - 1;
+    size_t end = PM_MIN((split + 1) * job->split_pages, position_of(job, last_query) / PM_PAGE_ROWS + 1);
+    for (size_t page = split * job->split_pages; page < end; page++) {
+        size_t rows = visible_rows(job, last_query, page);
+        decode_page(job, &b, keys, page, rows, values, page);
+        score_keys(job, &b, rows);
+        decode_page(job, &b, values, page, rows, keys, PM_MIN(page + 1, end - 1));
+        add_values(job, &b, page);
+    }
+    if (job->splits == 1)
+        write_results(job, &b);
+}
+
+static void merge_splits(const void *context, size_t key_head) {
+    const attention *job = context;
+    progress *merged = split_progress(job, key_head, 0);
+    for (size_t split = 1; split < job->splits; split++) {
+        const progress *other = split_progress(job, key_head, split);
+        for (size_t query = 0; query < job->queries; query++) {
+            float highest = fmaxf(merged->highest[query], other->highest[query]);
+            float ours = expf(merged->highest[query] - highest);
+            float theirs = expf(other->highest[query] - highest);
+            merged->highest[query] = highest;
+            merged->total[query] = ours * merged->total[query] + theirs * other->total[query];
+            for (size_t i = query * job->pitch; i < (query + 1) * job->pitch; i++)
+                merged->sums[i] = ours * merged->sums[i] + theirs * other->sums[i];
+        }
+    }
+    write_results(job, &(block){key_head, 0, job->queries, merged});
+}
+
+void pm_cpu_attention(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
+    attention job = describe(call);
+    job.workspace = workspace;
+    size_t pages = position_of(&job, job.queries - 1) / PM_PAGE_ROWS + 1;
+    job.split_pages = job.blocks > 1 ? pages : PM_MAX(LEAST_SPLIT_PAGES, PM_DIVIDE_UP(pages, MOST_SPLITS));
+    job.splits = PM_DIVIDE_UP(pages, job.split_pages);
+    workspace->prepared = (pm_cpu_prepared){0};
+    pm_pool_run(workspace->pool, job.blocks * job.splits * job.key_heads, attend_block, &job);
+    if (job.splits > 1)
+        pm_cpu_for_rows(workspace->pool, job.key_heads, job.splits * job.queries * job.pitch, merge_splits, &job);
+}
