@@ -16,8 +16,9 @@ typedef struct pm_tensor_desc {
 
 typedef struct pm_program_options {
     pumice_precision precision;
-    bool unfused;   /* one kernel for each op */
-    bool reference; /* on the CPU, the defining loops alone */
+    bool unfused;    /* one kernel for each op */
+    bool reference;  /* on the CPU, the defining loops alone */
+    uint32_t tiling; /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
 } pm_program_options;
 
 typedef struct pm_backend pm_backend;
