@@ -8,8 +8,14 @@
 
 /* A function that is specialised for the constants of each call. */
 #define TEMPLATE static inline __attribute__((always_inline))
-/* Fixes the order of additions to a sum. Compilers otherwise regroup integer sums until they spill from registers. */
-#define PIN(vector) __asm__ volatile("" : "+x"(vector))
+/* Unrolls the next loop whole, once its count is known, so that its arrays become registers. */
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("GCC unroll 16")
+#endif
+/* Keeps a sum's additions, and the loads for them, in order. Compilers otherwise regroup them until they spill. */
+#define PIN(vector) __asm__ volatile("" : "+x"(vector) : : "memory")
 
 enum {
     GROUP = 32, /* activations that share a scale */
@@ -67,18 +73,18 @@ TEMPLATE float sum_lanes(__m256 vector) {
 TEMPLATE void transpose_8(__m256i rows[8]) {
     __m256i pairs[8];
     __m256i quads[8];
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < 8; i += 2) {
         pairs[i] = _mm256_unpacklo_epi32(rows[i], rows[i + 1]);
         pairs[i + 1] = _mm256_unpackhi_epi32(rows[i], rows[i + 1]);
     }
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < 8; i += 2) {
         size_t source = i / 4 * 4 + i / 2 % 2;
         quads[i] = _mm256_unpacklo_epi64(pairs[source], pairs[source + 2]);
         quads[i + 1] = _mm256_unpackhi_epi64(pairs[source], pairs[source + 2]);
     }
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < 4; i++) {
         rows[i] = _mm256_permute2x128_si256(quads[i], quads[i + 4], 0x20);
         rows[i + 4] = _mm256_permute2x128_si256(quads[i], quads[i + 4], 0x31);
@@ -89,7 +95,7 @@ TEMPLATE void transpose_8(__m256i rows[8]) {
 TEMPLATE float narrow_group(const float *x, float limit, __m256i codes[4]) {
     /* Magnitudes are compared as integers, where NaN is the largest. */
     __m256i largest = _mm256_setzero_si256();
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < 4; i++) {
         largest = _mm256_max_epi32(largest, _mm256_and_si256(load_256(x + 8 * i), _mm256_set1_epi32(INT32_MAX)));
     }
@@ -98,7 +104,7 @@ TEMPLATE float narrow_group(const float *x, float limit, __m256i codes[4]) {
     largest = _mm256_max_epi32(largest, _mm256_shuffle_epi32(largest, 0xb1));
     __m256 magnitude = _mm256_castsi256_ps(largest);
     __m256 factor = _mm256_div_ps(_mm256_set1_ps(limit), _mm256_max_ps(magnitude, _mm256_set1_ps(1e-33F)));
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < 4; i++) {
         codes[i] = _mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(x + 8 * i), factor));
     }

@@ -47,10 +47,10 @@ static void narrow(const float *x, size_t count, void *narrowed) {
                              (__m128i *)span->codes[group % 4][0][group / 4], bytes);
     }
     __m256i total = _mm256_setzero_si256();
-#pragma GCC unroll 16
+    UNROLL
     for (size_t half = 0; half < 2; half++) {
         __m256i lanes[4];
-#pragma GCC unroll 16
+        UNROLL
         for (size_t group = 0; group < 4; group++) {
             lanes[group] = _mm256_maddubs_epi16(_mm256_set1_epi8(1), load_256(span->codes[group][half]));
         }
@@ -65,13 +65,13 @@ TEMPLATE void decode(pm_type type, const uint8_t *stored, float *values, size_t 
     for (; count >= PM_SPAN; count -= PM_SPAN, values += PM_SPAN, stored += stored_bytes(type)) {
         span_factors factors = load_factors(type, stored);
         uint8_t codes[SPAN_GROUPS][GROUP];
-#pragma GCC unroll 16
+        UNROLL
         for (size_t i = 0; i < 8; i++) {
             _mm256_storeu2_m128i((__m128i *)codes[i / 2 + 4] + i % 2, (__m128i *)codes[i / 2] + i % 2,
                                  load_codes(type, stored, i / 2, i % 2));
         }
         for (size_t group = 0; group < SPAN_GROUPS; group++) {
-#pragma GCC unroll 16
+            UNROLL
             for (size_t i = 0; i < GROUP; i += 8) {
                 __m256 scale = _mm256_set1_ps(factors.scales[has_six_bits(type) ? i / 16 : 0][group]);
                 __m256 offset = has_six_bits(type) ? _mm256_mul_ps(scale, _mm256_set1_ps(SIX_BIT_ZERO))
@@ -101,9 +101,9 @@ TEMPLATE __m256 dot_span(pm_type type, const uint8_t *stored, const byte_span *x
     pm_cpu_prefetch(stored, STREAM_AHEAD, stored_bytes(type));
     span_factors factors = load_factors(type, stored);
     __m256i lanes[2][4];
-#pragma GCC unroll 16
+    UNROLL
     for (size_t half = 0; half < 2; half++) {
-#pragma GCC unroll 16
+        UNROLL
         for (size_t group = 0; group < 4; group++) {
             lanes[half][group] =
                 _mm256_maddubs_epi16(load_codes(type, stored, group, half), load_256(x->codes[group][half]));
@@ -115,7 +115,7 @@ TEMPLATE __m256 dot_span(pm_type type, const uint8_t *stored, const byte_span *x
         __m256 both = _mm256_fmadd_ps(first, factors.scales[0], _mm256_mul_ps(second, factors.scales[1]));
         return _mm256_mul_ps(both, _mm256_loadu_ps(x->scales));
     }
-#pragma GCC unroll 16
+    UNROLL
     for (size_t group = 0; group < 4; group++) {
         lanes[0][group] = _mm256_add_epi16(lanes[0][group], lanes[1][group]);
     }
@@ -144,7 +144,7 @@ TEMPLATE void dot_rows(pm_type type, const pm_cpu_operand *weights, size_t first
 TEMPLATE void pack_factors(pm_type type, const uint8_t *const rows[8], size_t side, byte_panel *panel) {
     __m256i first[8];
     __m256i second[8];
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < 8; i++) {
         span_factors factors = load_factors(type, rows[i]);
         first[i] = _mm256_castps_si256(factors.scales[0]);
@@ -152,7 +152,7 @@ TEMPLATE void pack_factors(pm_type type, const uint8_t *const rows[8], size_t si
     }
     transpose_8(first);
     transpose_8(second);
-#pragma GCC unroll 16
+    UNROLL
     for (size_t group = 0; group < SPAN_GROUPS; group++) {
         span_factors *factors = &panel->factors[group][side];
         factors->scales[0] = _mm256_castsi256_ps(first[group]);
@@ -167,17 +167,17 @@ TEMPLATE void pack(pm_type type, const pm_cpu_operand *weights, size_t first, si
         for (size_t i = 0; i < 8; i++)
             rows[i] = whole_span(type, weights, PM_MIN(first + 8 * side + i, weights->rows - 1), column, copies[i]);
         pack_factors(type, rows, side, panel);
-#pragma GCC unroll 16
+        UNROLL
         for (size_t part = 0; part < 8; part++) {
             size_t group = part / 2;
             size_t half = part % 2;
             __m256i square[8];
-#pragma GCC unroll 16
+            UNROLL
             for (size_t i = 0; i < 8; i++) {
                 square[i] = load_codes(type, rows[i], group, half);
             }
             transpose_8(square);
-#pragma GCC unroll 16
+            UNROLL
             for (size_t i = 0; i < 8; i++) {
                 panel->codes[group + i / 4 * 4][4 * half + i % 4][side] = square[i];
             }
@@ -190,16 +190,16 @@ TEMPLATE void multiply_group(size_t height, bool six_bits, const byte_panel *pan
                              const byte_span *spans, __m256 *sums) {
     size_t steps = six_bits ? STEPS / 2 : STEPS;
     __m256i dots[TILE_ROWS][2];
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < steps; i++) {
         size_t step = 4 * half + i;
         __m256i weights[2] = {panel->codes[group][step][0], panel->codes[group][step][1]};
-#pragma GCC unroll 16
+        UNROLL
         for (size_t row = 0; row < height; row++) {
             if (six_bits && i == 0)
                 dots[row][0] = dots[row][1] = _mm256_set1_epi32(spans[row].starts[half][group]);
             __m256i x = broadcast_32(&spans[row].codes[group % 4][step / 4][group / 4][step % 4 * 4]);
-#pragma GCC unroll 16
+            UNROLL
             for (size_t side = 0; side < 2; side++) {
                 __m256i products = _mm256_maddubs_epi16(weights[side], x);
                 dots[row][side] = !six_bits && i == 0 ? products : _mm256_add_epi16(dots[row][side], products);
@@ -207,9 +207,9 @@ TEMPLATE void multiply_group(size_t height, bool six_bits, const byte_panel *pan
             }
         }
     }
-#pragma GCC unroll 16
+    UNROLL
     for (size_t row = 0; row < height; row++) {
-#pragma GCC unroll 16
+        UNROLL
         for (size_t side = 0; side < 2; side++) {
             const span_factors *factors = &panel->factors[group][side];
             __m256 scaled = _mm256_mul_ps(widen(dots[row][side]), factors->scales[half]);

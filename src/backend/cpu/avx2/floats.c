@@ -34,7 +34,7 @@ TEMPLATE float dot(pm_type type, const void *row, const float *x, size_t count) 
     size_t done = 0;
     for (; done + 32 <= count; done += 32) {
         pm_cpu_prefetch(row, done * value_bytes(type) + STREAM_AHEAD, 32 * value_bytes(type));
-#pragma GCC unroll 16
+        UNROLL
         for (size_t i = 0; i < 4; i++) {
             sums[i] = _mm256_fmadd_ps(load_values(type, row, done + 8 * i), _mm256_loadu_ps(x + done + 8 * i), sums[i]);
         }
@@ -63,12 +63,12 @@ static void transpose(const float *rows, size_t pitch, float *panel) {
     for (size_t k = 0; k < pitch; k += 8)
         for (size_t n = 0; n < PM_PANEL_ROWS; n += 8) {
             __m256i square[8];
-#pragma GCC unroll 16
+            UNROLL
             for (size_t i = 0; i < 8; i++) {
                 square[i] = load_256(rows + (n + i) * pitch + k);
             }
             transpose_8(square);
-#pragma GCC unroll 16
+            UNROLL
             for (size_t i = 0; i < 8; i++) {
                 _mm256_storeu_ps(panel + (k + i) * PM_PANEL_ROWS + n, _mm256_castsi256_ps(square[i]));
             }
@@ -79,23 +79,23 @@ TEMPLATE void multiply_tile(size_t first, size_t height, pm_cpu_tile tile) {
     const float *left = tile.left + first * tile.left_pitch;
     float *results = tile.sums + first * tile.sums_pitch;
     __m256 sums[TILE_ROWS][2];
-#pragma GCC unroll 16
+    UNROLL
     for (size_t row = 0; row < height; row++) {
         sums[row][0] = sums[row][1] = _mm256_setzero_ps();
     }
     for (size_t k = 0; k < tile.depth; k++) {
         __m256 low = _mm256_loadu_ps(tile.right + k * tile.right_pitch);
         __m256 high = _mm256_loadu_ps(tile.right + k * tile.right_pitch + 8);
-#pragma GCC unroll 16
+        UNROLL
         for (size_t row = 0; row < height; row++) {
             __m256 x = _mm256_set1_ps(left[row * tile.left_pitch + k]);
             sums[row][0] = _mm256_fmadd_ps(x, low, sums[row][0]);
             sums[row][1] = _mm256_fmadd_ps(x, high, sums[row][1]);
         }
     }
-#pragma GCC unroll 16
+    UNROLL
     for (size_t row = 0; row < height; row++) {
-#pragma GCC unroll 16
+        UNROLL
         for (size_t side = 0; side < 2; side++) {
             float *result = results + row * tile.sums_pitch + 8 * side;
             _mm256_storeu_ps(result, _mm256_add_ps(_mm256_loadu_ps(result), sums[row][side]));

@@ -11,7 +11,7 @@ TEMPLATE __m256 exp_of_negative(__m256 x) {
     r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(-2.12194440e-4F), r);
     static const float terms[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1, 1};
     __m256 series = _mm256_set1_ps(1.0F / 720);
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < PM_COUNT(terms); i++) {
         series = _mm256_fmadd_ps(series, r, _mm256_set1_ps(terms[i]));
     }
@@ -21,7 +21,7 @@ TEMPLATE __m256 exp_of_negative(__m256 x) {
 
 float pm_avx2_exponentiate(float scores[PM_PAGE_ROWS], float *highest) {
     __m256 largest = _mm256_set1_ps(*highest);
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < PM_PAGE_ROWS; i += 8) {
         largest = _mm256_max_ps(_mm256_loadu_ps(scores + i), largest);
     }
@@ -30,7 +30,7 @@ float pm_avx2_exponentiate(float scores[PM_PAGE_ROWS], float *highest) {
     largest = _mm256_max_ps(largest, _mm256_permute_ps(largest, 0xb1));
     *highest = _mm256_cvtss_f32(largest);
     __m256 total = _mm256_setzero_ps();
-#pragma GCC unroll 16
+    UNROLL
     for (size_t i = 0; i < PM_PAGE_ROWS; i += 8) {
         __m256 weights = exp_of_negative(_mm256_sub_ps(_mm256_loadu_ps(scores + i), largest));
         _mm256_storeu_ps(scores + i, weights);

@@ -23,7 +23,7 @@ TEMPLATE __m256i load_codes(const uint8_t *block, size_t half) {
 void pm_avx2_decode_q8_0(const void *blocks, float *values, size_t count) {
     for (const uint8_t *block = blocks; count > 0; block += BLOCK_BYTES, values += GROUP, count -= GROUP) {
         __m256 scale = broadcast_f16(block);
-#pragma GCC unroll 16
+        UNROLL
         for (size_t i = 0; i < GROUP; i += 8) {
             __m256i codes = _mm256_cvtepi8_epi32(_mm_loadu_si64(block + SCALE_BYTES + i));
             _mm256_storeu_ps(values + i, _mm256_mul_ps(scale, _mm256_cvtepi32_ps(codes)));
@@ -36,7 +36,7 @@ static void narrow(const float *x, size_t count, void *narrowed) {
     for (size_t group = 0; group < count / GROUP; group++) {
         __m256i codes[4];
         span->scales[group] = narrow_group(x + group * GROUP, INT16_MAX, codes);
-#pragma GCC unroll 16
+        UNROLL
         for (size_t half = 0; half < 2; half++) {
             __m256i words = _mm256_permute4x64_epi64(_mm256_packs_epi32(codes[2 * half], codes[2 * half + 1]), 0xd8);
             _mm256_storeu_si256((__m256i *)span->codes[group] + half, words);
@@ -58,7 +58,7 @@ static void dot_rows(const pm_cpu_operand *weights, size_t first, size_t count, 
         __m256 sums[2] = {0};
         for (size_t i = 0; i < weights->columns / PM_SPAN; i++, span++) {
             pm_cpu_prefetch(block, STREAM_AHEAD, (size_t)SPAN_GROUPS * BLOCK_BYTES);
-#pragma GCC unroll 16
+            UNROLL
             for (size_t group = 0; group < SPAN_GROUPS; group++, block += BLOCK_BYTES) {
                 sums[group % 2] = add_block(sums[group % 2], block, span, group);
             }
@@ -81,19 +81,19 @@ static void pack(const pm_cpu_operand *weights, size_t first, size_t column, voi
         for (size_t group = 0; group < groups; group++) {
             size_t offset = (column / GROUP + group) * BLOCK_BYTES;
             uint16_t scales[8];
-#pragma GCC unroll 16
+            UNROLL
             for (size_t i = 0; i < 8; i++) {
                 memcpy(&scales[i], rows[i] + offset, SCALE_BYTES);
             }
             panel->scales[group][side] = _mm256_cvtph_ps(load_128(scales));
             for (size_t half = 0; half < 2; half++) {
                 __m256i square[8];
-#pragma GCC unroll 16
+                UNROLL
                 for (size_t i = 0; i < 8; i++) {
                     square[i] = load_codes(rows[i] + offset, half);
                 }
                 transpose_8(square);
-#pragma GCC unroll 16
+                UNROLL
                 for (size_t i = 0; i < 8; i++) {
                     panel->codes[group][8 * half + i][side] = square[i];
                 }
@@ -108,13 +108,13 @@ TEMPLATE void multiply_tile(size_t first, size_t height, const word_panel *panel
     sums += 2 * first;
     for (size_t group = 0; group < groups; group++) {
         __m256i dots[TILE_ROWS][2];
-#pragma GCC unroll 16
+        UNROLL
         for (size_t step = 0; step < STEPS; step++) {
             __m256i weights[2] = {panel->codes[group][step][0], panel->codes[group][step][1]};
-#pragma GCC unroll 16
+            UNROLL
             for (size_t row = 0; row < height; row++) {
                 __m256i x = broadcast_32(&spans[row].codes[group][2 * step]);
-#pragma GCC unroll 16
+                UNROLL
                 for (size_t side = 0; side < 2; side++) {
                     __m256i products = _mm256_madd_epi16(weights[side], x);
                     dots[row][side] = step == 0 ? products : _mm256_add_epi32(dots[row][side], products);
@@ -122,9 +122,9 @@ TEMPLATE void multiply_tile(size_t first, size_t height, const word_panel *panel
                 }
             }
         }
-#pragma GCC unroll 16
+        UNROLL
         for (size_t row = 0; row < height; row++) {
-#pragma GCC unroll 16
+            UNROLL
             for (size_t side = 0; side < 2; side++) {
                 __m256 scaled = _mm256_mul_ps(_mm256_cvtepi32_ps(dots[row][side]), panel->scales[group][side]);
                 __m256 *sum = &sums[2 * row + side];
