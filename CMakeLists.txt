@@ -15,12 +15,13 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 
-foreach(folder src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/checkpoint src/text
-        src/llm hub cli examples)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
-    endif()
-endforeach()
+pumice_add_folders(src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/checkpoint
+                   src/text src/llm)
+include(cmake/library.cmake)
+if(PUMICE_HUB)
+    pumice_add_folders(hub)
+endif()
+pumice_add_folders(cli examples)
 
 if(PUMICE_TESTS)
     enable_testing()

@@ -17,8 +17,27 @@ function(pumice_test name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-foreach(folder base wgsl gpu tensor backend checkpoint text llm hub cli)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-        add_subdirectory(${folder})
+find_program(PUMICE_PYTEST pytest DOC "The pytest of an environment that holds tests/requirements.txt")
+
+function(add_pytest_entry name file selection)
+    if(PUMICE_PYTEST)
+        add_test(NAME ${name} COMMAND ${PUMICE_PYTEST} -m ${selection} ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    else()
+        add_test(NAME ${name} COMMAND sh -c "echo skipped: pytest is not installed; exit 77")
     endif()
-endforeach()
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${ARGN}"
+                                            ENVIRONMENT PUMICE_BUILD=${PROJECT_BINARY_DIR})
+endfunction()
+
+# pumice_pytest(NAME FILE [LABEL...]) has ctest run a pytest file as NAME, and its long tests, if any, as NAME_long.
+function(pumice_pytest name file)
+    cmake_path(ABSOLUTE_PATH file)
+    add_pytest_entry(${name} ${file} "not long" python ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(STRINGS ${file} long_marks REGEX "mark\\.long")
+    if(long_marks)
+        add_pytest_entry(${name}_long ${file} long python long ${ARGN})
+    endif()
+endfunction()
+
+pumice_add_folders(base wgsl gpu tensor backend checkpoint text llm hub cli project)

@@ -11,7 +11,7 @@ void pm_mutex_lock(pm_mutex *mutex);
 void pm_mutex_unlock(pm_mutex *mutex);
 
 typedef struct pm_pool pm_pool;
-/* `threads` counts the caller of pm_pool_run. Workers spin briefly between runs, then sleep. */
+/* `threads` counts the caller of pm_pool_run; 0 gives one a core. Workers spin briefly between runs, then sleep. */
 pumice_status pm_pool_create(uint32_t threads, pm_pool **pool, pumice_error *err);
 void pm_pool_destroy(pm_pool *pool);
 uint32_t pm_pool_threads(const pm_pool *pool);

@@ -1,0 +1,122 @@
+/* Files and folders on POSIX. */
+#include "base/file.h"
+
+#include "base/memory.h"
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static pumice_status fail_with_errno(pumice_error *err, const char *action, const char *path) {
+    pumice_status status = errno == ENOMEM ? PUMICE_ERR_MEMORY : PUMICE_ERR_IO;
+    pm_error_set(err, status, "%s", strerror(errno));
+    pm_error_prefix(err, "cannot %s %s", action, path);
+    return status;
+}
+
+static pumice_status map_open_file(int file, const char *path, pm_mapping *mapping, pumice_error *err) {
+    struct stat facts;
+    if (fstat(file, &facts) != 0)
+        return fail_with_errno(err, "read", path);
+    if (!S_ISREG(facts.st_mode))
+        return pm_fail(err, PUMICE_ERR_IO, "cannot read %s: it is a %s, not a file", path,
+                       S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
+    if (facts.st_size == 0)
+        return PUMICE_OK;
+    void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (bytes == MAP_FAILED)
+        return fail_with_errno(err, "map", path);
+    *mapping = (pm_mapping){bytes, (size_t)facts.st_size};
+    return PUMICE_OK;
+}
+
+pumice_status pm_file_map(const char *path, pm_mapping *mapping, pumice_error *err) {
+    *mapping = (pm_mapping){0};
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* opening a pipe would wait for its writer */
+    if (file < 0)
+        return fail_with_errno(err, "open", path);
+    pumice_status status = map_open_file(file, path, mapping, err);
+    close(file);
+    return status;
+}
+
+void pm_file_unmap(pm_mapping *mapping) {
+    if (mapping->bytes)
+        munmap((void *)mapping->bytes, mapping->size);
+    *mapping = (pm_mapping){0};
+}
+
+void pm_mapping_prefetch(const void *bytes, size_t size) {
+    if (size == 0)
+        return;
+    size_t lead = (uintptr_t)bytes % (size_t)sysconf(_SC_PAGESIZE);
+    char *page = (char *)bytes - lead;
+#ifdef MADV_POPULATE_READ
+    if (madvise(page, lead + size, MADV_POPULATE_READ) == 0)
+        return;
+#endif
+    madvise(page, lead + size, MADV_WILLNEED);
+}
+
+pm_path_kind pm_path_kind_of(const char *path) {
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return PM_PATH_ABSENT;
+    return S_ISDIR(facts.st_mode) ? PM_PATH_FOLDER : PM_PATH_FILE;
+}
+
+static pumice_status create_parents(char *path, pumice_error *err) {
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(path, 0700) != 0 && errno != EEXIST)
+            return fail_with_errno(err, "create the folder", path);
+        *slash = '/';
+    }
+    return PUMICE_OK;
+}
+
+static bool write_all(int file, const char *bytes, size_t size) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(file, bytes + done, size - done);
+        if (written < 0 && errno != EINTR)
+            return false;
+        done += (size_t)PM_MAX(written, 0);
+    }
+    return true;
+}
+
+static pumice_status replace_through(char *draft, const char *path, const void *bytes, size_t size, pumice_error *err) {
+    PM_TRY(create_parents(draft, err));
+    int file = mkostemp(draft, O_CLOEXEC);
+    if (file < 0)
+        return fail_with_errno(err, "write", path);
+    bool written = write_all(file, bytes, size);
+    if (close(file) == 0 && written && rename(draft, path) == 0)
+        return PUMICE_OK;
+    pumice_status status = fail_with_errno(err, "write", path);
+    unlink(draft);
+    return status;
+}
+
+pumice_status pm_file_replace(const char *path, const void *bytes, size_t size, pumice_error *err) {
+    char *draft = pm_format("%s.XXXXXX", path);
+    if (!draft)
+        return pm_fail_memory(err);
+    pumice_status status = replace_through(draft, path, bytes, size, err);
+    pm_free(draft);
+    return status;
+}
+
+char *pm_cache_folder(void) {
+    const char *cache = pm_environment("XDG_CACHE_HOME");
+    if (cache && cache[0] == '/')
+        return pm_format("%s/pumice", cache);
+    const char *home = pm_environment("HOME");
+    return home ? pm_format("%s/.cache/pumice", home) : NULL;
+}
