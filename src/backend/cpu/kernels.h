@@ -6,6 +6,7 @@
 enum {
     PM_SPAN = PM_MAX_BLOCK_VALUES, /* columns that a product takes at a time */
     PM_PANEL_ROWS = 16,            /* rows of weights that are unpacked together, one for each vector lane */
+    PM_STREAMS = 4, /* rows that are streamed together: a core draws more from memory at several places than at one */
     PM_PANEL_BYTES = PM_SPAN * PM_PANEL_ROWS * 4,
     PM_SCRATCH_ALIGNMENT = 64
 };
@@ -18,16 +19,25 @@ typedef struct pm_cpu_tile {
     size_t rows, depth;
 } pm_cpu_tile;
 
+/* Pieces of rows of a matrix, each `columns` long. Kernels may read beyond a piece, but not beyond `matrix_end`. */
+typedef struct pm_cpu_pieces {
+    const uint8_t *starts[PM_PANEL_ROWS];
+    size_t columns;
+    const uint8_t *matrix_end;
+} pm_cpu_pieces;
+
+/* y[i] = piece i . x, for the first PM_STREAMS pieces. */
+typedef void (*pm_cpu_dots)(const pm_cpu_pieces *pieces, const void *x, float y[PM_STREAMS]);
+
 /* Products of one quantised type with activations narrowed to integers. The layouts of a narrowed span and of a panel
  * are the kernels' own, and types with the same `narrow` share the former. */
 typedef struct pm_cpu_integer_kernels {
     size_t span_bytes; /* at most those of PM_SPAN floats */
     /* `count` is at most PM_SPAN and a multiple of 32. */
     void (*narrow)(const float *x, size_t count, void *span);
-    /* y[n] = row n . x, for `count` rows from `first`. `spans` holds all of x. */
-    void (*dot_rows)(const pm_cpu_operand *weights, size_t first, size_t count, const void *spans, float *y);
-    /* Unpacks a span of PM_PANEL_ROWS rows. The matrix's last row stands in for those beyond it. */
-    void (*pack)(const pm_cpu_operand *weights, size_t first, size_t column, void *panel);
+    pm_cpu_dots dots; /* x is a row's spans, one after the other */
+    /* Unpacks pieces of at most PM_SPAN columns. */
+    void (*pack)(const pm_cpu_pieces *pieces, void *panel);
     /* sums[t][n] += spans[t] . row n of the panel, over `depth` columns. */
     void (*multiply)(const void *panel, size_t depth, const void *spans, size_t tokens, float *sums);
 } pm_cpu_integer_kernels;
@@ -35,7 +45,7 @@ typedef struct pm_cpu_integer_kernels {
 /* Each member may be NULL, and then products with that type are made of decoding and f32 kernels. */
 typedef struct pm_cpu_type_kernels {
     void (*decode)(const void *blocks, float *values, size_t count);
-    float (*dot)(const void *row, const float *x, size_t count); /* required for f32 */
+    pm_cpu_dots dots; /* x is f32; required for f32 weights */
     const pm_cpu_integer_kernels *integer;
 } pm_cpu_type_kernels;
 

@@ -6,7 +6,6 @@
 
 enum {
     MOST_STREAMED_TOKENS = 3,
-    STREAMED_ROWS = 8, /* that stay in the cache from one token to the next */
     TASKS_PER_THREAD = 4,
     BLOCK_TOKENS = 258, /* a multiple of the kernels' tile heights */
     BLOCK_PANELS = 4
@@ -18,6 +17,7 @@ typedef struct product {
     const pm_cpu_integer_kernels *integer; /* NULL where the activations stay f32 */
     void (*prepare)(const float *x, size_t count, void *span);
     size_t token_pitch, span_pitch; /* bytes, in the prepared activations */
+    size_t stored_span_bytes;       /* of the weights */
     size_t task_rows;               /* of the weights */
 } product;
 
@@ -51,55 +51,70 @@ static void prepare_token(const void *context, size_t token) {
         job->prepare(x + column, span_depth(job, column), prepared_span(job, token, column));
 }
 
-static void decode_span(const product *job, size_t row, size_t column, float *values) {
-    const uint8_t *bytes = pm_cpu_row(job->weights, row);
-    pm_cpu_decode(job->workspace->kernels, job->weights->type, bytes + pm_type_bytes(job->weights->type, column),
-                  values, span_depth(job, column));
+/* Rows first, first + step and so on, from a byte offset on. Row `end` - 1 stands in for those beyond it. */
+static void find_pieces(const product *job, size_t first, size_t step, size_t end, size_t count, size_t offset,
+                        pm_cpu_pieces *pieces) {
+    for (size_t i = 0; i < count; i++)
+        pieces->starts[i] = (const uint8_t *)pm_cpu_row(job->weights, PM_MIN(first + i * step, end - 1)) + offset;
+    pieces->matrix_end = pm_cpu_row(job->weights, job->weights->rows);
 }
 
-static float dot_floats(const product *job, size_t row, const float *x) {
-    const pm_cpu_type_kernels *types = job->workspace->kernels->types;
-    if (types[job->weights->type].dot)
-        return types[job->weights->type].dot(pm_cpu_row(job->weights, row), x, job->x->columns);
-    float sum = 0;
-    for (size_t column = 0; column < job->x->columns; column += PM_SPAN) {
-        float values[PM_SPAN];
-        decode_span(job, row, column, values);
-        sum += types[PM_TYPE_F32].dot(values, x + column, span_depth(job, column));
+static void decode_and_dot(const product *job, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
+    const pm_cpu_kernels *kernels = job->workspace->kernels;
+    memset(y, 0, PM_STREAMS * sizeof *y);
+    for (size_t column = 0; column < rows->columns; column += PM_SPAN) {
+        float values[PM_STREAMS][PM_SPAN];
+        pm_cpu_pieces decoded = {.columns = span_depth(job, column), .matrix_end = (const uint8_t *)(&values + 1)};
+        for (size_t i = 0; i < PM_STREAMS; i++) {
+            pm_cpu_decode(kernels, job->weights->type, rows->starts[i] + column / PM_SPAN * job->stored_span_bytes,
+                          values[i], decoded.columns);
+            decoded.starts[i] = (const uint8_t *)values[i];
+        }
+        float sums[PM_STREAMS];
+        kernels->types[PM_TYPE_F32].dots(&decoded, x + column, sums);
+        for (size_t i = 0; i < PM_STREAMS; i++)
+            y[i] += sums[i];
     }
-    return sum;
 }
 
 static void stream_rows(void *context, size_t task, uint32_t thread) {
     (void)thread;
     const product *job = context;
-    size_t end = PM_MIN((task + 1) * job->task_rows, job->weights->rows);
-    size_t step = job->x->rows == 1 ? job->task_rows : STREAMED_ROWS;
-    for (size_t first = task * job->task_rows; first < end; first += step) {
-        size_t count = PM_MIN(step, end - first);
+    pm_cpu_dots dots = job->integer ? job->integer->dots : job->workspace->kernels->types[job->weights->type].dots;
+    size_t first = task * job->task_rows;
+    size_t end = PM_MIN(first + job->task_rows, job->weights->rows);
+    size_t step = PM_DIVIDE_UP(end - first, PM_STREAMS);
+    pm_cpu_pieces rows = {.columns = job->x->columns};
+    for (size_t row = first; row < first + step; row++) {
+        find_pieces(job, row, step, end, PM_STREAMS, 0, &rows);
         for (size_t token = 0; token < job->x->rows; token++) {
-            float *y = pm_cpu_row(job->y, token);
-            if (job->integer)
-                job->integer->dot_rows(job->weights, first, count, prepared_span(job, token, 0), y);
+            float sums[PM_STREAMS];
+            if (dots)
+                dots(&rows, prepared_span(job, token, 0), sums);
             else
-                for (size_t row = first; row < first + count; row++)
-                    y[row] = dot_floats(job, row, prepared_span(job, token, 0));
+                decode_and_dot(job, &rows, prepared_span(job, token, 0), sums);
+            float *y = pm_cpu_row(job->y, token);
+            for (size_t i = 0; i < PM_STREAMS && row + i * step < end; i++)
+                y[row + i * step] = sums[i];
         }
     }
 }
 
-static void multiply_panel(const product *job, block_scratch *scratch, size_t first_row, size_t column,
-                           const void *spans, size_t tokens, float *sums) {
+static void multiply_panel(const product *job, block_scratch *scratch, const pm_cpu_pieces *pieces, const void *spans,
+                           size_t tokens, float *sums) {
+    const pm_cpu_kernels *kernels = job->workspace->kernels;
+    for (size_t i = 0; i < PM_PANEL_ROWS; i++)
+        pm_cpu_prefetch(pieces->starts[i], job->stored_span_bytes, job->stored_span_bytes);
     if (job->integer) {
-        job->integer->pack(job->weights, first_row, column, scratch->panel);
-        job->integer->multiply(scratch->panel, span_depth(job, column), spans, tokens, sums);
+        job->integer->pack(pieces, scratch->panel);
+        job->integer->multiply(scratch->panel, pieces->columns, spans, tokens, sums);
         return;
     }
     for (size_t i = 0; i < PM_PANEL_ROWS; i++)
-        decode_span(job, PM_MIN(first_row + i, job->weights->rows - 1), column, scratch->decoded[i]);
-    job->workspace->kernels->transpose(scratch->decoded[0], PM_SPAN, scratch->panel);
-    job->workspace->kernels->multiply(&(pm_cpu_tile){spans, scratch->panel, sums, PM_SPAN, PM_PANEL_ROWS, PM_PANEL_ROWS,
-                                                     tokens, span_depth(job, column)});
+        pm_cpu_decode(kernels, job->weights->type, pieces->starts[i], scratch->decoded[i], pieces->columns);
+    kernels->transpose(scratch->decoded[0], PM_SPAN, scratch->panel);
+    kernels->multiply(
+        &(pm_cpu_tile){spans, scratch->panel, sums, PM_SPAN, PM_PANEL_ROWS, PM_PANEL_ROWS, tokens, pieces->columns});
 }
 
 static void multiply_block(void *context, size_t task, uint32_t thread) {
@@ -111,16 +126,15 @@ static void multiply_block(void *context, size_t task, uint32_t thread) {
     size_t first_token = task / row_blocks * BLOCK_TOKENS;
     size_t rows = PM_MIN(job->task_rows, weights->rows - first_row);
     size_t tokens = PM_MIN(BLOCK_TOKENS, job->x->rows - first_token);
-    size_t span_bytes = pm_type_bytes(weights->type, PM_SPAN);
 
     for (size_t row = 0; row < rows; row += PM_PANEL_ROWS)
         memset(scratch->sums[row / PM_PANEL_ROWS], 0, tokens * sizeof scratch->sums[0][0]);
     for (size_t column = 0; column < weights->columns; column += PM_SPAN)
         for (size_t row = 0; row < rows; row += PM_PANEL_ROWS) {
-            size_t next_span = (column / PM_SPAN + 1) * span_bytes;
-            for (size_t i = first_row + row; i < first_row + row + PM_PANEL_ROWS; i++)
-                pm_cpu_prefetch(weights->bytes, i * weights->row_bytes + next_span, span_bytes);
-            multiply_panel(job, scratch, first_row + row, column, prepared_span(job, first_token, column), tokens,
+            pm_cpu_pieces pieces = {.columns = span_depth(job, column)};
+            find_pieces(job, first_row + row, 1, weights->rows, PM_PANEL_ROWS,
+                        column / PM_SPAN * job->stored_span_bytes, &pieces);
+            multiply_panel(job, scratch, &pieces, prepared_span(job, first_token, column), tokens,
                            scratch->sums[row / PM_PANEL_ROWS][0]);
         }
     for (size_t token = 0; token < tokens; token++) {
@@ -133,6 +147,7 @@ static void multiply_block(void *context, size_t task, uint32_t thread) {
 void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
     product job = {workspace, &call->inputs[0], &call->inputs[1], &call->output};
     job.integer = workspace->may_narrow ? workspace->kernels->types[job.weights->type].integer : NULL;
+    job.stored_span_bytes = pm_type_bytes(job.weights->type, PM_SPAN);
     job.prepare = job.integer ? job.integer->narrow : copy_span;
 
     /* What a kernel reads next lies next in memory: a token's spans when streaming, else a span's tokens. */

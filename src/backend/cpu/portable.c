@@ -21,6 +21,11 @@ static float dot(const void *row, const float *x, size_t count) {
     return sum;
 }
 
+static void dots(const pm_cpu_pieces *pieces, const void *x, float y[PM_STREAMS]) {
+    for (size_t i = 0; i < PM_STREAMS; i++)
+        y[i] = dot(pieces->starts[i], x, pieces->columns);
+}
+
 static void transpose(const float *rows, size_t pitch, float *panel) {
     for (size_t k = 0; k < pitch; k++)
         for (size_t n = 0; n < LANES; n++)
@@ -51,6 +56,6 @@ static float exponentiate(float scores[PM_PAGE_ROWS], float *highest) {
 
 const pm_cpu_kernels *pm_cpu_portable_kernels(void) {
     static const pm_cpu_kernels kernels = {
-        .types[PM_TYPE_F32].dot = dot, .transpose = transpose, .multiply = multiply, .exponentiate = exponentiate};
+        .types[PM_TYPE_F32].dots = dots, .transpose = transpose, .multiply = multiply, .exponentiate = exponentiate};
     return &kernels;
 }

@@ -20,8 +20,8 @@
 enum {
     GROUP = 32, /* activations that share a scale */
     SPAN_GROUPS = PM_SPAN / GROUP,
-    TILE_ROWS = 6,      /* tokens that a panel is multiplied with at once: twelve sums, in sixteen registers */
-    STREAM_AHEAD = 1024 /* bytes between the weights that are fetched and those that are read */
+    TILE_ROWS = 6,     /* tokens that a panel is multiplied with at once: twelve sums, in sixteen registers */
+    STREAM_AHEAD = 768 /* bytes between the weights that are fetched and those that are read */
 };
 
 /* Evaluates `tile(first, height, ...)` over `rows` rows, with each height a constant. */

@@ -86,14 +86,13 @@ TEMPLATE void decode(pm_type type, const uint8_t *stored, float *values, size_t 
 }
 
 /* A row's last span may be partial. It is read whole, into the next row; at the matrix's end, from a padded copy. */
-TEMPLATE const uint8_t *whole_span(pm_type type, const pm_cpu_operand *weights, size_t row, size_t column,
+TEMPLATE const uint8_t *whole_span(pm_type type, const uint8_t *stored, const uint8_t *matrix_end,
                                    uint8_t copy[MOST_STORED_BYTES]) {
-    size_t offset = row * weights->row_bytes + column / PM_SPAN * stored_bytes(type);
-    size_t left = weights->rows * weights->row_bytes - offset;
+    size_t left = (size_t)(matrix_end - stored);
     if (left >= stored_bytes(type))
-        return weights->bytes + offset;
+        return stored;
     memset(copy, 0, MOST_STORED_BYTES);
-    return memcpy(copy, weights->bytes + offset, left);
+    return memcpy(copy, stored, left);
 }
 
 /* Lane g is the product over group g. */
@@ -123,21 +122,23 @@ TEMPLATE __m256 dot_span(pm_type type, const uint8_t *stored, const byte_span *x
                            _mm256_mul_ps(factors.offsets, _mm256_loadu_ps(x->sums)));
 }
 
-TEMPLATE void dot_rows(pm_type type, const pm_cpu_operand *weights, size_t first, size_t count, const byte_span *x,
-                       float *y) {
-    size_t spans = weights->columns / PM_SPAN;
-    size_t last_groups = weights->columns % PM_SPAN / GROUP;
-    for (size_t row = first; row < first + count; row++) {
-        const uint8_t *stored = pm_cpu_row(weights, row);
-        __m256 sum = _mm256_setzero_ps();
-        for (size_t i = 0; i < spans; i++)
-            sum = _mm256_add_ps(sum, dot_span(type, stored + i * stored_bytes(type), &x[i]));
-        if (last_groups > 0) {
-            uint8_t copy[MOST_STORED_BYTES];
-            __m256 last = dot_span(type, whole_span(type, weights, row, spans * PM_SPAN, copy), &x[spans]);
-            sum = _mm256_add_ps(sum, _mm256_and_ps(last, _mm256_castsi256_ps(first_lanes(last_groups))));
-        }
-        y[row] = sum_lanes(sum);
+TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const byte_span *x, float y[PM_STREAMS]) {
+    size_t spans = rows->columns / PM_SPAN;
+    size_t last_groups = rows->columns % PM_SPAN / GROUP;
+    __m256 sums[PM_STREAMS] = {0};
+    for (size_t i = 0; i < spans; i++) {
+        UNROLL
+        for (size_t row = 0; row < PM_STREAMS; row++)
+            sums[row] = _mm256_add_ps(sums[row], dot_span(type, rows->starts[row] + i * stored_bytes(type), &x[i]));
+    }
+    UNROLL
+    for (size_t row = 0; row < PM_STREAMS; row++)
+        y[row] = sum_lanes(sums[row]);
+    for (size_t row = 0; row < PM_STREAMS && last_groups > 0; row++) {
+        uint8_t copy[MOST_STORED_BYTES];
+        const uint8_t *last = whole_span(type, rows->starts[row] + spans * stored_bytes(type), rows->matrix_end, copy);
+        y[row] +=
+            sum_lanes(_mm256_and_ps(dot_span(type, last, &x[spans]), _mm256_castsi256_ps(first_lanes(last_groups))));
     }
 }
 
@@ -160,12 +161,12 @@ TEMPLATE void pack_factors(pm_type type, const uint8_t *const rows[8], size_t si
     }
 }
 
-TEMPLATE void pack(pm_type type, const pm_cpu_operand *weights, size_t first, size_t column, byte_panel *panel) {
+TEMPLATE void pack(pm_type type, const pm_cpu_pieces *pieces, byte_panel *panel) {
     for (size_t side = 0; side < 2; side++) {
         uint8_t copies[8][MOST_STORED_BYTES];
         const uint8_t *rows[8];
         for (size_t i = 0; i < 8; i++)
-            rows[i] = whole_span(type, weights, PM_MIN(first + 8 * side + i, weights->rows - 1), column, copies[i]);
+            rows[i] = whole_span(type, pieces->starts[8 * side + i], pieces->matrix_end, copies[i]);
         pack_factors(type, rows, side, panel);
         UNROLL
         for (size_t part = 0; part < 8; part++) {
@@ -238,17 +239,17 @@ static void multiply_six_bits(const void *panel, size_t depth, const void *spans
     FOR_TILES(tokens, multiply_tile, true, panel, depth / GROUP, spans, (__m256 *)sums);
 }
 
-#define BYTE_TYPE(type, name, multiply)                                                                               \
-    void pm_avx2_decode_##name(const void *blocks, float *values, size_t count) {                                     \
-        decode(type, blocks, values, count);                                                                          \
-    }                                                                                                                 \
-    static void dot_rows_##name(const pm_cpu_operand *weights, size_t first, size_t count, const void *x, float *y) { \
-        dot_rows(type, weights, first, count, x, y);                                                                  \
-    }                                                                                                                 \
-    static void pack_##name(const pm_cpu_operand *weights, size_t first, size_t column, void *panel) {                \
-        pack(type, weights, first, column, panel);                                                                    \
-    }                                                                                                                 \
-    const pm_cpu_integer_kernels pm_avx2_integer_##name = {sizeof(byte_span), narrow, dot_rows_##name, pack_##name,   \
+#define BYTE_TYPE(type, name, multiply)                                                                         \
+    void pm_avx2_decode_##name(const void *blocks, float *values, size_t count) {                               \
+        decode(type, blocks, values, count);                                                                    \
+    }                                                                                                           \
+    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                    \
+        dots(type, rows, x, y);                                                                                 \
+    }                                                                                                           \
+    static void pack_##name(const pm_cpu_pieces *pieces, void *panel) {                                         \
+        pack(type, pieces, panel);                                                                              \
+    }                                                                                                           \
+    const pm_cpu_integer_kernels pm_avx2_integer_##name = {sizeof(byte_span), narrow, dots_##name, pack_##name, \
                                                            multiply}
 BYTE_TYPE(PM_TYPE_Q4_0, q4_0, multiply_four_bits);
 BYTE_TYPE(PM_TYPE_Q4_K, q4_k, multiply_four_bits);

@@ -14,46 +14,45 @@ TEMPLATE __m256 load_values(pm_type type, const void *row, size_t column) {
     return _mm256_castsi256_ps(load_256(bytes));
 }
 
-/* Fewer than 8 values, then zeros. */
-TEMPLATE __m256 load_rest(pm_type type, const void *row, size_t column, size_t count) {
-    float rest[8] = {0};
-    pm_type_get_info(type)->decode((const uint8_t *)row + column * value_bytes(type), rest, count);
-    return _mm256_loadu_ps(rest);
-}
-
 TEMPLATE void decode(pm_type type, const void *row, float *values, size_t count) {
     size_t done = 0;
     for (; done + 8 <= count; done += 8)
         _mm256_storeu_ps(values + done, load_values(type, row, done));
     if (done < count)
-        _mm256_maskstore_ps(values + done, first_lanes(count - done), load_rest(type, row, done, count - done));
+        pm_type_get_info(type)->decode((const uint8_t *)row + done * value_bytes(type), values + done, count - done);
 }
 
-TEMPLATE float dot(pm_type type, const void *row, const float *x, size_t count) {
-    __m256 sums[4] = {0};
+TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
+    __m256 sums[PM_STREAMS][2] = {0};
+    size_t count = rows->columns;
     size_t done = 0;
     for (; done + 32 <= count; done += 32) {
-        pm_cpu_prefetch(row, done * value_bytes(type) + STREAM_AHEAD, 32 * value_bytes(type));
         UNROLL
-        for (size_t i = 0; i < 4; i++) {
-            sums[i] = _mm256_fmadd_ps(load_values(type, row, done + 8 * i), _mm256_loadu_ps(x + done + 8 * i), sums[i]);
+        for (size_t row = 0; row < PM_STREAMS; row++) {
+            pm_cpu_prefetch(rows->starts[row], done * value_bytes(type) + STREAM_AHEAD, 32 * value_bytes(type));
+            UNROLL
+            for (size_t i = 0; i < 4; i++)
+                sums[row][i % 2] = _mm256_fmadd_ps(load_values(type, rows->starts[row], done + 8 * i),
+                                                   _mm256_loadu_ps(x + done + 8 * i), sums[row][i % 2]);
         }
     }
-    __m256 sum = _mm256_add_ps(_mm256_add_ps(sums[0], sums[1]), _mm256_add_ps(sums[2], sums[3]));
-    for (; done + 8 <= count; done += 8)
-        sum = _mm256_fmadd_ps(load_values(type, row, done), _mm256_loadu_ps(x + done), sum);
-    if (done < count)
-        sum = _mm256_fmadd_ps(load_rest(type, row, done, count - done), load_rest(PM_TYPE_F32, x, done, count - done),
-                              sum);
-    return sum_lanes(sum);
+    UNROLL
+    for (size_t row = 0; row < PM_STREAMS; row++)
+        y[row] = sum_lanes(_mm256_add_ps(sums[row][0], sums[row][1]));
+    for (size_t row = 0; row < PM_STREAMS && done < count; row++) {
+        float rest[32];
+        decode(type, rows->starts[row] + done * value_bytes(type), rest, count - done);
+        for (size_t i = done; i < count; i++)
+            y[row] += rest[i - done] * x[i];
+    }
 }
 
-#define FLOAT_TYPE(type, name)                                                \
-    static void decode_##name(const void *row, float *values, size_t count) { \
-        decode(type, row, values, count);                                     \
-    }                                                                         \
-    static float dot_##name(const void *row, const float *x, size_t count) {  \
-        return dot(type, row, x, count);                                      \
+#define FLOAT_TYPE(type, name)                                                               \
+    static void decode_##name(const void *row, float *values, size_t count) {                \
+        decode(type, row, values, count);                                                    \
+    }                                                                                        \
+    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) { \
+        dots(type, rows, x, y);                                                              \
     }
 FLOAT_TYPE(PM_TYPE_F32, f32)
 FLOAT_TYPE(PM_TYPE_F16, f16)
@@ -112,9 +111,9 @@ static void multiply(const pm_cpu_tile *tile) {
 
 const pm_cpu_kernels *pm_cpu_avx2_kernels(void) {
     static const pm_cpu_kernels kernels = {
-        .types[PM_TYPE_F32] = {decode_f32, dot_f32},
-        .types[PM_TYPE_F16] = {decode_f16, dot_f16},
-        .types[PM_TYPE_BF16] = {decode_bf16, dot_bf16},
+        .types[PM_TYPE_F32] = {decode_f32, dots_f32},
+        .types[PM_TYPE_F16] = {decode_f16, dots_f16},
+        .types[PM_TYPE_BF16] = {decode_bf16, dots_bf16},
         .types[PM_TYPE_Q8_0] = QUANTISED(q8_0),
         .types[PM_TYPE_Q4_0] = QUANTISED(q4_0),
         .types[PM_TYPE_Q4_K] = QUANTISED(q4_k),

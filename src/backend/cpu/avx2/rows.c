@@ -44,7 +44,12 @@ void pm_avx2_rms_norm(const pm_cpu_call *call, uint32_t row) {
     const float *gain = pm_cpu_row(&call->inputs[1], 0);
     float *y = pm_cpu_row(&call->output, row);
     size_t columns = call->output.columns;
-    float squares = pm_cpu_avx2_kernels()->types[PM_TYPE_F32].dot(x, x, columns);
+    __m256 sums = _mm256_setzero_ps();
+    for (size_t c = 0; c < columns; c += 8) {
+        __m256 values = c + 8 <= columns ? _mm256_loadu_ps(x + c) : _mm256_maskload_ps(x + c, first_lanes(columns - c));
+        sums = _mm256_fmadd_ps(values, values, sums);
+    }
+    float squares = sum_lanes(sums);
     if (!isnormal(squares)) {
         pm_cpu_reference_row(call, row); /* whose doubles hold any square */
         return;

@@ -51,35 +51,28 @@ TEMPLATE __m256 add_block(__m256 sum, const uint8_t *block, const word_span *spa
     return _mm256_fmadd_ps(_mm256_cvtepi32_ps(_mm256_add_epi32(low, high)), scale, sum);
 }
 
-static void dot_rows(const pm_cpu_operand *weights, size_t first, size_t count, const void *spans, float *y) {
-    const uint8_t *block = pm_cpu_row(weights, first);
-    for (size_t row = first; row < first + count; row++) {
-        const word_span *span = spans;
-        __m256 sums[2] = {0};
-        for (size_t i = 0; i < weights->columns / PM_SPAN; i++, span++) {
-            pm_cpu_prefetch(block, STREAM_AHEAD, (size_t)SPAN_GROUPS * BLOCK_BYTES);
-            UNROLL
-            for (size_t group = 0; group < SPAN_GROUPS; group++, block += BLOCK_BYTES) {
-                sums[group % 2] = add_block(sums[group % 2], block, span, group);
-            }
+static void dots(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {
+    const word_span *spans = x;
+    __m256 sums[PM_STREAMS] = {0};
+    for (size_t block = 0; block < rows->columns / GROUP; block++) {
+        UNROLL
+        for (size_t row = 0; row < PM_STREAMS; row++) {
+            const uint8_t *stored = rows->starts[row] + block * BLOCK_BYTES;
+            pm_cpu_prefetch(stored, STREAM_AHEAD, BLOCK_BYTES);
+            sums[row] = add_block(sums[row], stored, &spans[block / SPAN_GROUPS], block % SPAN_GROUPS);
         }
-        for (size_t group = 0; group < weights->columns % PM_SPAN / GROUP; group++, block += BLOCK_BYTES) {
-            pm_cpu_prefetch(block, STREAM_AHEAD, BLOCK_BYTES);
-            sums[0] = add_block(sums[0], block, span, group);
-        }
-        y[row] = sum_lanes(_mm256_add_ps(sums[0], sums[1]));
     }
+    UNROLL
+    for (size_t row = 0; row < PM_STREAMS; row++)
+        y[row] = sum_lanes(sums[row]);
 }
 
-static void pack(const pm_cpu_operand *weights, size_t first, size_t column, void *packed) {
+static void pack(const pm_cpu_pieces *pieces, void *packed) {
     word_panel *panel = packed;
-    size_t groups = PM_MIN(PM_SPAN, weights->columns - column) / GROUP;
     for (size_t side = 0; side < 2; side++) {
-        const uint8_t *rows[8];
-        for (size_t i = 0; i < 8; i++)
-            rows[i] = pm_cpu_row(weights, PM_MIN(first + 8 * side + i, weights->rows - 1));
-        for (size_t group = 0; group < groups; group++) {
-            size_t offset = (column / GROUP + group) * BLOCK_BYTES;
+        const uint8_t *const *rows = pieces->starts + 8 * side;
+        for (size_t group = 0; group < pieces->columns / GROUP; group++) {
+            size_t offset = group * BLOCK_BYTES;
             uint16_t scales[8];
             UNROLL
             for (size_t i = 0; i < 8; i++) {
@@ -138,4 +131,4 @@ static void multiply(const void *panel, size_t depth, const void *spans, size_t 
     FOR_TILES(tokens, multiply_tile, panel, depth / GROUP, spans, (__m256 *)sums);
 }
 
-const pm_cpu_integer_kernels pm_avx2_integer_q8_0 = {sizeof(word_span), narrow, dot_rows, pack, multiply};
+const pm_cpu_integer_kernels pm_avx2_integer_q8_0 = {sizeof(word_span), narrow, dots, pack, multiply};
