@@ -1,0 +1,11 @@
+add_executable(pumice
+    arguments.c bench_llm.c device.c files.c logits.c main.c model.c npy.c report.c run.c statistics.c system.c
+    tokenize.c)
+target_link_libraries(pumice PRIVATE pumice::pumice dep::jansson dep::utf8proc)
+set_target_properties(pumice PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS pumice)
+
+if(TARGET pumice::hub)
+    target_link_libraries(pumice PRIVATE pumice::hub)
+    target_compile_definitions(pumice PRIVATE PUMICE_HUB)
+endif()

@@ -1,0 +1,10 @@
+/* The commands. Each has a file of its own and a row in main.c. */
+#pragma once
+
+#include "arguments.h"
+
+extern const cli_command CLI_DEVICES;
+extern const cli_command CLI_RUN;
+extern const cli_command CLI_TOKENIZE;
+extern const cli_command CLI_LOGITS;
+extern const cli_command CLI_BENCH_LLM;

@@ -1,0 +1,11 @@
+/* The options that choose a device, for every command that needs one. */
+#pragma once
+
+#include "arguments.h"
+
+#include <pumice/device.h>
+
+extern const cli_option CLI_DEVICE_OPTIONS[];
+extern const cli_option CLI_JSON_OPTION[];
+
+pumice_device_desc cli_device_desc(const cli_arguments *arguments);

@@ -1,0 +1,15 @@
+/* Reading users' files whole. */
+#pragma once
+
+#include "report.h"
+
+/* For free(). A NUL follows the bytes. */
+typedef struct cli_bytes {
+    char *bytes;
+    size_t size;
+} cli_bytes;
+
+/* The path "-" is standard input. More than `most_bytes` is an error. */
+pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *content, pumice_error *err);
+/* As cli_read_file, for UTF-8 text as editors save it: drops a byte-order mark, and makes each line end in \n. */
+pumice_status cli_read_text(const char *path, size_t most_bytes, cli_bytes *text, pumice_error *err);

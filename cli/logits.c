@@ -1,0 +1,87 @@
+/* The `logits` command: a model's raw output for given token ids. */
+#include "commands.h"
+#include "model.h"
+#include "npy.h"
+#include "system.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const cli_option OPTIONS[] = {
+    {"tokens", 0, CLI_INTEGERS, "1,2,3", "the token ids", 0, INT32_MAX},
+    {"output", 'o', CLI_TEXT, "F.npy", "receives f32 [tokens, vocabulary]"},
+    {"batch", 0, CLI_INTEGER, "N", "feed N tokens a step (default: as many as the device takes)", 1, UINT32_MAX},
+    {0},
+};
+
+typedef struct job {
+    cli_model model;
+    int32_t *tokens;
+    size_t count;
+    cli_npy result;
+} job;
+
+static pumice_status read_tokens(job *run, const char *list, pumice_error *err) {
+    run->tokens = calloc(cli_count_integers(list), sizeof *run->tokens);
+    if (!run->tokens)
+        return cli_memory_error(err);
+    for (uint64_t id = 0; cli_next_integer(&list, &id);)
+        run->tokens[run->count++] = (int32_t)id;
+    return PUMICE_OK;
+}
+
+static pumice_status feed_all(job *run, pumice_error *err) {
+    size_t vocabulary = pumice_model_get_info(run->model.model)->vocabulary;
+    float *row = calloc(run->count, vocabulary * sizeof(float));
+    if (!row)
+        return cli_memory_error(err);
+    run->result = (cli_npy){'f', sizeof(float), 2, {run->count, vocabulary}, row};
+    size_t step = pumice_session_get_info(run->model.session)->step;
+    for (size_t done = 0; done < run->count;) {
+        pumice_logits logits;
+        size_t count = run->count - done < step ? run->count - done : step;
+        CLI_TRY(pumice_session_feed(run->model.session, run->tokens + done, count, &logits, err));
+        for (size_t i = 0; i < count; i++, row += vocabulary)
+            memcpy(row, logits.values + i * logits.pitch, vocabulary * sizeof(float));
+        done += count;
+        CLI_TRY(cli_report("reading", done, run->count, err));
+    }
+    return PUMICE_OK;
+}
+
+static pumice_status compute(job *run, const cli_arguments *arguments, pumice_error *err) {
+    CLI_TRY(read_tokens(run, cli_text(arguments, "tokens"), err));
+    CLI_TRY(cli_model_locate(&run->model, arguments, true, err));
+    CLI_TRY(cli_model_open_device(&run->model, arguments, err));
+    CLI_TRY(cli_model_load_weights(&run->model, err));
+    pumice_session_desc *desc = PUMICE_DESC(pumice_session_desc, .context = (uint32_t)run->count, .all_logits = true,
+                                            .step = (uint32_t)cli_integer(arguments, "batch", 0));
+    CLI_TRY(cli_model_create_session(&run->model, arguments, desc, err));
+    return feed_all(run, err);
+}
+
+static pumice_status write_logits(const cli_arguments *arguments, pumice_error *err) {
+    const char *output = cli_text(arguments, "output");
+    if (!cli_flag(arguments, "tokens") || !output)
+        return cli_usage_error(err, "logits needs --tokens and -o");
+    if (cli_is_same_file(output, arguments->operands[0]))
+        return cli_usage_error(err, "-o would overwrite the model, %s", output);
+    job run = {0};
+    pumice_status status = compute(&run, arguments, err);
+    cli_model_close(&run.model);
+    if (status == PUMICE_OK)
+        status = cli_npy_write(output, &run.result, err);
+    free(run.result.data);
+    free(run.tokens);
+    return status;
+}
+
+const cli_command CLI_LOGITS = {
+    .name = "logits",
+    .usage = "MODEL --tokens 1,2,3 [--batch N] -o F.npy",
+    .summary = "Write the logits that follow each of some token ids.\nThe model needs no tokenizer.",
+    .least_operands = 1,
+    .most_operands = 1,
+    .options = {OPTIONS, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS},
+    .run = write_logits,
+};

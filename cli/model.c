@@ -1,0 +1,56 @@
+/* From a command line to a model and a session. */
+#include "model.h"
+
+#ifdef PUMICE_HUB
+#include <pumice/hub.h>
+#endif
+
+#include <string.h>
+
+const cli_option CLI_SESSION_OPTIONS[] = {
+    {"context", 0, CLI_INTEGER, "N", "most tokens to hold", 1, 1 << 24},
+    {"precision", 0, CLI_CHOICE, "default|f32", "f32 keeps activations and the cache in f32"},
+    {0},
+};
+
+pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err) {
+    model->path = arguments->operands[0];
+#ifdef PUMICE_HUB
+    const pumice_hub_desc *desc =
+        PUMICE_DESC(pumice_hub_desc, .skip_weights = !with_weights, .progress = cli_progress());
+    CLI_TRY(pumice_hub_resolve(model->path, desc, &model->download, err));
+    cli_clear_progress();
+    model->path = model->download;
+#else
+    (void)with_weights;
+    (void)err;
+#endif
+    return PUMICE_OK;
+}
+
+pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err) {
+    pumice_device_desc desc = cli_device_desc(arguments);
+    return pumice_device_open(&desc, &model->device, err);
+}
+
+pumice_status cli_model_load_weights(cli_model *model, pumice_error *err) {
+    return pumice_model_open(model->device, model->path, PUMICE_DESC(pumice_model_desc, .progress = cli_progress()),
+                             &model->model, err);
+}
+
+pumice_status cli_model_create_session(cli_model *model, const cli_arguments *arguments, pumice_session_desc *desc,
+                                       pumice_error *err) {
+    const char *precision = cli_text(arguments, "precision");
+    desc->precision = precision && strcmp(precision, "f32") == 0 ? PUMICE_PRECISION_F32 : PUMICE_PRECISION_DEFAULT;
+    desc->context = (uint32_t)cli_integer(arguments, "context", desc->context);
+    desc->progress = cli_progress();
+    return pumice_session_create(model->model, desc, &model->session, err);
+}
+
+void cli_model_close(cli_model *model) {
+    pumice_session_destroy(model->session);
+    pumice_model_close(model->model);
+    pumice_device_close(model->device);
+    pumice_tokenizer_close(model->tokenizer);
+    pumice_free(model->download);
+}

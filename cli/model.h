@@ -1,0 +1,30 @@
+/* What the commands that take a language model share. */
+#pragma once
+
+#include "device.h"
+
+#include <pumice/llm.h>
+
+/* The longest prompt or text that a command reads. */
+enum { CLI_MOST_TEXT_BYTES = 32 << 20 };
+
+extern const cli_option CLI_SESSION_OPTIONS[];
+
+/* Zero is empty. Each part stays NULL until its call has succeeded. */
+typedef struct cli_model {
+    char *download; /* the path that a hub name came to */
+    const char *path;
+    pumice_tokenizer *tokenizer;
+    pumice_device *device;
+    pumice_model *model;
+    pumice_session *session;
+} cli_model;
+
+/* Finds the first operand on disk, downloading it if it is a hub name. */
+pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err);
+pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err);
+pumice_status cli_model_load_weights(cli_model *model, pumice_error *err);
+/* `desc` has the command's wishes. --context and --precision override them. */
+pumice_status cli_model_create_session(cli_model *model, const cli_arguments *arguments, pumice_session_desc *desc,
+                                       pumice_error *err);
+void cli_model_close(cli_model *model);

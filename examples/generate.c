@@ -1,0 +1,36 @@
+/* Answers a question with a chat model:  generate MODEL "Why is the sky blue?" */
+#include <pumice/llm.h>
+
+#include <stdio.h>
+
+static bool print(void *stream, int32_t token, const char *text, size_t size) {
+    (void)token;
+    return fwrite(text, 1, size, stream) == size && fflush(stream) == 0;
+}
+
+int main(int argc, char **argv) {
+    pumice_error error = {.message = "usage: generate MODEL QUESTION"};
+    pumice_tokenizer *tokenizer = NULL;
+    pumice_tokens prompt = {0};
+    pumice_device *device = NULL;
+    pumice_model *model = NULL;
+    pumice_session *session = NULL;
+    const pumice_generate_desc *how =
+        PUMICE_DESC(pumice_generate_desc, .receive = print, .user = stdout, .max_tokens = 200, .starts_text = true);
+
+    bool failed = argc != 3 || pumice_tokenizer_open(argv[1], &tokenizer, &error) ||
+                  pumice_tokenize_chat(tokenizer, &(pumice_message){"user", argv[2]}, 1, &prompt, &error) ||
+                  pumice_device_open(NULL, &device, &error) ||
+                  pumice_model_open(device, argv[1], NULL, &model, &error) ||
+                  pumice_session_create(model, NULL, &session, &error) ||
+                  pumice_session_feed(session, prompt.ids, prompt.count, NULL, &error) ||
+                  pumice_session_generate(session, tokenizer, how, NULL, &error);
+    fprintf(stderr, "%s\n", failed ? error.message : "");
+
+    pumice_session_destroy(session);
+    pumice_model_close(model);
+    pumice_device_close(device);
+    pumice_free(prompt.ids);
+    pumice_tokenizer_close(tokenizer);
+    return failed;
+}

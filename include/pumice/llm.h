@@ -1,0 +1,133 @@
+/* Language models: text to tokens, tokens to logits, and generating text.
+ *
+ * A path names a GGUF file, a Hugging Face folder, or a safetensors file in such a folder. */
+#ifndef PUMICE_LLM_H
+#define PUMICE_LLM_H
+
+#include <pumice/device.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A model's vocabulary and chat template. It needs no device, and threads may share it. */
+typedef struct pumice_tokenizer pumice_tokenizer;
+
+/* A model that has no tokenizer is PUMICE_ERR_UNSUPPORTED. */
+PUMICE_API pumice_status pumice_tokenizer_open(const char *path, pumice_tokenizer **tokenizer, pumice_error *err);
+PUMICE_API void pumice_tokenizer_close(pumice_tokenizer *tokenizer);
+PUMICE_API bool pumice_tokenizer_has_chat_template(const pumice_tokenizer *tokenizer);
+
+/* Where Pumice fills one in, the caller frees `ids` with pumice_free. */
+typedef struct pumice_tokens {
+    int32_t *ids;
+    size_t count;
+} pumice_tokens;
+
+typedef struct pumice_tokenize_desc {
+    size_t struct_size;
+    bool no_start_token; /* for text that continues what a session holds */
+    bool control_tokens; /* control tokens that the text spells out become those tokens, instead of staying text */
+} pumice_tokenize_desc;
+
+PUMICE_API pumice_status pumice_tokenize(const pumice_tokenizer *tokenizer, const char *text, size_t size,
+                                         const pumice_tokenize_desc *desc, pumice_tokens *tokens, pumice_error *err);
+
+typedef struct pumice_message {
+    const char *role; /* "system", "user" or "assistant" */
+    const char *content;
+} pumice_message;
+
+/* Lays the messages out by the chat template, up to the start of the answer. What they hold stays text. */
+PUMICE_API pumice_status pumice_tokenize_chat(const pumice_tokenizer *tokenizer, const pumice_message *messages,
+                                              size_t count, pumice_tokens *tokens, pumice_error *err);
+
+/* Weights on a device. Threads may share it. It must outlive its sessions, and its files must not change. */
+typedef struct pumice_model pumice_model;
+
+typedef struct pumice_model_desc {
+    size_t struct_size;
+    pumice_progress progress;
+} pumice_model_desc;
+
+/* Owned by the library, which may add fields at the end. */
+typedef struct pumice_model_info {
+    uint32_t vocabulary; /* logits for each token */
+    uint32_t context;    /* tokens that it was trained to hold */
+    uint64_t weight_bytes;
+} pumice_model_info;
+
+PUMICE_API pumice_status pumice_model_open(pumice_device *device, const char *path, const pumice_model_desc *desc,
+                                           pumice_model **model, pumice_error *err);
+PUMICE_API void pumice_model_close(pumice_model *model);
+PUMICE_API const pumice_model_info *pumice_model_get_info(const pumice_model *model);
+
+/* A sequence of tokens and the model's memory of it. One thread uses it at a time. */
+typedef struct pumice_session pumice_session;
+
+typedef struct pumice_session_desc {
+    size_t struct_size;
+    uint32_t context; /* most tokens to hold; default: the model's, up to 8192 and to what fits the device */
+    uint32_t step;    /* most tokens to run at once; default: what suits the model and the device */
+    pumice_precision precision;
+    bool all_logits;          /* feeding gives the logits of every token, and takes a step's tokens at most */
+    pumice_progress progress; /* reports on feeding that takes several steps */
+} pumice_session_desc;
+
+/* Owned by the library, which may add fields at the end. It follows the session as that changes. */
+typedef struct pumice_session_info {
+    uint32_t context, step;
+    uint32_t length;       /* tokens held */
+    const int32_t *tokens; /* those tokens */
+    uint64_t cache_bytes;
+} pumice_session_info;
+
+/* Builds every kernel and reserves all memory, so that feeding and generating do neither for each token. */
+PUMICE_API pumice_status pumice_session_create(pumice_model *model, const pumice_session_desc *desc,
+                                               pumice_session **session, pumice_error *err);
+PUMICE_API void pumice_session_destroy(pumice_session *session);
+PUMICE_API const pumice_session_info *pumice_session_get_info(const pumice_session *session);
+
+/* Borrowed until the session next feeds or generates. Row r starts at values[r * pitch]. */
+typedef struct pumice_logits {
+    const float *values;
+    size_t rows, pitch;
+} pumice_logits;
+
+/* Appends tokens, and gives the logits that follow the session's last token. `logits` may be NULL. Tokens that do not
+ * fit are PUMICE_ERR_CONTEXT_FULL. After any failure the session holds the tokens that it held before. */
+PUMICE_API pumice_status pumice_session_feed(pumice_session *session, const int32_t *tokens, size_t count,
+                                             pumice_logits *logits, pumice_error *err);
+/* Forgets all but the first `length` tokens. */
+PUMICE_API pumice_status pumice_session_rewind(pumice_session *session, size_t length, pumice_error *err);
+
+typedef struct pumice_generate_desc {
+    size_t struct_size;
+    /* Receives each token with the text that it completes: valid UTF-8 that ends in a NUL, and may be empty. Text that
+     * is left over at the end comes with the token -1. Returning false stops generating. */
+    bool (*receive)(void *user, int32_t token, const char *text, size_t size);
+    void *user;
+    uint32_t max_tokens; /* default: no limit */
+    bool starts_text;    /* drop the space that some tokenizers put before a text, as for a chat answer */
+    float temperature;   /* default: always the likeliest token */
+    uint32_t top_k;      /* choose among this many of the likeliest tokens; default: all */
+    float top_p;         /* choose among the fewest tokens whose probabilities reach this; default: all */
+    uint64_t seed;
+} pumice_generate_desc;
+
+typedef enum pumice_stop {
+    PUMICE_STOP_END, /* the model chose one of its end tokens */
+    PUMICE_STOP_MAX_TOKENS,
+    PUMICE_STOP_CONTEXT_FULL,
+    PUMICE_STOP_CALLER /* `receive` returned false */
+} pumice_stop;
+
+/* Continues the tokens that the session holds, and appends what it generates to them. `stop` may be NULL. */
+PUMICE_API pumice_status pumice_session_generate(pumice_session *session, const pumice_tokenizer *tokenizer,
+                                                 const pumice_generate_desc *desc, pumice_stop *stop,
+                                                 pumice_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,122 @@
+/* Compiling a model's steps once, and replaying them. */
+#include "llm/runner.h"
+
+#include "llm/forward.h"
+
+#include <string.h>
+
+struct pm_runner {
+    const pumice_model *model;
+    pm_runner_options options;
+    pm_tensor **caches;
+    size_t cache_count;
+    float *turns; /* for every position, since the sines of a step would hold up a fast device */
+    pm_graph graphs[PM_MAX_BUCKETS];
+    pm_forward steps[PM_MAX_BUCKETS];
+    pm_program *program;
+};
+
+static pumice_status create_caches(pm_runner *runner, pumice_error *err) {
+    const pm_architecture *architecture = &runner->model->architecture;
+    pm_backend *backend = runner->model->backend;
+    size_t count = (size_t)2 * architecture->layers;
+    runner->caches = PM_NEW(pm_tensor *, count);
+    pm_tensor_desc *descs = runner->caches ? PM_NEW(pm_tensor_desc, count) : NULL;
+    if (!descs)
+        return pm_fail_memory(err);
+    pm_host_matrix shape = {"the key/value cache", runner->options.cache_type,
+                            PM_ROUND_UP(runner->options.context, PM_PAGE_ROWS),
+                            architecture->kv_heads * architecture->head_size};
+    for (size_t i = 0; i < count; i++)
+        descs[i] = (pm_tensor_desc){shape, PM_LAYOUT_ARRAY};
+    pumice_status status = backend->ops->tensors_create(backend, descs, count, NULL, runner->caches, err);
+    pm_free(descs);
+    if (status == PUMICE_OK)
+        runner->cache_count = count;
+    else
+        pm_error_prefix(err, "a context of %u tokens", runner->options.context);
+    return status;
+}
+
+static pumice_status build(pm_runner *runner, pumice_error *err) {
+    const pumice_model *model = runner->model;
+    const pm_runner_options *options = &runner->options;
+    PM_TRY(create_caches(runner, err));
+    runner->turns = pm_alloc(options->context, model->architecture.head_size * sizeof(float));
+    if (!runner->turns)
+        return pm_fail_memory(err);
+    pm_rope_turns(model->weights.rope_frequencies, model->architecture.head_size / 2, options->context, runner->turns);
+    for (uint32_t i = 0; i < options->buckets.count; i++)
+        runner->steps[i] =
+            pm_forward_build(&runner->graphs[i], model, runner->caches, options->buckets.sizes[i], options->all_logits);
+    return model->backend->ops->program_create(model->backend, runner->graphs, options->buckets.count,
+                                               &(pm_program_options){options->precision}, &runner->program, err);
+}
+
+pumice_status pm_runner_create(const pumice_model *model, const pm_runner_options *options, pm_runner **runner,
+                               pumice_error *err) {
+    *runner = NULL;
+    pm_runner *created = PM_NEW(pm_runner, 1);
+    if (!created)
+        return pm_fail_memory(err);
+    created->model = model;
+    created->options = *options;
+    pumice_status status = build(created, err);
+    if (status == PUMICE_OK)
+        *runner = created;
+    else
+        pm_runner_destroy(created);
+    return status;
+}
+
+void pm_runner_destroy(pm_runner *runner) {
+    if (!runner)
+        return;
+    const pm_backend_ops *ops = runner->model->backend->ops;
+    ops->program_destroy(runner->program);
+    for (size_t i = 0; i < PM_MAX_BUCKETS; i++)
+        pm_graph_free(&runner->graphs[i]);
+    for (size_t i = 0; i < runner->cache_count; i++)
+        ops->tensor_destroy(runner->caches[i]);
+    pm_free(runner->caches);
+    pm_free(runner->turns);
+    pm_free(runner);
+}
+
+static pm_port port_of(const pm_runner *runner, size_t bucket, pm_value value) {
+    return runner->model->backend->ops->port(runner->program, bucket, value);
+}
+
+static void write_inputs(const pm_runner *runner, size_t bucket, const pm_pages *sequence, const int32_t *tokens,
+                         uint32_t first, uint32_t count) {
+    const pm_forward *step = &runner->steps[bucket];
+    size_t head_size = runner->model->architecture.head_size;
+    size_t page_count = runner->caches[0]->rows / PM_PAGE_ROWS;
+    uint32_t *positions = port_of(runner, bucket, step->positions).data;
+    uint32_t *slots = port_of(runner, bucket, step->slots).data;
+    pm_port turns = port_of(runner, bucket, step->turns);
+    for (uint32_t row = 0; row < count; row++) {
+        uint32_t position = first + row;
+        positions[row] = position;
+        slots[row] = pm_sequence_slot(sequence, position);
+        memcpy((float *)turns.data + row * turns.pitch, runner->turns + position * head_size,
+               head_size * sizeof(float));
+    }
+    memcpy(port_of(runner, bucket, step->tokens).data, tokens + first, count * sizeof *tokens);
+    memcpy(port_of(runner, bucket, step->pages).data, sequence->numbers, page_count * sizeof(uint32_t));
+    if (step->picks_last_row)
+        *(uint32_t *)port_of(runner, bucket, step->last_row).data = count - 1;
+}
+
+pumice_status pm_runner_step(pm_runner *runner, const pm_pages *sequence, const int32_t *tokens, uint32_t first,
+                             uint32_t count, pumice_logits *logits, pumice_error *err) {
+    size_t bucket = 0;
+    while (runner->steps[bucket].most_tokens < count)
+        bucket++;
+    write_inputs(runner, bucket, sequence, tokens, first, count);
+    const uint32_t extents[PM_MAX_EXTENTS] = {[PM_EXTENT_TOKENS] = count};
+    PM_TRY(runner->model->backend->ops->run(runner->program, bucket, extents, err));
+    pm_port output = port_of(runner, bucket, runner->steps[bucket].logits);
+    *logits = (pumice_logits){output.data, runner->options.all_logits ? count : 1, output.pitch};
+    return PUMICE_OK;
+}
