@@ -1,0 +1,13 @@
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS kernels/*.wgsl)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/kernel_parts.c)
+add_custom_command(
+    OUTPUT ${embedded}
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/kernels -DOUTPUT=${embedded}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
+    DEPENDS embed.cmake ${kernels}
+    COMMENT "Embedding the WGSL kernels")
+
+pumice_layer(backend_gpu
+    SOURCES formats.c gpu.c lanes.c lower_attention.c lower_product.c lower_rows.c program.c recipe.c schedule.c
+            tensors.c tiling.c upload.c ${embedded}
+    USES pumice_gpu pumice_tensor)

@@ -1,0 +1,10 @@
+# Writes OUTPUT, a C file that holds every .wgsl file under FOLDER as pm_kernel_parts.
+file(GLOB_RECURSE paths RELATIVE ${FOLDER} ${FOLDER}/*.wgsl)
+set(source "#include \"backend/gpu/recipe.h\"\n\nconst pm_kernel_part pm_kernel_parts[] = {\n")
+foreach(path IN LISTS paths)
+    file(READ ${FOLDER}/${path} bytes HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+    string(REGEX REPLACE "\\.wgsl$" "" name ${path})
+    string(APPEND source "    {\"${name}\", (const unsigned char[]){${bytes}0}},\n")
+endforeach()
+file(WRITE ${OUTPUT} "${source}    {NULL, NULL},\n};\n")

@@ -1,0 +1,31 @@
+#include "backend/gpu/gpu.h"
+
+#include "backend/gpu/program.h"
+#include "backend/gpu/tensors.h"
+
+static void destroy(pm_backend *backend) {
+    pm_free(backend);
+}
+
+static const pm_backend_ops ops = {
+    .destroy = destroy,
+    .tensors_create = pm_gpu_tensors_create,
+    .tensor_destroy = pm_gpu_tensor_destroy,
+    .program_create = pm_gpu_program_create,
+    .program_destroy = pm_gpu_program_destroy,
+    .port = pm_gpu_program_port,
+    .run = pm_gpu_program_run,
+};
+
+pumice_status pm_gpu_backend_create(pumice_device *device, pm_backend **backend, pumice_error *err) {
+    pm_lanes lanes;
+    PM_TRY(pm_lanes_discover(device, &lanes, err));
+    pm_gpu_backend *gpu = PM_NEW(pm_gpu_backend, 1);
+    if (!gpu)
+        return pm_fail_memory(err);
+    const pumice_device_info *info = pumice_device_get_info(device);
+    /* Kernels count bytes in 32 bits. */
+    *gpu = (pm_gpu_backend){{&ops, PM_MIN(info->limits.binding_bytes, UINT32_MAX)}, device, info, lanes};
+    *backend = &gpu->base;
+    return PUMICE_OK;
+}

@@ -1,0 +1,11 @@
+// The entry point on devices without subgroup operations.
+
+// The value of thread `thread ^ mask`. Every thread of the workgroup must call it.
+fn exchange(value: f32, thread: u32, mask: u32) -> f32 {
+    return exchange_through_memory(value, thread, mask);
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    run(group, thread);
+}

@@ -1,0 +1,54 @@
+// What every built-in kernel is given. A kernel defines THREADS and `run`; an entry part calls it.
+// Computed values are row-major f32. Rows are padded to whole quads (four floats), and padding may hold anything.
+
+struct Launch {
+    most_rows: u32, // of the result
+    extent: u32,    // which run-time count lowers that
+    pitch: u32,     // quads in a row of the result
+    first: u32,     // the first row of the matrix part that is bound
+    count: u32,     // rows in that part, or entries in the page table
+    factor: f32,    // a norm's epsilon, or the scale of attention scores
+}
+var<immediate> launch: Launch;
+
+@group(0) @binding(2) var<storage> input: array<vec4f>;
+@group(0) @binding(4) var<storage, read_write> output: array<vec4f>;
+@group(0) @binding(6) var<storage> indices: array<u32>;
+@group(0) @binding(7) var<storage> extents: array<u32>;
+
+const INPUT_QUADS = (COLUMNS + 3) / 4;
+const LARGEST_F16 = 65504.0;
+
+fn row_count() -> u32 {
+    return min(launch.most_rows, extents[launch.extent]);
+}
+
+// Zero for the columns from COLUMNS on.
+fn without_padding(values: vec4f, quad: u32) -> vec4f {
+    if COLUMNS % 4 == 0 {
+        return select(vec4f(), values, quad < INPUT_QUADS);
+    }
+    return select(vec4f(), values, vec4u(quad * 4) + vec4u(0, 1, 2, 3) < vec4u(COLUMNS));
+}
+
+// Any quad may be asked for: those past the row's end are zero.
+fn load_input(row: u32, quad: u32) -> vec4f {
+    return without_padding(input[row * INPUT_QUADS + min(quad, INPUT_QUADS - 1)], quad);
+}
+
+fn largest_magnitude(values: vec4f) -> f32 {
+    let magnitudes = abs(values);
+    return max(max(magnitudes.x, magnitudes.y), max(magnitudes.z, magnitudes.w));
+}
+
+// Powers of two: x brings magnitudes up to `largest` near the top of f16's range, and y undoes that.
+fn narrowing_scales(largest: f32) -> vec2f {
+    let exponent = clamp(bitcast<u32>(largest) >> 23, 15u, 254u) - 14;
+    return bitcast<vec2f>(vec2u(254 - exponent, exponent) << vec2u(23));
+}
+
+// NaN for a value beyond f16's range, which no later maximum or exponential can hide.
+fn pack_or_poison(pair: vec2f) -> u32 {
+    let poison = select(vec2u(), vec2u(0x7fff, 0x7fff0000), abs(pair) > vec2f(LARGEST_F16));
+    return pack2x16float(pair) | poison.x | poison.y;
+}

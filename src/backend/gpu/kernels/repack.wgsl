@@ -1,0 +1,30 @@
+// Turns `launch.count` rows as the file has them into bands, from row `launch.first` of the bound part on, and notes
+// the largest magnitude among them in largest[launch.extent].
+
+const THREADS = 128u;
+
+@group(0) @binding(5) var<storage, read_write> largest: array<atomic<u32>>;
+
+fn run(group: vec3u, thread: u32) {
+    let line = thread % 8;
+    let unit = (group.x * THREADS + thread) / 8;
+    if unit >= UNITS {
+        return;
+    }
+    var units: array<Unit, 2>;
+    var magnitude = 0.0;
+    @unroll for (var i = 0u; i < 2; i++) {
+        let row = group.y * BAND + line + 8 * i;
+        if row < launch.count {
+            units[i] = pack_unit(row * SOURCE_ROW_BYTES, unit);
+        }
+        @unroll for (var quad = 0u; quad < 8; quad++) {
+            magnitude = max(magnitude, largest_magnitude(unit_quad(units[i], quad)));
+        }
+    }
+    store_units(launch.first / BAND + group.y, line, unit, units);
+    // Floats that are not negative order as their bits do.
+    if bitcast<u32>(magnitude) > atomicLoad(&largest[launch.extent]) {
+        atomicMax(&largest[launch.extent], bitcast<u32>(magnitude));
+    }
+}

@@ -1,0 +1,27 @@
+// Weights as left operands, decoded in registers. A sum does not care for the order of its terms, so each lane takes a
+// whole unit of each of its lines, and the right operand follows suit: a sweep is SHARES units of a row, and in step s
+// of it a lane holds weights s * RUN to s * RUN + RUN - 1 of its unit.
+
+const SWEEPS = (UNITS + SHARES - 1) / SHARES;
+
+alias TileUnits = array<Unit, LINES>;
+
+// Units past the row's end repeat the last one; the other operand is zero there.
+fn load_tile(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits {
+    let unit = min(sweep * SHARES + share_of(thread), UNITS - 1);
+    var units: TileUnits;
+    @unroll for (var line = 0u; line < LINES; line++) {
+        units[line] = load_unit(row_of(first_tile, offset, first_line_of(thread) + line * LINE_SPAN), unit);
+    }
+    return units;
+}
+
+fn decode_tile(units: TileUnits, step: u32) -> Left {
+    var tile = Left();
+    @unroll for (var element = 0u; element < LINES * RUN; element += 2) {
+        let pair = unit_pair_f16(units[element / RUN], (step * RUN + element % RUN) / 2);
+        tile[element] = pair.x;
+        tile[element + 1] = pair.y;
+    }
+    return tile;
+}

@@ -1,0 +1,138 @@
+#include "backend/gpu/program.h"
+
+#include "backend/gpu/schedule.h"
+
+#include <string.h>
+
+typedef struct recorded_graph {
+    pm_schedule schedule;
+    pumice_recording *recording;
+} recorded_graph;
+
+typedef struct gpu_program {
+    pm_cookbook book;
+    pumice_stream *stream;
+    pumice_buffer *regions[PM_REGION_COUNT];
+    recorded_graph *graphs;
+    size_t count;
+} gpu_program;
+
+static pumice_range range_of(const gpu_program *p, const pm_schedule *s, pm_place place) {
+    if (place.region == PM_REGION_NONE)
+        return (pumice_range){place.buffer};
+    const pm_block *block = &s->blocks[place.region].items[place.block];
+    return (pumice_range){p->regions[place.region], block->offset, block->size};
+}
+
+static void *address_of(const gpu_program *p, const pm_schedule *s, pm_place place) {
+    pumice_range range = range_of(p, s, place);
+    return (uint8_t *)pumice_buffer_mapped(range.buffer) + range.offset;
+}
+
+static pumice_status create_region(gpu_program *p, const pm_gpu_backend *gpu, pm_region region, pumice_error *err) {
+    static const pumice_memory memories[PM_REGION_COUNT] = {
+        [PM_REGION_INPUTS] = PUMICE_MEMORY_UPLOAD, [PM_REGION_OUTPUTS] = PUMICE_MEMORY_READBACK};
+    /* Blocks start on cache lines, whatever the device allows. */
+    uint64_t alignment = PM_MAX(gpu->info->limits.binding_alignment, 256);
+    pumice_buffer_desc desc =
+        *PUMICE_DESC(pumice_buffer_desc, .memory = memories[region], .uninitialized = region == PM_REGION_SCRATCH);
+    for (size_t i = 0; i < p->count; i++) {
+        pm_schedule *s = &p->graphs[i].schedule;
+        uint64_t size;
+        PM_TRY(pm_plan_blocks(s->blocks[region].items, s->blocks[region].count, alignment, &size, err));
+        desc.size = PM_MAX(desc.size, size);
+    }
+    return pumice_buffer_create(gpu->device, &desc, &p->regions[region], err);
+}
+
+static pumice_status dispatch(gpu_program *p, const pm_schedule *s, const pm_launch *launch, pumice_error *err) {
+    pumice_binding bindings[PM_SLOT_COUNT];
+    pumice_dispatch_desc desc = *PUMICE_DESC(pumice_dispatch_desc, .kernel = p->book.kernels[launch->kernel],
+                                             .bindings = bindings, .immediates = &launch->immediates,
+                                             .immediate_size = sizeof launch->immediates, .work = launch->work);
+    memcpy(desc.groups, launch->groups, sizeof desc.groups);
+    for (uint32_t slot = 0; slot < PM_SLOT_COUNT; slot++) {
+        pumice_range range = range_of(p, s, launch->slots[slot]);
+        if (range.buffer)
+            bindings[desc.binding_count++] = (pumice_binding){0, slot, range};
+    }
+    return pumice_stream_dispatch(p->stream, &desc, err);
+}
+
+static pumice_status record(gpu_program *p, recorded_graph *graph, pumice_error *err) {
+    const pm_schedule *s = &graph->schedule;
+    PM_TRY(pumice_stream_begin_recording(p->stream, err));
+    pumice_status status = PUMICE_OK;
+    for (size_t i = 0; i < s->launches.count && status == PUMICE_OK; i++)
+        status = dispatch(p, s, &s->launches.items[i], err);
+    pumice_status ended = pumice_stream_end_recording(p->stream, &graph->recording, status == PUMICE_OK ? err : NULL);
+    return status == PUMICE_OK ? ended : status;
+}
+
+static pumice_status build(gpu_program *p, const pm_gpu_backend *gpu, const pm_graph *graphs, size_t count,
+                           const pm_program_options *options, pumice_error *err) {
+    p->graphs = PM_NEW(recorded_graph, count);
+    if (!p->graphs)
+        return pm_fail_memory(err);
+    p->count = count;
+    for (size_t i = 0; i < count; i++) {
+        p->graphs[i].schedule = (pm_schedule){gpu, &graphs[i], *options, &p->book};
+        PM_TRY(pm_schedule_build(&p->graphs[i].schedule, err));
+    }
+    for (pm_region region = PM_REGION_SCRATCH; region < PM_REGION_COUNT; region++)
+        PM_TRY(create_region(p, gpu, region, err));
+    PM_TRY(pm_cookbook_build(&p->book, gpu->device, err));
+    PM_TRY(pumice_stream_create(gpu->device, &p->stream, err));
+    for (size_t i = 0; i < count; i++)
+        PM_TRY(record(p, &p->graphs[i], err));
+    return PUMICE_OK;
+}
+
+pumice_status pm_gpu_program_create(pm_backend *backend, const pm_graph *graphs, size_t count,
+                                    const pm_program_options *options, pm_program **program, pumice_error *err) {
+    gpu_program *p = PM_NEW(gpu_program, 1);
+    if (!p)
+        return pm_fail_memory(err);
+    pumice_status status = build(p, (const pm_gpu_backend *)backend, graphs, count, options, err);
+    if (status == PUMICE_OK)
+        *program = (pm_program *)p;
+    else
+        pm_gpu_program_destroy((pm_program *)p);
+    return status;
+}
+
+void pm_gpu_program_destroy(pm_program *program) {
+    gpu_program *p = (gpu_program *)program;
+    if (!p)
+        return;
+    for (size_t i = 0; i < p->count; i++) {
+        pumice_recording_destroy(p->graphs[i].recording);
+        pm_schedule_free(&p->graphs[i].schedule);
+    }
+    pumice_stream_destroy(p->stream);
+    for (int region = 0; region < PM_REGION_COUNT; region++)
+        pumice_buffer_destroy(p->regions[region]);
+    pm_cookbook_free(&p->book);
+    pm_free(p->graphs);
+    pm_free(p);
+}
+
+pm_port pm_gpu_program_port(pm_program *program, size_t graph, pm_value value) {
+    const gpu_program *p = (const gpu_program *)program;
+    const pm_schedule *s = &p->graphs[graph].schedule;
+    const pm_node *node = pm_node_of(s, value);
+    return (pm_port){address_of(p, s, s->values[value].port),
+                     node->op == PM_OP_INDICES ? 1 : (size_t)pm_quads(node->columns) * 4};
+}
+
+pumice_status pm_gpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
+                                 pumice_error *err) {
+    gpu_program *p = (gpu_program *)program;
+    const pm_schedule *s = &p->graphs[graph].schedule;
+    uint32_t *counts = address_of(p, s, s->extents.port);
+    memcpy(counts, extents, PM_MAX_EXTENTS * sizeof *counts);
+    /* Kernels take the lesser of a value's most rows and its extent. */
+    counts[0] = UINT32_MAX;
+    PM_TRY(pumice_stream_replay(p->stream, p->graphs[graph].recording, err));
+    return pumice_stream_wait(p->stream, err);
+}

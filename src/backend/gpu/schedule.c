@@ -1,0 +1,133 @@
+#include "backend/gpu/schedule.h"
+
+#include <inttypes.h>
+
+pumice_status pm_schedule_block(pm_schedule *s, pm_region region, uint64_t size, pm_place *place, pumice_error *err) {
+    if (size > s->gpu->base.largest_array_bytes)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED,
+                       "a value has %" PRIu64 " bytes, and this device binds at most %" PRIu64, size,
+                       s->gpu->base.largest_array_bytes);
+    *place = (pm_place){region, s->blocks[region].count};
+    bool is_mapped = region == PM_REGION_INPUTS || region == PM_REGION_OUTPUTS;
+    pm_block block = {size, is_mapped ? 0 : UINT32_MAX, is_mapped ? UINT32_MAX : 0};
+    return PM_PUSH(&s->blocks[region], block) ? PUMICE_OK : pm_fail_memory(err);
+}
+
+static uint64_t bytes_of(const pm_node *node) {
+    if (node->op == PM_OP_INDICES)
+        return (uint64_t)pm_quads(node->rows.most) * 16;
+    return (uint64_t)node->rows.most * pm_quads(node->columns) * 16;
+}
+
+pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *err) {
+    const pm_node *node = pm_node_of(s, value);
+    pm_value_places *places = &s->values[value];
+    if (node->op == PM_OP_CACHE_WRITE)
+        return PUMICE_OK;
+    /* Outputs are written straight to the host's memory, which saves a copy and its barrier. */
+    PM_TRY(pm_schedule_block(s, node->is_output ? PM_REGION_OUTPUTS : PM_REGION_SCRATCH, bytes_of(node), &places->own,
+                             err));
+    places->port = places->own;
+    return PUMICE_OK;
+}
+
+pm_launch pm_launch_for(const pm_schedule *s, pm_value result) {
+    const pm_node *node = pm_node_of(s, result);
+    pm_rows rows = node->op == PM_OP_CACHE_WRITE ? pm_node_of(s, node->inputs[1])->rows : node->rows;
+    return (pm_launch){.slots = {[PM_SLOT_OUTPUT] = s->values[result].own, [PM_SLOT_EXTENTS] = s->extents.own},
+                       .immediates = {rows.most, rows.extent, pm_quads(node->columns)}};
+}
+
+pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice_error *err) {
+    uint32_t now = (uint32_t)s->launches.count;
+    for (int slot = 0; slot < PM_SLOT_COUNT; slot++) {
+        pm_place place = launch->slots[slot];
+        if (place.region == PM_REGION_NONE)
+            continue;
+        pm_block *block = &s->blocks[place.region].items[place.block];
+        block->first = PM_MIN(block->first, now);
+        block->last = PM_MAX(block->last, now);
+    }
+    return PM_PUSH(&s->launches, *launch) ? PUMICE_OK : pm_fail_memory(err);
+}
+
+pumice_status pm_schedule_launch(pm_schedule *s, pm_recipe *recipe, pm_launch *launch, pumice_error *err) {
+    PM_TRY(pm_cookbook_add(s->book, recipe, &launch->kernel, err));
+    return pm_schedule_append(s, launch, err);
+}
+
+pumice_status pm_schedule_parts(pm_schedule *s, pm_recipe *recipe, pm_launch *launch, const pm_gpu_tensor *matrix,
+                                const pm_gpu_tensor *twin, int axis, uint32_t rows_per_group, pumice_error *err) {
+    PM_TRY(pm_cookbook_add(s->book, recipe, &launch->kernel, err));
+    launch->work /= matrix->part_count;
+    for (uint32_t part = 0; part < matrix->part_count; part++) {
+        launch->slots[PM_SLOT_FIRST].buffer = matrix->parts[part];
+        launch->slots[PM_SLOT_SECOND].buffer = twin ? twin->parts[part] : NULL;
+        launch->immediates.first = part * matrix->part_rows;
+        launch->immediates.count = pm_part_rows(matrix, part);
+        if (rows_per_group > 0)
+            launch->groups[axis] = PM_DIVIDE_UP(launch->immediates.count, rows_per_group);
+        PM_TRY(pm_schedule_append(s, launch, err));
+    }
+    return PUMICE_OK;
+}
+
+uint32_t pm_subgroups_for(const pm_schedule *s, uint32_t threads) {
+    uint32_t size = s->gpu->info->subgroup_size;
+    return size > 0 && threads % size == 0 ? size : 0;
+}
+
+static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_error *err) {
+    PM_TRY(pm_schedule_value(s, step->result, err));
+    if (step->kind == PM_STEP_PRODUCT)
+        return pm_lower_product(s, step, err);
+    if (step->kind == PM_STEP_POINTWISE)
+        return pm_lower_pointwise(s, step, err);
+    switch (pm_node_of(s, step->node)->op) {
+    case PM_OP_GATHER:
+        return pm_lower_gather(s, step->node, err);
+    case PM_OP_RMS_NORM:
+        return pm_lower_norm(s, step->node, err);
+    default:
+        return pm_lower_attention(s, step->node, err);
+    }
+}
+
+/* Tensors are where they are, and all inputs cross the bus together at the start. */
+static pumice_status place_sources(pm_schedule *s, pumice_error *err) {
+    PM_TRY(pm_lower_input(s, &s->extents, PM_MAX_EXTENTS * sizeof(uint32_t), err));
+    for (pm_value value = 0; value < s->graph->nodes.count; value++) {
+        const pm_node *node = pm_node_of(s, value);
+        const pm_gpu_tensor *tensor = pm_gpu_tensor_of(s->graph, value);
+        if (tensor)
+            s->values[value].own.buffer = tensor->parts[0];
+        else if (node->input_count == 0)
+            PM_TRY(pm_lower_input(s, &s->values[value], bytes_of(node), err));
+    }
+    /* An input that nothing reads must not share memory with the next, or their copies would need a barrier. */
+    for (size_t i = 0; i < s->blocks[PM_REGION_SCRATCH].count; i++)
+        s->blocks[PM_REGION_SCRATCH].items[i].last = (uint32_t)s->launches.count;
+    return PUMICE_OK;
+}
+
+pumice_status pm_schedule_build(pm_schedule *s, pumice_error *err) {
+    if (s->graph->error.status != PUMICE_OK)
+        return pm_fail(err, s->graph->error.status, "%s", s->graph->error.message);
+    s->values = PM_NEW(pm_value_places, s->graph->nodes.count);
+    if (!s->values)
+        return pm_fail_memory(err);
+    PM_TRY(place_sources(s, err));
+    pm_steps steps = {0};
+    pumice_status status = pm_fuse(s->graph, s->options.unfused ? NULL : pm_product_can_fuse, &steps, err);
+    for (size_t i = 0; i < steps.count && status == PUMICE_OK; i++)
+        status = lower_step(s, &steps.items[i], err);
+    pm_free(steps.items);
+    return status;
+}
+
+void pm_schedule_free(pm_schedule *s) {
+    for (int region = 0; region < PM_REGION_COUNT; region++)
+        pm_free(s->blocks[region].items);
+    pm_free(s->launches.items);
+    pm_free(s->values);
+}

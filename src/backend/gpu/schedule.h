@@ -1,0 +1,95 @@
+/* A graph lowered to kernel launches over blocks of memory that have no address yet. */
+#pragma once
+
+#include "backend/gpu/tensors.h"
+#include "tensor/fuse.h"
+#include "tensor/plan.h"
+
+/* Each is one buffer, which all graphs of a program share. */
+typedef enum pm_region {
+    PM_REGION_NONE,
+    PM_REGION_SCRATCH,
+    PM_REGION_INPUTS,  /* mapped */
+    PM_REGION_OUTPUTS, /* mapped */
+    PM_REGION_MERGE,   /* starts as zeros; see attention_plain.wgsl */
+    PM_REGION_COUNT
+} pm_region;
+
+/* A block of a region, or else a whole buffer, or else nothing. */
+typedef struct pm_place {
+    pm_region region;
+    size_t block;
+    pumice_buffer *buffer;
+} pm_place;
+
+typedef struct pm_launch {
+    size_t kernel; /* in the cookbook */
+    uint32_t groups[3];
+    pm_place slots[PM_SLOT_COUNT];
+    pm_immediates immediates;
+    uint64_t work;
+} pm_launch;
+
+typedef struct pm_value_places {
+    pm_place own;                  /* where kernels find it */
+    pm_place port;                 /* where the host does */
+    pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
+} pm_value_places;
+
+typedef struct pm_schedule {
+    const pm_gpu_backend *gpu;
+    const pm_graph *graph;
+    pm_program_options options;
+    pm_cookbook *book;
+    pm_value_places *values;
+    pm_value_places extents;
+    PM_LIST(pm_block) blocks[PM_REGION_COUNT];
+    PM_LIST(pm_launch) launches;
+} pm_schedule;
+
+/* Fills a schedule whose first four fields are set. */
+pumice_status pm_schedule_build(pm_schedule *s, pumice_error *err);
+void pm_schedule_free(pm_schedule *s);
+
+/* The rest serves the files that lower each kind of step. */
+
+static inline const pm_node *pm_node_of(const pm_schedule *s, pm_value value) {
+    return &s->graph->nodes.items[value];
+}
+
+static inline const pm_gpu_tensor *pm_gpu_tensor_of(const pm_graph *graph, pm_value value) {
+    return (const pm_gpu_tensor *)pm_graph_tensor_of(graph, value);
+}
+
+/* A block lives from the first launch that binds it to the last. */
+pumice_status pm_schedule_block(pm_schedule *s, pm_region region, uint64_t size, pm_place *place, pumice_error *err);
+/* Gives a computed value its own place. */
+pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *err);
+/* A launch that writes `result`, which has its place, with the result's row count and pitch. */
+pm_launch pm_launch_for(const pm_schedule *s, pm_value result);
+/* Appends a launch whose kernel is set. */
+pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice_error *err);
+/* Appends a launch of this recipe, which it takes over. */
+pumice_status pm_schedule_launch(pm_schedule *s, pm_recipe *recipe, pm_launch *launch, pumice_error *err);
+/* As pm_schedule_launch, once for each part of a matrix and its twin, which may be NULL. The grid's `axis` gets a
+ * workgroup for every `rows_per_group` of the part's rows, unless that is 0. */
+pumice_status pm_schedule_parts(pm_schedule *s, pm_recipe *recipe, pm_launch *launch, const pm_gpu_tensor *matrix,
+                                const pm_gpu_tensor *twin, int axis, uint32_t rows_per_group, pumice_error *err);
+/* The device's subgroup size if workgroups of `threads` can use subgroups, else 0. */
+uint32_t pm_subgroups_for(const pm_schedule *s, uint32_t threads);
+
+/* Adds epilogue.wgsl and binds what it reads. */
+void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_recipe *recipe, pm_launch *launch);
+/* Adds norm.wgsl and binds what it reads; `norm` may be PM_NO_VALUE. */
+void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_launch *launch);
+
+pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err);
+pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err);
+pumice_status pm_lower_norm(pm_schedule *s, pm_value norm, pumice_error *err);
+/* Gives the input of a product its `narrowed` and `row_scales`. */
+pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err);
+/* Copies the host's side of a value to the device. */
+pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t size, pumice_error *err);
+pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err);
+bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
+pumice_status pm_lower_attention(pm_schedule *s, pm_value attention, pumice_error *err);

@@ -1,0 +1,105 @@
+#include "backend/gpu/tiling.h"
+
+#include "backend/gpu/formats.h"
+
+enum {
+    MOST_ROW_TILES = 8,
+    /* Workgroups that keep a large card busy. Smaller cards lose little by it. */
+    ENOUGH_GROUPS = 128
+};
+
+uint32_t pm_sweep_columns(const pm_lanes *lanes) {
+    return pm_lanes_shares(lanes) * PM_UNIT_COLUMNS;
+}
+
+uint32_t pm_largest_row_group(const pm_lanes *lanes) {
+    return MOST_ROW_TILES * lanes->tile;
+}
+
+/* The largest power of two up to `wanted` that a workgroup may have. */
+static uint32_t threads_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
+    const pumice_limits *limits = &gpu->info->limits;
+    uint32_t threads = 1;
+    while (threads * 2 <= PM_MIN(wanted, PM_MIN(limits->invocations, limits->workgroup_size[0])))
+        threads *= 2;
+    return threads;
+}
+
+static uint32_t subgroups_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
+    uint32_t size = gpu->info->subgroup_size;
+    return threads_up_to(gpu, wanted * size) / size;
+}
+
+uint32_t pm_choose_row_threads(const pm_gpu_backend *gpu, uint32_t columns) {
+    return threads_up_to(gpu, PM_MAX(columns / 16, 64));
+}
+
+pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
+    uint32_t units = PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS);
+    uint32_t turns = PM_DIVIDE_UP(units, threads_up_to(gpu, 256) / 8);
+    return (pm_matvec_tiling){shape->paired || shape->places >= 4 * ENOUGH_GROUPS * PM_BAND_ROWS ? 2 : 1,
+                              PM_DIVIDE_UP(units, turns), 1};
+}
+
+pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
+    const pm_lanes *lanes = &gpu->lanes;
+    uint32_t tiles = shape->paired || shape->places >= 8192 ? 2 : 1;
+    uint32_t sweeps = PM_DIVIDE_UP(shape->columns, pm_sweep_columns(lanes));
+    uint32_t most_split = subgroups_up_to(gpu, shape->places >= 8192 ? 8 : 16);
+    uint32_t sweep_words = tiles * (lanes->tile / lanes->line_span) * pm_unit_words(shape->type);
+    uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split), PM_MAX(48 / sweep_words, 1));
+    uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
+    return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
+}
+
+static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
+    uint32_t tile = gpu->lanes.tile;
+    uint32_t stage_quads = t.row_tiles * 2 * tile * pm_lanes_shares(&gpu->lanes);
+    uint32_t turn_quads = tile * (t.across * t.tiles * tile / 4 + 1);
+    return t.across * t.split <= subgroups_up_to(gpu, t.across * t.split) &&
+           stage_quads % (t.across * gpu->info->subgroup_size) == 0 &&
+           t.split * PM_MAX(2 * stage_quads, turn_quads) * 16 <= gpu->info->limits.workgroup_bytes;
+}
+
+const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {
+    {8, 2, 4, 1}, {4, 2, 4, 2}, {4, 2, 2, 2}, {2, 2, 2, 4}, {2, 2, 1, 4}};
+
+pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted) {
+    uint32_t tile = gpu->lanes.tile;
+    pm_gemm_tiling chosen = {2, 2, 1, 1};
+    if (wanted > 0)
+        return gemm_fits(gpu, pm_gemm_tilings[wanted - 1]) ? pm_gemm_tilings[wanted - 1] : chosen;
+    for (size_t i = 0; i < PM_GEMM_TILINGS; i++) {
+        pm_gemm_tiling t = pm_gemm_tilings[i];
+        if (!gemm_fits(gpu, t) || (t.row_tiles > 2 && t.row_tiles * tile >= 2 * shape->rows))
+            continue;
+        chosen = t;
+        uint64_t row_groups = PM_DIVIDE_UP(shape->rows, t.row_tiles * tile);
+        if (row_groups * PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile) >= ENOUGH_GROUPS)
+            break;
+    }
+    return chosen;
+}
+
+pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, uint32_t head_size, uint32_t rows) {
+    uint32_t team = 1;
+    while (team * 8 < head_size)
+        team *= 2;
+    /* A thread keeps 32 bytes of sums in workgroup memory, and at most 12 of other things. */
+    uint32_t teams = rows == 1 ? 32 : 8;
+    uint32_t threads = threads_up_to(gpu, PM_MIN(PM_MAX(teams * team, 32), gpu->info->limits.workgroup_bytes / 48));
+    return (pm_attention_tiling){threads, team, 256, 16};
+}
+
+bool pm_choose_flash(const pm_gpu_backend *gpu, uint32_t head_size, pm_flash_tiling *tiling) {
+    const pm_lanes *lanes = &gpu->lanes;
+    if (!lanes->results_fit || head_size % lanes->tile != 0)
+        return false;
+    uint32_t key_bytes = 2 * (head_size / 4 + 1) * 16;
+    for (uint32_t keys = 2 * lanes->tile; keys >= lanes->tile; keys /= 2) {
+        *tiling = (pm_flash_tiling){subgroups_up_to(gpu, 4), keys};
+        if (keys * key_bytes <= gpu->info->limits.workgroup_bytes)
+            return true;
+    }
+    return false;
+}

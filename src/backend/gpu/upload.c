@@ -1,0 +1,182 @@
+/* The file's bytes go in loads. While the device copies and repacks one load, all cores fill the next. */
+#include "backend/gpu/upload.h"
+
+#include "backend/gpu/formats.h"
+#include "base/file.h"
+#include "gpu/device.h"
+
+#include <string.h>
+
+enum { STAGES = 2, LOAD_BYTES = 32 << 20, COPY_BYTES = 512 << 10, REPACK_UNITS = 16 };
+
+/* Whole bands of one part of one matrix. */
+typedef struct piece {
+    size_t tensor;
+    uint32_t part, first_row, rows;
+    uint64_t offset, size; /* in the load */
+} piece;
+
+typedef struct host_copy {
+    uint8_t *to;
+    const uint8_t *from;
+    size_t size;
+} host_copy;
+
+typedef struct uploader {
+    const pm_gpu_backend *gpu;
+    const pm_tensor_desc *descs;
+    pm_tensor *const *tensors;
+    const pumice_progress *progress;
+    pm_cookbook book;
+    size_t *kernel_indices; /* by tensor */
+    pumice_stream *stream;
+    pumice_buffer *stages[STAGES], *landing, *largest;
+    pumice_event copied[STAGES];
+    uint64_t capacity, filled, done, total;
+    uint32_t stage;
+    PM_LIST(piece) pieces;
+    PM_LIST(host_copy) copies;
+} uploader;
+
+static void copy_task(void *context, size_t index, uint32_t thread) {
+    (void)thread;
+    const host_copy *copy = (const host_copy *)context + index;
+    pm_mapping_prefetch(copy->from, copy->size);
+    memcpy(copy->to, copy->from, copy->size);
+}
+
+static pumice_status repack(uploader *u, const piece *p, pumice_error *err) {
+    const pm_gpu_tensor *tensor = (const pm_gpu_tensor *)u->tensors[p->tensor];
+    pumice_binding bindings[] = {{0, PM_SLOT_INPUT, {u->landing, p->offset, PM_ROUND_UP(p->size, 4)}},
+                                 {0, PM_SLOT_OUTPUT, {tensor->parts[p->part]}},
+                                 {0, PM_SLOT_EXTRA, {u->largest}}};
+    pm_immediates immediates = {.extent = (uint32_t)p->tensor, .first = p->first_row, .count = p->rows};
+    return pumice_stream_dispatch(
+        u->stream,
+        PUMICE_DESC(pumice_dispatch_desc, .kernel = u->book.kernels[u->kernel_indices[p->tensor]],
+                    .groups = {PM_DIVIDE_UP(tensor->base.columns, REPACK_UNITS * PM_UNIT_COLUMNS),
+                               PM_DIVIDE_UP(p->rows, PM_BAND_ROWS)},
+                    .bindings = bindings, .binding_count = PM_COUNT(bindings), .immediates = &immediates,
+                    .immediate_size = sizeof immediates),
+        err);
+}
+
+static pumice_status send_load(uploader *u, pumice_error *err) {
+    PM_TRY(pumice_event_wait(u->copied[u->stage], err));
+    pm_pool_run(pm_device_pool(u->gpu->device), u->copies.count, copy_task, u->copies.items);
+    PM_TRY(pumice_stream_copy(u->stream, (pumice_range){u->landing}, (pumice_range){u->stages[u->stage], 0, u->filled},
+                              err));
+    for (size_t i = 0; i < u->pieces.count; i++) {
+        PM_TRY(repack(u, &u->pieces.items[i], err));
+        u->done += u->pieces.items[i].size;
+    }
+    PM_TRY(pumice_stream_signal(u->stream, &u->copied[u->stage], err));
+    u->stage = (u->stage + 1) % STAGES;
+    u->filled = u->pieces.count = u->copies.count = 0;
+    return pm_report(u->progress, "loading weights", u->done, u->total, err);
+}
+
+static uint64_t aligned(const uploader *u, uint64_t size) {
+    return PM_ROUND_UP(size, PM_MAX(u->gpu->info->limits.binding_alignment, 4));
+}
+
+static pumice_status add_piece(uploader *u, piece p, const uint8_t *from, pumice_error *err) {
+    uint8_t *to = (uint8_t *)pumice_buffer_mapped(u->stages[u->stage]) + p.offset;
+    for (size_t at = 0; at < p.size; at += COPY_BYTES)
+        if (!PM_PUSH(&u->copies, (host_copy){to + at, from + at, PM_MIN(p.size - at, COPY_BYTES)}))
+            return pm_fail_memory(err);
+    u->filled += aligned(u, p.size);
+    return PM_PUSH(&u->pieces, p) ? PUMICE_OK : pm_fail_memory(err);
+}
+
+static pumice_status add_matrix(uploader *u, size_t index, pumice_error *err) {
+    const pm_host_matrix *source = &u->descs[index].source;
+    const pm_gpu_tensor *tensor = (const pm_gpu_tensor *)u->tensors[index];
+    uint64_t row_bytes = pm_type_bytes(source->type, source->columns);
+    for (uint32_t row = 0; row < source->rows;) {
+        if (u->capacity - u->filled < row_bytes * PM_BAND_ROWS)
+            PM_TRY(send_load(u, err));
+        uint64_t room = (u->capacity - u->filled) / (row_bytes * PM_BAND_ROWS) * PM_BAND_ROWS;
+        piece p = {index, row / tensor->part_rows, row % tensor->part_rows, .offset = u->filled};
+        p.rows = (uint32_t)PM_MIN(room, pm_part_rows(tensor, p.part) - p.first_row);
+        p.size = p.rows * row_bytes;
+        PM_TRY(add_piece(u, p, (const uint8_t *)source->data + row * row_bytes, err));
+        row += p.rows;
+    }
+    return PUMICE_OK;
+}
+
+/* Chooses each matrix's kernel, and the size of a load. */
+static pumice_status survey(uploader *u, size_t count, pumice_error *err) {
+    u->kernel_indices = PM_NEW(size_t, count);
+    if (!u->kernel_indices)
+        return pm_fail_memory(err);
+    uint64_t widest_band = 0;
+    for (size_t i = 0; i < count; i++) {
+        const pm_host_matrix *source = &u->descs[i].source;
+        if (u->descs[i].layout != PM_LAYOUT_MATRIX)
+            continue;
+        uint64_t row_bytes = pm_type_bytes(source->type, source->columns);
+        u->total += row_bytes * source->rows;
+        widest_band = PM_MAX(widest_band, row_bytes * PM_BAND_ROWS);
+        pm_recipe recipe = pm_recipe_start("repack", source->columns, 0);
+        pm_recipe_format(&recipe, source->type, source->columns);
+        pm_recipe_flag(&recipe, "GATED", false);
+        PM_TRY(pm_cookbook_add(&u->book, &recipe, &u->kernel_indices[i], err));
+    }
+    u->capacity = aligned(u, PM_MAX(PM_MIN(u->total, LOAD_BYTES), widest_band));
+    return PUMICE_OK;
+}
+
+static pumice_status open_stream(uploader *u, size_t count, pumice_error *err) {
+    pumice_device *device = u->gpu->device;
+    pumice_buffer_desc desc = *PUMICE_DESC(pumice_buffer_desc, .size = u->capacity, .uninitialized = true);
+    PM_TRY(pumice_buffer_create(device, &desc, &u->landing, err));
+    desc.memory = PUMICE_MEMORY_UPLOAD;
+    for (int i = 0; i < STAGES; i++)
+        PM_TRY(pumice_buffer_create(device, &desc, &u->stages[i], err));
+    PM_TRY(
+        pumice_buffer_create(device, PUMICE_DESC(pumice_buffer_desc, .size = count * sizeof(float)), &u->largest, err));
+    return pumice_stream_create(device, &u->stream, err);
+}
+
+static pumice_status note_ranges(uploader *u, size_t count, pumice_error *err) {
+    float *largest = PM_NEW(float, count);
+    if (!largest)
+        return pm_fail_memory(err);
+    pumice_status status = pumice_stream_read(u->stream, (pumice_range){u->largest}, largest, err);
+    /* Below 2^-10, a matrix's smaller weights would lose bits as subnormals. */
+    for (size_t i = 0; i < count; i++)
+        ((pm_gpu_tensor *)u->tensors[i])->suits_f16 = largest[i] >= 0x1p-10F && largest[i] <= 0x1p14F;
+    pm_free(largest);
+    return status;
+}
+
+static pumice_status upload(uploader *u, size_t count, pumice_error *err) {
+    PM_TRY(survey(u, count, err));
+    if (u->total == 0)
+        return PUMICE_OK;
+    PM_TRY(pm_cookbook_build(&u->book, u->gpu->device, err));
+    PM_TRY(open_stream(u, count, err));
+    for (size_t i = 0; i < count; i++)
+        if (u->descs[i].layout == PM_LAYOUT_MATRIX)
+            PM_TRY(add_matrix(u, i, err));
+    PM_TRY(send_load(u, err));
+    return note_ranges(u, count, err);
+}
+
+pumice_status pm_upload_matrices(const pm_gpu_backend *gpu, const pm_tensor_desc *descs, pm_tensor *const *tensors,
+                                 size_t count, const pumice_progress *progress, pumice_error *err) {
+    uploader u = {gpu, descs, tensors, progress};
+    pumice_status status = upload(&u, count, err);
+    pumice_stream_destroy(u.stream);
+    for (int i = 0; i < STAGES; i++)
+        pumice_buffer_destroy(u.stages[i]);
+    pumice_buffer_destroy(u.landing);
+    pumice_buffer_destroy(u.largest);
+    pm_cookbook_free(&u.book);
+    pm_free(u.kernel_indices);
+    pm_free(u.pieces.items);
+    pm_free(u.copies.items);
+    return status;
+}
