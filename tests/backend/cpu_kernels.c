@@ -51,7 +51,7 @@ static void make_exact_when_narrowed(float *x, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (i % 32 == 0)
             size = random_bits() % 8 ? random_float() : 0;
-        x[i] = size * roundf(1.5F * x[i] * 0.99F);
+        x[i] = size * roundf(1.49F * x[i]);
     }
 }
 
@@ -86,11 +86,11 @@ static void compare_matmul_in_both_precisions(const comparison *c, matmul_case s
 
 TEST_VARIANTS(products_at_tile_edges) {
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
-        EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 257, 258, 259) {
+        EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 96, 97, 257, 258, 259) {
             compare_matmul_in_both_precisions(c, (matmul_case){type, *rows, *rows + 2, 17, 288});
         }
-        EACH(rows, 1, 3, 7) {
-            EACH(outputs, 1, 7, 8, 9, 15, 16, 17, 63, 64, 65, 833) {
+        EACH(rows, 1, 5, 7) {
+            EACH(outputs, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 65, 191, 192, 193, 1553) {
                 compare_matmul_in_both_precisions(c, (matmul_case){type, *rows, 0, *outputs, 64});
             }
             EACH(columns, 1, 7, 8, 9, 31, 32, 33, 224, 255, 256, 257, 576, 1056) {

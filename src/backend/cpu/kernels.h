@@ -6,9 +6,10 @@
 enum {
     PM_SPAN = PM_MAX_BLOCK_VALUES, /* columns that a product takes at a time */
     PM_PANEL_ROWS = 16,            /* rows of weights that are unpacked together, one for each vector lane */
-    PM_STREAMS = 4, /* rows that are streamed together: a core draws more from memory at several places than at one */
+    PM_STREAMS = 4,   /* rows that are streamed together: a core draws more from memory at several places than at one */
+    PM_TILE_ROWS = 6, /* tokens that meet a panel together; kernels are fastest on multiples of it */
     PM_PANEL_BYTES = PM_SPAN * PM_PANEL_ROWS * 4,
-    PM_SCRATCH_ALIGNMENT = 64
+    PM_CACHE_LINE = 64
 };
 
 /* sums[r][n] += the sum over k below `depth` of left[r][k] * right[k][n], for n below PM_PANEL_ROWS. */
@@ -71,6 +72,6 @@ static inline void pm_cpu_decode(const pm_cpu_kernels *kernels, pm_type type, co
 
 /* Asks for bytes that will be read soon. The address may lie beyond its object. */
 static inline void pm_cpu_prefetch(const void *base, size_t offset, size_t size) {
-    for (size_t done = 0; done < size; done += 64)
+    for (size_t done = 0; done < size; done += PM_CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)base + offset + done)); /* NOLINT(performance-no-int-to-ptr) */
 }

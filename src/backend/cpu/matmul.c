@@ -5,10 +5,11 @@
 #include <string.h>
 
 enum {
-    MOST_STREAMED_TOKENS = 3,
+    MOST_STREAMED_TOKENS = 5,
     TASKS_PER_THREAD = 4,
-    BLOCK_TOKENS = 258, /* a multiple of the kernels' tile heights */
-    BLOCK_PANELS = 4
+    BLOCK_TOKENS = 43 * PM_TILE_ROWS,
+    BLOCK_PANELS = 8,
+    TOKENS_AHEAD = 8 /* between the results that are fetched and those that are stored */
 };
 
 typedef struct product {
@@ -20,6 +21,12 @@ typedef struct product {
     size_t stored_span_bytes;       /* of the weights */
     size_t task_rows;               /* of the weights */
 } product;
+
+/* The part of a product that one task computes from panels. */
+typedef struct block {
+    size_t first_row, rows; /* of the weights */
+    size_t first_token, tokens;
+} block;
 
 typedef struct block_scratch {
     float panel[PM_PANEL_BYTES / sizeof(float)];
@@ -100,48 +107,78 @@ static void stream_rows(void *context, size_t task, uint32_t thread) {
     }
 }
 
-static void multiply_panel(const product *job, block_scratch *scratch, const pm_cpu_pieces *pieces, const void *spans,
-                           size_t tokens, float *sums) {
-    const pm_cpu_kernels *kernels = job->workspace->kernels;
-    for (size_t i = 0; i < PM_PANEL_ROWS; i++)
-        pm_cpu_prefetch(pieces->starts[i], job->stored_span_bytes, job->stored_span_bytes);
+static void pack_panel(const product *job, const pm_cpu_pieces *pieces, block_scratch *scratch) {
     if (job->integer) {
         job->integer->pack(pieces, scratch->panel);
-        job->integer->multiply(scratch->panel, pieces->columns, spans, tokens, sums);
         return;
     }
+    const pm_cpu_kernels *kernels = job->workspace->kernels;
     for (size_t i = 0; i < PM_PANEL_ROWS; i++)
         pm_cpu_decode(kernels, job->weights->type, pieces->starts[i], scratch->decoded[i], pieces->columns);
-    kernels->transpose(scratch->decoded[0], PM_SPAN, scratch->panel);
-    kernels->multiply(
-        &(pm_cpu_tile){spans, scratch->panel, sums, PM_SPAN, PM_PANEL_ROWS, PM_PANEL_ROWS, tokens, pieces->columns});
+    kernels->transpose((float *)scratch->decoded, PM_SPAN, scratch->panel);
 }
 
+/* Meanwhile fetches the pieces that are packed next, a few at a time, as a burst of fetches would stall the core. */
+static void multiply_panel(const product *job, const float *panel, size_t depth, const uint8_t *spans, size_t tokens,
+                           float *sums, const pm_cpu_pieces *next) {
+    size_t step = PM_ROUND_UP(PM_DIVIDE_UP(tokens, PM_PANEL_ROWS), PM_TILE_ROWS);
+    for (size_t token = 0, fetched = 0; token < tokens; token += step) {
+        size_t count = PM_MIN(step, tokens - token);
+        for (; fetched * tokens < PM_PANEL_ROWS * (token + count); fetched++)
+            pm_cpu_prefetch(next->starts[fetched], 0, job->stored_span_bytes + PM_CACHE_LINE - 1);
+        const void *x = spans + token * job->token_pitch;
+        float *y = sums + token * PM_PANEL_ROWS;
+        if (job->integer)
+            job->integer->multiply(panel, depth, x, count, y);
+        else
+            job->workspace->kernels->multiply(
+                &(pm_cpu_tile){x, panel, y, PM_SPAN, PM_PANEL_ROWS, PM_PANEL_ROWS, count, depth});
+    }
+}
+
+static void find_panel(const product *job, size_t first_row, size_t column, pm_cpu_pieces *pieces) {
+    pieces->columns = span_depth(job, column);
+    find_pieces(job, first_row, 1, job->weights->rows, PM_PANEL_ROWS, column / PM_SPAN * job->stored_span_bytes,
+                pieces);
+}
+
+static void store_sums(const product *job, const block_scratch *scratch, block part) {
+    size_t whole_panels = part.rows / PM_PANEL_ROWS;
+    size_t last_rows = part.rows % PM_PANEL_ROWS;
+    for (size_t token = 0; token < part.tokens; token++) {
+        float *y = (float *)pm_cpu_row(job->y, part.first_token + token) + part.first_row;
+        pm_cpu_prefetch(y, TOKENS_AHEAD * job->y->row_bytes, part.rows * sizeof *y);
+        for (size_t panel = 0; panel < whole_panels; panel++, y += PM_PANEL_ROWS)
+            memcpy(y, scratch->sums[panel][token], PM_PANEL_ROWS * sizeof *y);
+        if (last_rows > 0)
+            memcpy(y, scratch->sums[whole_panels][token], last_rows * sizeof *y);
+    }
+}
+
+/* All of the block's panels take one span before any takes the next, which keeps its activations in the cache. */
 static void multiply_block(void *context, size_t task, uint32_t thread) {
     const product *job = context;
-    const pm_cpu_operand *weights = job->weights;
     block_scratch *scratch = pm_cpu_thread_scratch(job->workspace, thread);
-    size_t row_blocks = PM_DIVIDE_UP(weights->rows, job->task_rows);
-    size_t first_row = task % row_blocks * job->task_rows;
-    size_t first_token = task / row_blocks * BLOCK_TOKENS;
-    size_t rows = PM_MIN(job->task_rows, weights->rows - first_row);
-    size_t tokens = PM_MIN(BLOCK_TOKENS, job->x->rows - first_token);
+    size_t row_blocks = PM_DIVIDE_UP(job->weights->rows, job->task_rows);
+    block part = {.first_row = task % row_blocks * job->task_rows, .first_token = task / row_blocks * BLOCK_TOKENS};
+    part.rows = PM_MIN(job->task_rows, job->weights->rows - part.first_row);
+    part.tokens = PM_MIN(BLOCK_TOKENS, job->x->rows - part.first_token);
+    size_t panels = PM_DIVIDE_UP(part.rows, PM_PANEL_ROWS);
+    size_t steps = panels * PM_DIVIDE_UP(job->weights->columns, PM_SPAN);
+    for (size_t panel = 0; panel < panels; panel++)
+        memset(scratch->sums[panel], 0, part.tokens * sizeof scratch->sums[0][0]);
 
-    for (size_t row = 0; row < rows; row += PM_PANEL_ROWS)
-        memset(scratch->sums[row / PM_PANEL_ROWS], 0, tokens * sizeof scratch->sums[0][0]);
-    for (size_t column = 0; column < weights->columns; column += PM_SPAN)
-        for (size_t row = 0; row < rows; row += PM_PANEL_ROWS) {
-            pm_cpu_pieces pieces = {.columns = span_depth(job, column)};
-            find_pieces(job, first_row + row, 1, weights->rows, PM_PANEL_ROWS,
-                        column / PM_SPAN * job->stored_span_bytes, &pieces);
-            multiply_panel(job, scratch, &pieces, prepared_span(job, first_token, column), tokens,
-                           scratch->sums[row / PM_PANEL_ROWS][0]);
-        }
-    for (size_t token = 0; token < tokens; token++) {
-        float *y = (float *)pm_cpu_row(job->y, first_token + token) + first_row;
-        for (size_t row = 0; row < rows; row += PM_PANEL_ROWS)
-            memcpy(y + row, scratch->sums[row / PM_PANEL_ROWS][token], PM_MIN(PM_PANEL_ROWS, rows - row) * sizeof *y);
+    pm_cpu_pieces pieces;
+    find_panel(job, part.first_row, 0, &pieces);
+    for (size_t step = 0; step < steps; step++) {
+        size_t column = step / panels * PM_SPAN;
+        size_t next = PM_MIN(step + 1, steps - 1);
+        pack_panel(job, &pieces, scratch);
+        find_panel(job, part.first_row + next % panels * PM_PANEL_ROWS, next / panels * PM_SPAN, &pieces);
+        multiply_panel(job, scratch->panel, span_depth(job, column), prepared_span(job, part.first_token, column),
+                       part.tokens, (float *)scratch->sums[step % panels], &pieces);
     }
+    store_sums(job, scratch, part);
 }
 
 void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_call *call) {

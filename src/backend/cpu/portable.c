@@ -1,46 +1,61 @@
-/* Kernels for any processor. Their loops keep independent lanes, which compilers turn into the baseline's vectors. */
+/* Kernels for any processor, in the compiler's generic vectors of four floats: SSE2 or NEON where those exist. */
 #include "backend/cpu/kernels.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { LANES = PM_PANEL_ROWS };
+typedef float vector __attribute__((vector_size(16)));
+enum { LANES = sizeof(vector) / sizeof(float), PANEL_VECTORS = PM_PANEL_ROWS / LANES };
 
-static float dot(const void *row, const float *x, size_t count) {
-    float sums[LANES] = {0};
-    for (size_t done = 0; done < count; done += LANES) {
-        float values[LANES];
-        size_t length = PM_MIN(LANES, count - done);
-        memcpy(values, (const uint8_t *)row + done * sizeof(float), length * sizeof(float));
-        for (size_t i = 0; i < length; i++)
-            sums[i] += values[i] * x[done + i];
-    }
-    float sum = 0;
-    for (size_t i = 0; i < LANES; i++)
-        sum += sums[i];
-    return sum;
+static vector load(const void *bytes) {
+    vector values;
+    memcpy(&values, bytes, sizeof values);
+    return values;
 }
 
-static void dots(const pm_cpu_pieces *pieces, const void *x, float y[PM_STREAMS]) {
-    for (size_t i = 0; i < PM_STREAMS; i++)
-        y[i] = dot(pieces->starts[i], x, pieces->columns);
+static void dots(const pm_cpu_pieces *rows, const void *activations, float y[PM_STREAMS]) {
+    const float *x = activations;
+    vector sums[PM_STREAMS] = {0};
+    size_t done = 0;
+    for (; done + LANES <= rows->columns; done += LANES)
+        for (size_t row = 0; row < PM_STREAMS; row++)
+            sums[row] += load(rows->starts[row] + done * sizeof *x) * load(x + done);
+    for (size_t row = 0; row < PM_STREAMS; row++) {
+        y[row] = (sums[row][0] + sums[row][1]) + (sums[row][2] + sums[row][3]);
+        for (size_t column = done; column < rows->columns; column++) {
+            float weight;
+            memcpy(&weight, rows->starts[row] + column * sizeof weight, sizeof weight);
+            y[row] += weight * x[column];
+        }
+    }
 }
 
 static void transpose(const float *rows, size_t pitch, float *panel) {
     for (size_t k = 0; k < pitch; k++)
-        for (size_t n = 0; n < LANES; n++)
-            panel[k * LANES + n] = rows[n * pitch + k];
+        for (size_t n = 0; n < PM_PANEL_ROWS; n++)
+            panel[k * PM_PANEL_ROWS + n] = rows[n * pitch + k];
+}
+
+static inline void multiply_rows(const pm_cpu_tile *tile, size_t first, size_t height) {
+    vector sums[2][PANEL_VECTORS] = {0};
+    for (size_t k = 0; k < tile->depth; k++)
+        for (size_t row = 0; row < height; row++)
+            for (size_t i = 0; i < PANEL_VECTORS; i++)
+                sums[row][i] += tile->left[(first + row) * tile->left_pitch + k] *
+                                load(tile->right + k * tile->right_pitch + i * LANES);
+    for (size_t row = 0; row < height; row++)
+        for (size_t i = 0; i < PANEL_VECTORS; i++) {
+            float *results = tile->sums + (first + row) * tile->sums_pitch + i * LANES;
+            vector total = load(results) + sums[row][i];
+            memcpy(results, &total, sizeof total);
+        }
 }
 
 static void multiply(const pm_cpu_tile *tile) {
-    for (size_t row = 0; row < tile->rows; row++) {
-        float sums[LANES] = {0};
-        for (size_t k = 0; k < tile->depth; k++)
-            for (size_t n = 0; n < LANES; n++)
-                sums[n] += tile->left[row * tile->left_pitch + k] * tile->right[k * tile->right_pitch + n];
-        for (size_t n = 0; n < LANES; n++)
-            tile->sums[row * tile->sums_pitch + n] += sums[n];
-    }
+    for (size_t row = 0; row + 2 <= tile->rows; row += 2)
+        multiply_rows(tile, row, 2);
+    if (tile->rows % 2)
+        multiply_rows(tile, tile->rows - 1, 1);
 }
 
 static float exponentiate(float scores[PM_PAGE_ROWS], float *highest) {

@@ -66,8 +66,8 @@ static pumice_status plan_graph(pm_program *program, const pm_graph *graph, plan
             plan->places[node->inputs[j]].last = PM_MAX(plan->places[node->inputs[j]].last, i);
     }
     uint64_t total = 0;
-    PM_TRY(pm_plan_blocks(plan->places, count, PM_SCRATCH_ALIGNMENT, &total, err));
-    program->memory_bytes = PM_MAX(program->memory_bytes, PM_ROUND_UP(total, PM_SCRATCH_ALIGNMENT));
+    PM_TRY(pm_plan_blocks(plan->places, count, PM_CACHE_LINE, &total, err));
+    program->memory_bytes = PM_MAX(program->memory_bytes, PM_ROUND_UP(total, PM_CACHE_LINE));
     return PUMICE_OK;
 }
 
@@ -79,8 +79,8 @@ static void raise_scratch_size(const pm_program *program, const planned_graph *p
             needed = pm_cpu_matmul_scratch(&call);
         else if (call.node->op == PM_OP_ATTENTION)
             needed = pm_cpu_attention_scratch(&call);
-        size->shared = PM_MAX(size->shared, PM_ROUND_UP(needed.shared, PM_SCRATCH_ALIGNMENT));
-        size->per_thread = PM_MAX(size->per_thread, PM_ROUND_UP(needed.per_thread, PM_SCRATCH_ALIGNMENT));
+        size->shared = PM_MAX(size->shared, PM_ROUND_UP(needed.shared, PM_CACHE_LINE));
+        size->per_thread = PM_MAX(size->per_thread, PM_ROUND_UP(needed.per_thread, PM_CACHE_LINE));
     }
 }
 
@@ -88,7 +88,7 @@ static pumice_status plan_program(pm_program *program, const pm_graph *graphs, s
     program->graphs = PM_ARENA_NEW(&program->arena, planned_graph, count);
     if (!program->graphs)
         return pm_fail_memory(err);
-    program->memory_bytes = PM_SCRATCH_ALIGNMENT;
+    program->memory_bytes = PM_CACHE_LINE;
     pm_cpu_scratch_size scratch = {0};
     for (size_t i = 0; i < count; i++) {
         PM_TRY(plan_graph(program, &graphs[i], &program->graphs[i], err));
@@ -162,7 +162,7 @@ static pumice_status check_attention(const pm_cpu_call *call, pumice_error *err)
     return PUMICE_OK;
 }
 
-/* Extents and indices come from the host with each run, and the kernels trust them. */
+/* Extents and indices come from the host with each run, and the kernels trust them. A refused run changes nothing. */
 static pumice_status check_call(const pm_cpu_call *call, pumice_error *err) {
     if (call->output.rows == 0 || call->output.rows > call->node->rows.most)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "extent %u is %u, not from 1 to %u", call->node->rows.extent,
@@ -194,10 +194,13 @@ static void run_call(pm_program *program, const pm_cpu_call *call) {
 pumice_status pm_cpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
                                  pumice_error *err) {
     const planned_graph *plan = &program->graphs[graph];
-    program->workspace.prepared = (pm_cpu_prepared){0};
     for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
         pm_cpu_call call = bind_call(program, plan, value, extents);
         PM_TRY(check_call(&call, err));
+    }
+    program->workspace.prepared = (pm_cpu_prepared){0};
+    for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
+        pm_cpu_call call = bind_call(program, plan, value, extents);
         if (call.node->input_count > 0)
             run_call(program, &call);
     }

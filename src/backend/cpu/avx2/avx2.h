@@ -20,23 +20,32 @@
 enum {
     GROUP = 32, /* activations that share a scale */
     SPAN_GROUPS = PM_SPAN / GROUP,
-    TILE_ROWS = 6,     /* tokens that a panel is multiplied with at once: twelve sums, in sixteen registers */
     STREAM_AHEAD = 768 /* bytes between the weights that are fetched and those that are read */
 };
 
 /* Evaluates `tile(first, height, ...)` over `rows` rows, with each height a constant. */
-#define FOR_TILES(rows, tile, ...)                                \
-    do {                                                          \
-        size_t first_ = 0;                                        \
-        for (; first_ + TILE_ROWS <= (rows); first_ += TILE_ROWS) \
-            tile(first_, TILE_ROWS, __VA_ARGS__);                 \
-        if (((rows)-first_) & 4)                                  \
-            tile(first_, 4, __VA_ARGS__);                         \
-        else if (((rows)-first_) & 2)                             \
-            tile(first_, 2, __VA_ARGS__);                         \
-        if (((rows)-first_) & 1)                                  \
-            tile((rows)-1, 1, __VA_ARGS__);                       \
-    } while (0)
+#define FOR_TILES(rows, tile, ...)                                                    \
+    for (size_t first_ = 0, rows_ = (rows); first_ < rows_; first_ += PM_TILE_ROWS) { \
+        switch (rows_ - first_) {                                                     \
+        case 1:                                                                       \
+            tile(first_, 1, __VA_ARGS__);                                             \
+            break;                                                                    \
+        case 2:                                                                       \
+            tile(first_, 2, __VA_ARGS__);                                             \
+            break;                                                                    \
+        case 3:                                                                       \
+            tile(first_, 3, __VA_ARGS__);                                             \
+            break;                                                                    \
+        case 4:                                                                       \
+            tile(first_, 4, __VA_ARGS__);                                             \
+            break;                                                                    \
+        case 5:                                                                       \
+            tile(first_, 5, __VA_ARGS__);                                             \
+            break;                                                                    \
+        default:                                                                      \
+            tile(first_, PM_TILE_ROWS, __VA_ARGS__);                                  \
+        }                                                                             \
+    }
 
 TEMPLATE __m128i load_128(const void *bytes) {
     return _mm_loadu_si128(bytes);

@@ -190,7 +190,7 @@ TEMPLATE void pack(pm_type type, const pm_cpu_pieces *pieces, byte_panel *panel)
 TEMPLATE void multiply_group(size_t height, bool six_bits, const byte_panel *panel, size_t group, size_t half,
                              const byte_span *spans, __m256 *sums) {
     size_t steps = six_bits ? STEPS / 2 : STEPS;
-    __m256i dots[TILE_ROWS][2];
+    __m256i dots[PM_TILE_ROWS][2];
     UNROLL
     for (size_t i = 0; i < steps; i++) {
         size_t step = 4 * half + i;
@@ -232,12 +232,11 @@ TEMPLATE void multiply_tile(size_t first, size_t height, bool six_bits, const by
 }
 
 static void multiply_four_bits(const void *panel, size_t depth, const void *spans, size_t tokens, float *sums) {
-    FOR_TILES(tokens, multiply_tile, false, panel, depth / GROUP, spans, (__m256 *)sums);
+    FOR_TILES(tokens, multiply_tile, false, panel, depth / GROUP, spans, (__m256 *)sums)
 }
 
-static void multiply_six_bits(const void *panel, size_t depth, const void *spans, size_t tokens, float *sums) {
-    FOR_TILES(tokens, multiply_tile, true, panel, depth / GROUP, spans, (__m256 *)sums);
-}
+static void multiply_six_bits(const void *panel, size_t depth, const void *spans, size_t tokens, float *sums){
+    FOR_TILES(tokens, multiply_tile, true, panel, depth / GROUP, spans, (__m256 *)sums)}
 
 #define BYTE_TYPE(type, name, multiply)                                                                         \
     void pm_avx2_decode_##name(const void *blocks, float *values, size_t count) {                               \

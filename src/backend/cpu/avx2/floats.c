@@ -77,7 +77,7 @@ static void transpose(const float *rows, size_t pitch, float *panel) {
 TEMPLATE void multiply_tile(size_t first, size_t height, pm_cpu_tile tile) {
     const float *left = tile.left + first * tile.left_pitch;
     float *results = tile.sums + first * tile.sums_pitch;
-    __m256 sums[TILE_ROWS][2];
+    __m256 sums[PM_TILE_ROWS][2];
     UNROLL
     for (size_t row = 0; row < height; row++) {
         sums[row][0] = sums[row][1] = _mm256_setzero_ps();
@@ -103,7 +103,7 @@ TEMPLATE void multiply_tile(size_t first, size_t height, pm_cpu_tile tile) {
 }
 
 static void multiply(const pm_cpu_tile *tile) {
-    FOR_TILES(tile->rows, multiply_tile, *tile);
+    FOR_TILES(tile->rows, multiply_tile, *tile)
 }
 
 #define QUANTISED(name) \

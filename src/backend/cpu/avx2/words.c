@@ -100,7 +100,7 @@ TEMPLATE void multiply_tile(size_t first, size_t height, const word_panel *panel
     spans += first;
     sums += 2 * first;
     for (size_t group = 0; group < groups; group++) {
-        __m256i dots[TILE_ROWS][2];
+        __m256i dots[PM_TILE_ROWS][2];
         UNROLL
         for (size_t step = 0; step < STEPS; step++) {
             __m256i weights[2] = {panel->codes[group][step][0], panel->codes[group][step][1]};
@@ -128,7 +128,7 @@ TEMPLATE void multiply_tile(size_t first, size_t height, const word_panel *panel
 }
 
 static void multiply(const void *panel, size_t depth, const void *spans, size_t tokens, float *sums) {
-    FOR_TILES(tokens, multiply_tile, panel, depth / GROUP, spans, (__m256 *)sums);
+    FOR_TILES(tokens, multiply_tile, panel, depth / GROUP, spans, (__m256 *)sums)
 }
 
 const pm_cpu_integer_kernels pm_avx2_integer_q8_0 = {sizeof(word_span), narrow, dots, pack, multiply};
