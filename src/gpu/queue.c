@@ -1,0 +1,244 @@
+/* Submits batches, waits for them, and recycles them. */
+#include "gpu/queue.h"
+
+#include "base/system.h"
+#include "gpu/hazards.h"
+#include "gpu/state.h"
+
+#include <string.h>
+
+/* Waking a blocked thread takes tens of microseconds, which only matters for waits shorter than this. */
+#define SPIN_SECONDS 0.01
+
+static void enter_guard(const pm_queue *queue) {
+    if (queue->guard.lock)
+        queue->guard.lock(queue->guard.user);
+}
+
+static void leave_guard(const pm_queue *queue) {
+    if (queue->guard.unlock)
+        queue->guard.unlock(queue->guard.user);
+}
+
+static pumice_status check_alive(pm_queue *queue, pumice_error *err) {
+    if (!atomic_load_explicit(&queue->failed, memory_order_acquire))
+        return PUMICE_OK;
+    if (err)
+        *err = queue->failure;
+    return queue->failure.status;
+}
+
+static void make_spare(pm_queue *queue, pm_batch *batch) {
+    pm_batch_release_held(batch);
+    batch->next = queue->spare;
+    queue->spare = batch;
+}
+
+/* Needs the lock. */
+static void retire(pumice_device *device, uint64_t ticket, bool ran) {
+    pm_queue *queue = &device->queue;
+    while (queue->oldest && queue->oldest->use.ticket <= ticket) {
+        pm_batch *batch = queue->oldest;
+        queue->oldest = batch->next;
+        if (ran && batch->use.delivery.size)
+            memcpy(batch->use.delivery.to, batch->use.delivery.from, batch->use.delivery.size);
+        if (ran)
+            pm_batch_report_times(device, batch);
+        make_spare(queue, batch);
+    }
+    if (ran && ticket > atomic_load(&queue->retired))
+        atomic_store(&queue->retired, ticket);
+}
+
+pumice_status pm_queue_fail(pumice_device *device, const pumice_error *cause, pumice_error *err) {
+    pm_queue *queue = &device->queue;
+    pm_mutex_lock(queue->lock);
+    if (!atomic_load(&queue->failed)) {
+        /* Returns also on a lost device. After it, nothing runs, so everything can be destroyed. */
+        enter_guard(queue);
+        (void)device->vk.QueueWaitIdle(queue->handle);
+        leave_guard(queue);
+        retire(device, UINT64_MAX, false);
+        pm_error_set(&queue->failure, cause->status, "%s: %s; the device must be closed and opened again",
+                     device->adapter.name, cause->message);
+        atomic_store(&queue->failed, true);
+    }
+    pm_mutex_unlock(queue->lock);
+    return check_alive(queue, err);
+}
+
+static pumice_status fail_on(pumice_device *device, VkResult result, const char *action, pumice_error *err) {
+    pumice_error cause;
+    if (pm_vulkan_check(result, action, &cause) != PUMICE_OK)
+        return pm_queue_fail(device, &cause, err);
+    return check_alive(&device->queue, err);
+}
+
+/* Needs the lock. */
+static VkResult submit(pumice_device *device, const pm_submission *submission, uint64_t ticket) {
+    pm_queue *queue = &device->queue;
+    VkCommandBuffer commands[2];
+    uint32_t command_count = 0;
+    if (submission->barrier_first)
+        commands[command_count++] = queue->barrier->commands;
+    if (submission->batch)
+        commands[command_count++] = submission->batch->commands;
+    uint32_t wait_count = submission->wait.semaphore ? 1 : 0, signal_count = submission->signal.semaphore ? 2 : 1;
+    VkTimelineSemaphoreSubmitInfo values = {
+        PM_VK_TYPE(TIMELINE_SEMAPHORE_SUBMIT_INFO), .waitSemaphoreValueCount = wait_count,
+        .pWaitSemaphoreValues = &submission->wait.value, .signalSemaphoreValueCount = signal_count,
+        .pSignalSemaphoreValues = (uint64_t[]){ticket, submission->signal.value}};
+    VkSubmitInfo info = {PM_VK_TYPE(SUBMIT_INFO),
+                         .pNext = &values,
+                         .waitSemaphoreCount = wait_count,
+                         .pWaitSemaphores = &submission->wait.semaphore,
+                         .pWaitDstStageMask = &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT},
+                         .commandBufferCount = command_count,
+                         .pCommandBuffers = commands,
+                         .signalSemaphoreCount = signal_count,
+                         .pSignalSemaphores = (VkSemaphore[]){queue->timeline, submission->signal.semaphore}};
+    enter_guard(queue);
+    VkResult result = device->vk.QueueSubmit(queue->handle, 1, &info, VK_NULL_HANDLE);
+    leave_guard(queue);
+    return result;
+}
+
+static void append_submitted(pm_queue *queue, pm_batch *batch, uint64_t ticket) {
+    batch->use.ticket = ticket;
+    batch->next = NULL;
+    *(queue->oldest ? &queue->newest->next : &queue->oldest) = batch;
+    queue->newest = batch;
+}
+
+pumice_status pm_queue_submit(pumice_device *device, const pm_submission *submission, uint64_t *ticket,
+                              pumice_error *err) {
+    pm_queue *queue = &device->queue;
+    pm_mutex_lock(queue->lock);
+    uint64_t next = atomic_load(&queue->submitted) + 1;
+    VkResult result = atomic_load(&queue->failed) ? VK_ERROR_DEVICE_LOST : submit(device, submission, next);
+    if (result == VK_SUCCESS) {
+        atomic_store(&queue->submitted, next);
+        *ticket = next;
+    }
+    if (submission->batch && !submission->replayed) {
+        if (atomic_load(&queue->failed))
+            make_spare(queue, submission->batch);
+        else
+            append_submitted(queue, submission->batch, next);
+    }
+    pm_mutex_unlock(queue->lock);
+    return fail_on(device, result, "submit work", err);
+}
+
+static pumice_status finish_wait(pumice_device *device, VkResult result, uint64_t done, pumice_error *err) {
+    pm_queue *queue = &device->queue;
+    PM_TRY(fail_on(device, result, "wait for the device", err));
+    pm_mutex_lock(queue->lock);
+    /* Some drivers report a lost device by running the counter to its end. */
+    bool lost = done > atomic_load(&queue->submitted);
+    if (!lost && !atomic_load(&queue->failed))
+        retire(device, done, true);
+    pm_mutex_unlock(queue->lock);
+    return fail_on(device, lost ? VK_ERROR_DEVICE_LOST : VK_SUCCESS, "wait for the device", err);
+}
+
+pumice_status pm_queue_poll(pumice_device *device, pumice_error *err) {
+    pm_queue *queue = &device->queue;
+    if (atomic_load(&queue->failed) || atomic_load(&queue->retired) == atomic_load(&queue->submitted))
+        return check_alive(queue, err);
+    uint64_t done = 0;
+    VkResult result = device->vk.GetSemaphoreCounterValue(device->handle, queue->timeline, &done);
+    return finish_wait(device, result, done, err);
+}
+
+pumice_status pm_queue_wait(pumice_device *device, uint64_t ticket, pumice_error *err) {
+    pm_queue *queue = &device->queue;
+    if (atomic_load(&queue->failed) || ticket <= atomic_load(&queue->retired))
+        return check_alive(queue, err);
+    uint64_t done = 0;
+    VkResult result = VK_SUCCESS;
+    /* A software driver needs the core for the work itself. */
+    if (device->adapter.info.kind != PUMICE_DEVICE_SOFTWARE) {
+        double deadline = pm_seconds() + SPIN_SECONDS;
+        do
+            result = device->vk.GetSemaphoreCounterValue(device->handle, queue->timeline, &done);
+        while (result == VK_SUCCESS && done < ticket && pm_seconds() < deadline);
+    }
+    if (result == VK_SUCCESS && done < ticket) {
+        VkSemaphoreWaitInfo info = {PM_VK_TYPE(SEMAPHORE_WAIT_INFO), .semaphoreCount = 1,
+                                    .pSemaphores = &queue->timeline, .pValues = &ticket};
+        result = device->vk.WaitSemaphores(device->handle, &info, UINT64_MAX);
+        done = ticket;
+    }
+    return finish_wait(device, result, done, err);
+}
+
+pumice_status pm_queue_drain(pumice_device *device, pumice_error *err) {
+    return pm_queue_wait(device, atomic_load(&device->queue.submitted), err);
+}
+
+pumice_status pumice_event_wait(pumice_event event, pumice_error *err) {
+    return event.device ? pm_queue_wait(event.device, event.ticket, err) : PUMICE_OK;
+}
+
+pumice_status pumice_event_poll(pumice_event event, bool *happened, pumice_error *err) {
+    *happened = !event.device;
+    if (!event.device)
+        return PUMICE_OK;
+    PM_TRY(pm_queue_poll(event.device, err));
+    *happened = event.ticket <= atomic_load(&event.device->queue.retired);
+    return PUMICE_OK;
+}
+
+pumice_status pm_queue_take_batch(pumice_device *device, pm_batch **batch, pumice_error *err) {
+    pm_queue *queue = &device->queue;
+    PM_TRY(pm_queue_poll(device, err));
+    pm_mutex_lock(queue->lock);
+    pm_batch *spare = queue->spare;
+    if (spare)
+        queue->spare = spare->next;
+    pm_mutex_unlock(queue->lock);
+    if (!spare)
+        return pm_batch_create(device, batch, err);
+    spare->next = NULL;
+    *batch = spare;
+    return PUMICE_OK;
+}
+
+void pm_queue_trim(pumice_device *device) {
+    pm_queue *queue = &device->queue;
+    pm_mutex_lock(queue->lock);
+    pm_batch_destroy(device, queue->spare);
+    queue->spare = NULL;
+    pm_mutex_unlock(queue->lock);
+}
+
+pumice_status pm_queue_init(pumice_device *device, pumice_error *err) {
+    pm_queue *queue = &device->queue;
+    const pm_vulkan *vk = &device->vk;
+    queue->lock = pm_mutex_create();
+    if (!queue->lock)
+        return pm_fail_memory(err);
+    if (!queue->handle)
+        vk->GetDeviceQueue(device->handle, device->adapter.queue_family, 0, &queue->handle);
+    VkSemaphoreTypeCreateInfo type = {PM_VK_TYPE(SEMAPHORE_TYPE_CREATE_INFO),
+                                      .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
+    VkSemaphoreCreateInfo info = {PM_VK_TYPE(SEMAPHORE_CREATE_INFO), .pNext = &type};
+    PM_TRY(
+        pm_vulkan_check(vk->CreateSemaphore(device->handle, &info, NULL, &queue->timeline), "create a semaphore", err));
+    PM_TRY(pm_batch_create(device, &queue->barrier, err));
+    PM_TRY(pm_batch_begin(device, queue->barrier, true, PM_TIME_NOTHING, err));
+    pm_record_barrier(vk, queue->barrier->commands, PM_VIA_ANY, PM_VIA_ANY);
+    return pm_batch_end(device, queue->barrier, err);
+}
+
+void pm_queue_release(pumice_device *device) {
+    pm_queue *queue = &device->queue;
+    if (!queue->lock)
+        return;
+    (void)pm_queue_drain(device, NULL);
+    pm_queue_trim(device);
+    pm_batch_destroy(device, queue->barrier);
+    device->vk.DestroySemaphore(device->handle, queue->timeline, NULL);
+    pm_mutex_destroy(queue->lock);
+}
