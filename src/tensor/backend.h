@@ -3,11 +3,6 @@
 
 #include "tensor/graph.h"
 
-typedef enum pm_layout {
-    PM_LAYOUT_MATRIX, /* for products and gathers, in whatever order the back end likes; any type */
-    PM_LAYOUT_ARRAY   /* row-major, for gains and caches; f32 or f16 */
-} pm_layout;
-
 typedef struct pm_tensor_desc {
     /* A matrix borrows `data`, which must outlive it. An array copies it, and starts undefined where it is NULL. */
     pm_host_matrix source;
@@ -19,6 +14,7 @@ typedef struct pm_program_options {
     bool unfused;    /* one kernel for each op */
     bool reference;  /* on the CPU, the defining loops alone */
     uint32_t tiling; /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
+    bool enqueued;   /* on a GPU, it is started by `enqueue` and never by `run` */
 } pm_program_options;
 
 typedef struct pm_backend pm_backend;
@@ -47,6 +43,9 @@ typedef struct pm_backend_ops {
     pm_port (*port)(pm_program *program, size_t graph, pm_value value);
     /* Returns when the outputs are readable. Allocates nothing. extents[0] is unused. */
     pumice_status (*run)(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS], pumice_error *err);
+    /* On a GPU, queues a graph that has no inputs and no extents; its outputs are readable after a wait. All of a
+     * program's runs go on one stream at a time. On the CPU, runs it and ignores the stream. */
+    pumice_status (*enqueue)(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err);
 } pm_backend_ops;
 
 /* What every back end begins with. */

@@ -24,7 +24,7 @@ static void count_readers(const fuser *f) {
         for (uint32_t i = 0; i < node->input_count; i++) {
             usage *use = &f->uses[node->inputs[i]];
             use->readers++;
-            use->matmul_readers += node->op == PM_OP_MATMUL;
+            use->matmul_readers += node->op == PM_OP_MATMUL && i == 0;
             use->last_reader = value;
         }
     }
@@ -37,30 +37,65 @@ static bool has_one_reader(const fuser *f, pm_value value) {
 static bool is_twin(const fuser *f, pm_value matmul, pm_value other) {
     const pm_node *first = &f->nodes[matmul];
     const pm_node *second = &f->nodes[other];
-    return second->op == PM_OP_MATMUL && has_one_reader(f, other) && second->inputs[0] == first->inputs[0] &&
-           pm_graph_tensor_of(f->graph, second->inputs[1])->type ==
-               pm_graph_tensor_of(f->graph, first->inputs[1])->type;
+    if (second->op != PM_OP_MATMUL || !has_one_reader(f, other) || second->inputs[0] != first->inputs[0])
+        return false;
+    const pm_tensor *a = pm_graph_tensor_of(f->graph, first->inputs[1]);
+    const pm_tensor *b = pm_graph_tensor_of(f->graph, second->inputs[1]);
+    return a && b && a->layout == PM_LAYOUT_MATRIX && b->layout == PM_LAYOUT_MATRIX && a->type == b->type;
 }
 
-/* Adds an op that reads the step's result, if a pattern has room for it. */
+/* The parts of a pattern, in their order. */
+typedef enum stage { BARE, SCALED, BIASED, ACTIVATED, COMBINED, SUMMED } stage;
+
+static stage stage_of(const pm_step *step) {
+    if (step->residual != PM_NO_VALUE || step->rope != PM_NO_VALUE)
+        return SUMMED;
+    if (step->partner != PM_NO_VALUE)
+        return COMBINED;
+    if (step->activation != PM_NO_VALUE)
+        return ACTIVATED;
+    if (step->bias != PM_NO_VALUE)
+        return BIASED;
+    return step->scale != PM_NO_VALUE ? SCALED : BARE;
+}
+
+static bool extend_by_binary(const fuser *f, pm_step *step, const pm_node *node) {
+    bool comes_first = node->inputs[0] == step->result;
+    pm_value other = node->inputs[comes_first];
+    bool is_whole = pm_same_shape(&f->nodes[node->inputs[0]], &f->nodes[node->inputs[1]]);
+    stage reached = stage_of(step);
+    if (!comes_first && (!is_whole || node->binary == PM_BINARY_DIVIDE))
+        return false;
+    if (node->binary == PM_BINARY_ADD && step->kind == PM_STEP_PRODUCT && !is_whole) {
+        step->bias = other;
+        return reached < BIASED && f->nodes[other].rows.most == 1 && f->nodes[other].columns == node->columns;
+    }
+    if (node->binary == PM_BINARY_ADD && is_whole) {
+        step->residual = other;
+        return reached < SUMMED;
+    }
+    step->partner = other;
+    step->combine = node->binary;
+    return reached < COMBINED &&
+           (step->kind == PM_STEP_POINTWISE || (node->binary == PM_BINARY_MULTIPLY && is_whole &&
+                                                step->bias == PM_NO_VALUE && is_twin(f, step->node, other)));
+}
+
+/* Adds an op that reads the step's result. False if no pattern has room for it, and the step is then spoilt. */
 static bool extend(const fuser *f, pm_step *step, pm_value next) {
     const pm_node *node = &f->nodes[next];
-    bool past_residual = step->residual != PM_NO_VALUE || step->rope != PM_NO_VALUE;
-    bool past_factor = past_residual || step->factor != PM_NO_VALUE;
-    bool is_bare = !past_factor && step->activation == PM_NO_VALUE;
-    pm_value other = node->inputs[node->inputs[0] == step->result];
+    stage reached = stage_of(step);
     bool fits = false;
-    if (node->op == PM_OP_UNARY) {
-        fits = is_bare;
+    if (node->op == PM_OP_SCALE) {
+        fits = reached < SCALED;
+        step->scale = next;
+    } else if (node->op == PM_OP_UNARY) {
+        fits = reached < ACTIVATED;
         step->activation = next;
-    } else if (node->op == PM_OP_BINARY && node->binary == PM_BINARY_MULTIPLY) {
-        fits = !past_factor && (step->kind == PM_STEP_POINTWISE || is_twin(f, step->node, other));
-        step->factor = other;
     } else if (node->op == PM_OP_BINARY) {
-        fits = !past_residual;
-        step->residual = other;
+        fits = extend_by_binary(f, step, node);
     } else if (node->op == PM_OP_ROPE) {
-        fits = is_bare && node->inputs[0] == step->result;
+        fits = reached == BARE && node->inputs[0] == step->result;
         step->rope = next;
     } else if (node->op == PM_OP_CACHE_WRITE) {
         fits = true;
@@ -79,16 +114,26 @@ static void grow(const fuser *f, pm_step *step) {
         *step = longer;
         f->uses[next].absorbed = true;
     }
-    if (step->kind == PM_STEP_PRODUCT && step->factor != PM_NO_VALUE)
-        f->uses[step->factor].absorbed = true;
+    if (step->kind == PM_STEP_PRODUCT && step->partner != PM_NO_VALUE)
+        f->uses[step->partner].absorbed = true;
+}
+
+pm_step pm_bare_step(pm_step_kind kind, pm_value node, pm_value input) {
+    pm_step step = {kind, node, input, node};
+    step.norm = step.scale = step.activation = step.rope = step.cache_write = PM_NO_VALUE;
+    step.bias = step.residual = step.partner = PM_NO_VALUE;
+    return step;
+}
+
+static bool is_pointwise(pm_op op) {
+    return op == PM_OP_SCALE || op == PM_OP_UNARY || op == PM_OP_BINARY || op == PM_OP_ROPE || op == PM_OP_CACHE_WRITE;
 }
 
 static pm_step step_from(const fuser *f, pm_value value) {
     const pm_node *node = &f->nodes[value];
-    pm_value input = node->inputs[node->op == PM_OP_CACHE_WRITE];
-    pm_step step = {PM_STEP_ALONE, value,       input,       PM_NO_VALUE, PM_NO_VALUE,
-                    PM_NO_VALUE,   PM_NO_VALUE, PM_NO_VALUE, PM_NO_VALUE, value};
-    if (node->op == PM_OP_GATHER || node->op == PM_OP_RMS_NORM || node->op == PM_OP_ATTENTION)
+    pm_value input = node->input_count > 0 ? node->inputs[node->op == PM_OP_CACHE_WRITE] : PM_NO_VALUE;
+    pm_step step = pm_bare_step(PM_STEP_ALONE, value, input);
+    if (node->op != PM_OP_MATMUL && !is_pointwise(node->op))
         return step;
     if (node->op == PM_OP_MATMUL) {
         step.kind = PM_STEP_PRODUCT;
@@ -114,7 +159,7 @@ pumice_status pm_fuse(const pm_graph *graph, pm_step_filter accepts, pm_steps *s
         usage *use = &f.uses[value];
         if (accepts && f.nodes[value].op == PM_OP_RMS_NORM && use->readers == use->matmul_readers)
             use->absorbed = true;
-        if (use->absorbed || f.nodes[value].input_count == 0)
+        if (use->absorbed || !pm_node_runs(&f.nodes[value]))
             continue;
         pm_step step = step_from(&f, value);
         f.uses[step.result].ends_step = true;

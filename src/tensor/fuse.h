@@ -3,27 +3,35 @@
 
 #include "tensor/graph.h"
 
-#define PM_NO_VALUE UINT32_MAX
-
 typedef enum pm_step_kind {
-    PM_STEP_ALONE,    /* a gather, a norm or attention */
+    PM_STEP_ALONE,    /* an op that fuses with nothing */
     PM_STEP_PRODUCT,  /* a matmul with what rides on it */
     PM_STEP_POINTWISE /* an epilogue with no matmul before it */
 } pm_step_kind;
 
 /* The patterns are these, and any part in brackets may be absent (PM_NO_VALUE):
  *
- *     [norm] matmul [activation] [factor] [residual] [cache_write]
- *     [norm] matmul rope [cache_write] */
+ *     [norm] matmul [scale] [bias] [activation] [residual] [cache_write]
+ *     [norm] matmul [scale] [activation] partner [residual] [cache_write]
+ *     [norm] matmul rope [cache_write]
+ *
+ * A pointwise step is the same without the norm, the matmul and the bias. */
 typedef struct pm_step {
     pm_step_kind kind;
-    pm_value node;  /* the first op, a norm aside */
-    pm_value input; /* what the step reads; under a norm, the norm's input */
-    pm_value norm, activation, rope, cache_write;
-    pm_value factor;   /* multiplies the result. In a product it is a second matmul of the same input, run here too */
-    pm_value residual; /* is added to the result */
-    pm_value result;   /* the last op */
+    pm_value node;   /* the first op, a norm aside */
+    pm_value input;  /* what the step reads; under a norm, the norm's input */
+    pm_value result; /* the last op */
+    pm_value norm, scale, activation, rope, cache_write;
+    pm_value bias;     /* one row that is added to every row */
+    pm_value residual; /* of the result's shape, and added to it */
+    /* The second operand of `combine`. In a product it is a factor, and a matmul of the same input that runs here too.
+     */
+    pm_value partner;
+    pm_binary combine;
 } pm_step;
+
+/* A step with none of the parts in brackets. */
+pm_step pm_bare_step(pm_step_kind kind, pm_value node, pm_value input);
 
 typedef PM_LIST(pm_step) pm_steps;
 

@@ -1,10 +1,11 @@
 /* Building graphs. Every shape is checked here, once, so that back ends can trust what they get. */
 #include "tensor/graph.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* What an input must be, as bits. */
-typedef enum role { ROLE_VALUES = 1, ROLE_INDICES = 2, ROLE_TENSOR = 4 } role;
+typedef enum role { ROLE_VALUES = 1, ROLE_INDICES = 2, ROLE_MATRIX = 4, ROLE_CACHE = 8, ROLE_OPTIONAL = 16 } role;
 
 typedef struct operand {
     pm_value value;
@@ -23,10 +24,20 @@ pm_tensor *pm_graph_tensor_of(const pm_graph *graph, pm_value value) {
     return node->op == PM_OP_TENSOR ? node->tensor : NULL;
 }
 
-static role role_of(const pm_graph *graph, pm_value value) {
-    if (pm_graph_tensor_of(graph, value))
-        return ROLE_TENSOR;
-    return graph->nodes.items[value].op == PM_OP_INDICES ? ROLE_INDICES : ROLE_VALUES;
+bool pm_node_runs(const pm_node *node) {
+    return node->op != PM_OP_INDICES && node->op != PM_OP_INPUT && node->op != PM_OP_TENSOR;
+}
+
+static unsigned roles_of(const pm_graph *graph, pm_value value) {
+    const pm_tensor *tensor = pm_graph_tensor_of(graph, value);
+    pm_op op = graph->nodes.items[value].op;
+    if (tensor && tensor->layout == PM_LAYOUT_MATRIX)
+        return ROLE_MATRIX;
+    if (tensor)
+        return ROLE_CACHE | (op == PM_OP_TENSOR && tensor->type == PM_TYPE_F32 ? ROLE_VALUES : 0);
+    if (op == PM_OP_STORE || op == PM_OP_CALLBACK)
+        return 0;
+    return op == PM_OP_INDICES || op == PM_OP_LOAD_INDICES ? ROLE_INDICES : ROLE_VALUES;
 }
 
 #define REFUSE(graph, ...) (pm_error_set(&(graph)->error, PUMICE_ERR_ARGUMENT, __VA_ARGS__), 0)
@@ -36,11 +47,13 @@ static bool take_inputs(pm_graph *graph, const char *op_name, const operand *ope
     if (graph->error.status != PUMICE_OK)
         return false;
     for (uint32_t i = 0; i < count; i++) {
-        if (operands[i].value >= graph->nodes.count || !(role_of(graph, operands[i].value) & operands[i].roles))
+        pm_value value = operands[i].value;
+        if (value == PM_NO_VALUE && (operands[i].roles & ROLE_OPTIONAL))
+            continue;
+        if (value >= graph->nodes.count || !(roles_of(graph, value) & operands[i].roles) || node->input_count != i)
             return REFUSE(graph, "%s: input %u is the wrong kind of value", op_name, i + 1);
-        node->inputs[i] = operands[i].value;
+        node->inputs[node->input_count++] = value;
     }
-    node->input_count = count;
     return true;
 }
 #define TAKE_INPUTS(graph, op_name, node, ...) \
@@ -54,10 +67,24 @@ static bool same_rows(const pm_node *a, const pm_node *b) {
     return a->rows.most == b->rows.most && a->rows.extent == b->rows.extent;
 }
 
+bool pm_same_shape(const pm_node *a, const pm_node *b) {
+    return same_rows(a, b) && a->columns == b->columns;
+}
+
+static bool falls_into(const pm_node *node, uint32_t batches) {
+    return node->rows.extent == 0 && batches > 0 && node->rows.most % batches == 0;
+}
+
+static uint64_t count_of(const pm_node *node) {
+    return (uint64_t)node->rows.most * node->columns;
+}
+
 static pm_value append(pm_graph *graph, pm_node node, pm_rows rows, uint32_t columns) {
     if (graph->error.status != PUMICE_OK)
         return 0;
-    if (rows.most == 0 || columns == 0 || rows.extent >= PM_MAX_EXTENTS)
+    bool is_too_large =
+        node.op != PM_OP_TENSOR && node.op != PM_OP_CACHE_WRITE && (uint64_t)rows.most * columns > UINT32_MAX;
+    if (rows.most == 0 || columns == 0 || rows.extent >= PM_MAX_EXTENTS || is_too_large)
         return REFUSE(graph, "a value cannot have %u rows (extent %u) and %u columns", rows.most, rows.extent, columns);
     node.rows = rows;
     node.columns = columns;
@@ -85,40 +112,130 @@ pm_value pm_graph_tensor(pm_graph *graph, pm_tensor *tensor) {
 }
 
 void pm_graph_output(pm_graph *graph, pm_value value) {
-    pm_node unused;
-    if (TAKE_INPUTS(graph, "output", &unused, {value, ROLE_VALUES}))
+    if (TAKE_INPUTS(graph, "output", &(pm_node){0}, {value, ROLE_VALUES}))
         graph->nodes.items[value].is_output = true;
+}
+
+/* Checks the node's view against the elements that it lies over. */
+static pm_value append_view(pm_graph *graph, const char *op_name, pm_node node, uint64_t elements) {
+    const pm_view *view = &node.view;
+    if (graph->error.status != PUMICE_OK)
+        return 0;
+    if (view->rank == 0 || view->rank > PM_MAX_RANK || pm_view_count(view) == 0 || pm_view_count(view) > UINT32_MAX)
+        return REFUSE(graph, "%s: a view needs 1 to %d dimensions and 1 to 2^32 - 1 elements", op_name, PM_MAX_RANK);
+    if (pm_view_end(view) > elements)
+        return REFUSE(graph, "%s: the view reaches element %" PRIu64 " of %" PRIu64, op_name, pm_view_end(view) - 1,
+                      elements);
+    uint32_t columns = node.op == PM_OP_LOAD_INDICES ? 1 : view->shape[view->rank - 1];
+    return append(graph, node, (pm_rows){(uint32_t)(pm_view_count(view) / columns)}, columns);
+}
+
+pm_value pm_graph_load(pm_graph *graph, pm_storage storage, const pm_view *view) {
+    return append_view(graph, "load", (pm_node){PM_OP_LOAD, .view = *view, .storage = storage}, storage.count);
+}
+
+pm_value pm_graph_load_indices(pm_graph *graph, pm_storage storage, const pm_view *view) {
+    return append_view(graph, "load", (pm_node){PM_OP_LOAD_INDICES, .view = *view, .storage = storage}, storage.count);
+}
+
+void pm_graph_store(pm_graph *graph, pm_value x, pm_storage storage, const pm_view *view) {
+    pm_node node = {PM_OP_STORE, .view = *view, .storage = storage};
+    if (!TAKE_INPUTS(graph, "store", &node, {x, ROLE_VALUES}))
+        return;
+    append_view(graph, "store", node, storage.count);
+    if (graph->error.status != PUMICE_OK)
+        return;
+    if (!falls_into(node_at(graph, x), 1) || count_of(node_at(graph, x)) != pm_view_count(view))
+        (void)REFUSE(graph, "store: %" PRIu64 " values do not fill a view of %" PRIu64, count_of(node_at(graph, x)),
+                     pm_view_count(view));
+    else if (!pm_view_is_writable(view))
+        (void)REFUSE(graph, "store: the view's strides let its elements overlap");
+}
+
+void pm_graph_callback(pm_graph *graph, pm_callback callback) {
+    append(graph, (pm_node){PM_OP_CALLBACK, .callback = callback}, (pm_rows){1}, 1);
+}
+
+pm_value pm_graph_view(pm_graph *graph, pm_value x, const pm_view *view) {
+    pm_node node = {PM_OP_VIEW, .view = *view};
+    if (!TAKE_INPUTS(graph, "view", &node, {x, ROLE_VALUES}))
+        return 0;
+    if (!falls_into(node_at(graph, x), 1))
+        return REFUSE(graph, "view: the input's number of rows is not fixed");
+    return append_view(graph, "view", node, count_of(node_at(graph, x)));
+}
+
+pm_value pm_graph_concatenate(pm_graph *graph, pm_value a, pm_value b) {
+    pm_node node = {.op = PM_OP_CONCATENATE};
+    if (!TAKE_INPUTS(graph, "concatenate", &node, {a, ROLE_VALUES}, {b, ROLE_VALUES}))
+        return 0;
+    const pm_node *left = node_at(graph, a);
+    const pm_node *right = node_at(graph, b);
+    if (!falls_into(left, 1) || !same_rows(left, right) || left->columns > UINT32_MAX - right->columns)
+        return REFUSE(graph, "concatenate: %u x %u and %u x %u do not join", left->rows.most, left->columns,
+                      right->rows.most, right->columns);
+    return append(graph, node, left->rows, left->columns + right->columns);
 }
 
 pm_value pm_graph_gather(pm_graph *graph, pm_value table, pm_value indices) {
     pm_node node = {.op = PM_OP_GATHER};
-    if (!TAKE_INPUTS(graph, "gather", &node, {table, ROLE_VALUES | ROLE_TENSOR}, {indices, ROLE_INDICES}))
+    if (!TAKE_INPUTS(graph, "gather", &node, {table, ROLE_VALUES | ROLE_MATRIX}, {indices, ROLE_INDICES}))
         return 0;
     return append(graph, node, node_at(graph, indices)->rows, node_at(graph, table)->columns);
 }
 
-pm_value pm_graph_rms_norm(pm_graph *graph, pm_value x, pm_value gain, float epsilon) {
-    pm_node node = {.op = PM_OP_RMS_NORM, .epsilon = epsilon};
-    if (!TAKE_INPUTS(graph, "rms_norm", &node, {x, ROLE_VALUES}, {gain, ROLE_TENSOR}))
+static pm_value append_norm(pm_graph *graph, pm_node node, pm_value x, pm_value gain, pm_value bias) {
+    const unsigned optional = ROLE_VALUES | ROLE_OPTIONAL;
+    if (!TAKE_INPUTS(graph, "norm", &node, {x, ROLE_VALUES}, {gain, optional}, {bias, optional}))
         return 0;
-    const pm_tensor *gains = pm_graph_tensor_of(graph, gain);
     uint32_t columns = node_at(graph, x)->columns;
-    if (gains->type != PM_TYPE_F32 || gains->rows != 1 || gains->columns != columns)
-        return REFUSE(graph, "rms_norm: the gain is %u x %u %s, not 1 x %u f32", gains->rows, gains->columns,
-                      pm_type_get_info(gains->type)->name, columns);
+    for (uint32_t i = 1; i < node.input_count; i++) {
+        const pm_node *row = node_at(graph, node.inputs[i]);
+        if (row->rows.most != 1 || row->columns != columns)
+            return REFUSE(graph, "norm: the %s is %u x %u, not 1 x %u", i == 1 ? "gain" : "bias", row->rows.most,
+                          row->columns, columns);
+    }
     return append_shaped_like(graph, node, x);
 }
 
-pm_value pm_graph_matmul(pm_graph *graph, pm_value x, pm_value weights) {
-    pm_node node = {.op = PM_OP_MATMUL};
-    if (!TAKE_INPUTS(graph, "matmul", &node, {x, ROLE_VALUES}, {weights, ROLE_TENSOR}))
+pm_value pm_graph_rms_norm(pm_graph *graph, pm_value x, pm_value gain, float epsilon) {
+    return append_norm(graph, (pm_node){PM_OP_RMS_NORM, .epsilon = epsilon}, x, gain, PM_NO_VALUE);
+}
+
+pm_value pm_graph_layer_norm(pm_graph *graph, pm_value x, pm_value gain, pm_value bias, float epsilon) {
+    return append_norm(graph, (pm_node){PM_OP_LAYER_NORM, .epsilon = epsilon}, x, gain, bias);
+}
+
+pm_value pm_graph_softmax(pm_graph *graph, pm_value x) {
+    return append_norm(graph, (pm_node){PM_OP_SOFTMAX}, x, PM_NO_VALUE, PM_NO_VALUE);
+}
+
+static pm_value append_matmul(pm_graph *graph, pm_value x, operand weights, uint32_t batches) {
+    pm_node node = {.op = PM_OP_MATMUL, .batches = batches};
+    if (!TAKE_INPUTS(graph, "matmul", &node, {x, ROLE_VALUES}, weights))
         return 0;
     const pm_node *input = node_at(graph, x);
-    const pm_node *matrix = node_at(graph, weights);
+    const pm_node *matrix = node_at(graph, weights.value);
     if (input->columns != matrix->columns)
         return REFUSE(graph, "matmul: the weights have %u columns and the input has %u", matrix->columns,
                       input->columns);
-    return append(graph, node, input->rows, matrix->rows.most);
+    if (weights.roles == ROLE_VALUES && !(falls_into(input, batches) && falls_into(matrix, batches)))
+        return REFUSE(graph, "matmul: %u and %u rows do not fall into %u batches", input->rows.most, matrix->rows.most,
+                      batches);
+    return append(graph, node, input->rows, matrix->rows.most / batches);
+}
+
+pm_value pm_graph_matmul(pm_graph *graph, pm_value x, pm_value weights) {
+    return append_matmul(graph, x, (operand){weights, ROLE_MATRIX}, 1);
+}
+
+pm_value pm_graph_batched_matmul(pm_graph *graph, pm_value x, pm_value weights, uint32_t batches) {
+    return append_matmul(graph, x, (operand){weights, ROLE_VALUES}, batches);
+}
+
+pm_value pm_graph_scale(pm_graph *graph, pm_value x, float factor) {
+    pm_node node = {.op = PM_OP_SCALE, .factor = factor};
+    return TAKE_INPUTS(graph, "scale", &node, {x, ROLE_VALUES}) ? append_shaped_like(graph, node, x) : 0;
 }
 
 pm_value pm_graph_unary(pm_graph *graph, pm_unary unary, pm_value x) {
@@ -132,9 +249,10 @@ pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value
         return 0;
     const pm_node *left = node_at(graph, a);
     const pm_node *right = node_at(graph, b);
-    if (!same_rows(left, right) || left->columns != right->columns)
-        return REFUSE(graph, "binary: the shapes %u x %u and %u x %u differ", left->rows.most, left->columns,
-                      right->rows.most, right->columns);
+    bool rows_repeat = right->rows.most == 1 || (right->rows.extent == 0 && falls_into(left, right->rows.most));
+    if (!(same_rows(left, right) || rows_repeat) || (right->columns != left->columns && right->columns != 1))
+        return REFUSE(graph, "binary: %u x %u does not repeat to %u x %u", right->rows.most, right->columns,
+                      left->rows.most, left->columns);
     return append_shaped_like(graph, node, a);
 }
 
@@ -151,40 +269,59 @@ pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing p
     return append_shaped_like(graph, node, x);
 }
 
-static bool is_cache(const pm_tensor *tensor) {
-    return tensor->type == PM_TYPE_F32 || tensor->type == PM_TYPE_F16;
-}
-
 pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_value slots) {
     pm_node node = {.op = PM_OP_CACHE_WRITE};
-    if (!TAKE_INPUTS(graph, "cache_write", &node, {cache, ROLE_TENSOR}, {x, ROLE_VALUES}, {slots, ROLE_INDICES}))
+    if (!TAKE_INPUTS(graph, "cache_write", &node, {cache, ROLE_CACHE}, {x, ROLE_VALUES}, {slots, ROLE_INDICES}))
         return 0;
     const pm_tensor *target = pm_graph_tensor_of(graph, cache);
     const pm_node *input = node_at(graph, x);
-    if (!is_cache(target) || target->columns != input->columns || !same_rows(input, node_at(graph, slots)))
+    if (target->columns != input->columns || !same_rows(input, node_at(graph, slots)))
         return REFUSE(graph, "cache_write: %u x %u values and %u slots do not suit a %s cache of %u columns",
                       input->rows.most, input->columns, node_at(graph, slots)->rows.most,
                       pm_type_get_info(target->type)->name, target->columns);
     return append_shaped_like(graph, node, cache);
 }
 
+static pm_value append_attention(pm_graph *graph, pm_node node) {
+    const pm_node *queries = node_at(graph, node.inputs[0]);
+    const pm_node *keys = node_at(graph, node.inputs[1]);
+    const pm_node *values = node_at(graph, node.inputs[2]);
+    uint32_t head_size = node.attention.head_size;
+    if (!pm_same_shape(keys, values))
+        return REFUSE(graph, "attention: the keys are %u x %u and the values %u x %u", keys->rows.most, keys->columns,
+                      values->rows.most, values->columns);
+    if (head_size == 0 || keys->columns % head_size != 0 || queries->columns % keys->columns != 0)
+        return REFUSE(graph, "attention: %u query columns and %u key columns do not divide into heads of %u",
+                      queries->columns, keys->columns, head_size);
+    return append_shaped_like(graph, node, node.inputs[0]);
+}
+
 pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value positions,
                             pm_value pages, uint32_t head_size, float scale) {
-    pm_node node = {.op = PM_OP_ATTENTION, .attention = {head_size, scale}};
-    if (!TAKE_INPUTS(graph, "attention", &node, {queries, ROLE_VALUES}, {keys, ROLE_TENSOR}, {values, ROLE_TENSOR},
+    pm_node node = {.op = PM_OP_ATTENTION, .attention = {head_size, scale, 1, true}};
+    if (!TAKE_INPUTS(graph, "attention", &node, {queries, ROLE_VALUES}, {keys, ROLE_CACHE}, {values, ROLE_CACHE},
                      {positions, ROLE_INDICES}, {pages, ROLE_INDICES}))
         return 0;
-    const pm_node *input = node_at(graph, queries);
-    const pm_tensor *key_cache = pm_graph_tensor_of(graph, keys);
-    const pm_tensor *value_cache = pm_graph_tensor_of(graph, values);
-    if (!is_cache(key_cache) || key_cache->type != value_cache->type || key_cache->rows != value_cache->rows ||
-        key_cache->columns != value_cache->columns)
-        return REFUSE(graph, "attention: the key and value caches must both be f32 or f16, and have one shape");
-    if (head_size == 0 || key_cache->columns % head_size != 0 || input->columns % key_cache->columns != 0)
-        return REFUSE(graph, "attention: %u query columns and %u key columns do not divide into heads of %u",
-                      input->columns, key_cache->columns, head_size);
-    if (!same_rows(input, node_at(graph, positions)))
-        return REFUSE(graph, "attention: %u queries have %u positions", input->rows.most,
+    if (pm_graph_tensor_of(graph, keys)->type != pm_graph_tensor_of(graph, values)->type)
+        return REFUSE(graph, "attention: the key and value caches differ in type");
+    if (!same_rows(node_at(graph, queries), node_at(graph, positions)))
+        return REFUSE(graph, "attention: %u queries have %u positions", node_at(graph, queries)->rows.most,
                       node_at(graph, positions)->rows.most);
-    return append_shaped_like(graph, node, queries);
+    return append_attention(graph, node);
+}
+
+pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
+                                  pm_attention attention) {
+    pm_node node = {.op = PM_OP_DENSE_ATTENTION, .attention = attention};
+    if (!TAKE_INPUTS(graph, "attention", &node, {queries, ROLE_VALUES}, {keys, ROLE_VALUES}, {values, ROLE_VALUES}))
+        return 0;
+    uint32_t query_rows = node_at(graph, queries)->rows.most;
+    uint32_t key_rows = node_at(graph, keys)->rows.most;
+    if (!falls_into(node_at(graph, queries), attention.batches) || !falls_into(node_at(graph, keys), attention.batches))
+        return REFUSE(graph, "attention: %u queries and %u keys do not fall into %u batches", query_rows, key_rows,
+                      attention.batches);
+    if (attention.causal && query_rows > key_rows)
+        return REFUSE(graph, "attention: %u causal queries need as many keys, not %u", query_rows / attention.batches,
+                      key_rows / attention.batches);
+    return append_attention(graph, node);
 }

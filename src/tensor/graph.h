@@ -4,12 +4,34 @@
 
 #include "base/memory.h"
 #include "tensor/type.h"
+#include "tensor/view.h"
+
+#include <pumice/compute.h>
+
+typedef enum pm_layout {
+    PM_LAYOUT_MATRIX, /* for products and gathers, in whatever order the back end likes; any type */
+    PM_LAYOUT_ARRAY   /* row-major, for caches; f32 or f16. One of f32 also serves wherever computed values do */
+} pm_layout;
 
 /* What every back end's tensors begin with: a matrix that stays on the device and outlives the graphs that use it. */
 typedef struct pm_tensor {
     pm_type type;
     uint32_t rows, columns;
+    pm_layout layout;
 } pm_tensor;
+
+/* Someone else's 32-bit elements: a buffer range on a GPU, host memory on the CPU. It outlives its graphs' programs. */
+typedef struct pm_storage {
+    pumice_range range; /* its offset is a multiple of 4, and its size is not used */
+    void *host;
+    uint32_t count;
+} pm_storage;
+
+/* Queues someone else's commands, which may read and write any storage. */
+typedef struct pm_callback {
+    pumice_status (*enqueue)(void *user, pumice_stream *stream, pumice_error *err);
+    void *user;
+} pm_callback;
 
 enum {
     PM_PAGE_ROWS = 64, /* cache rows in one page */
@@ -19,6 +41,7 @@ enum {
 
 /* A node's result, as its index in the graph. */
 typedef uint32_t pm_value;
+#define PM_NO_VALUE UINT32_MAX
 
 /* A number of rows. Where `extent` is not 0, the number is given with each run, from 1 to `most`. */
 typedef struct pm_rows {
@@ -30,46 +53,68 @@ typedef enum pm_op {
     PM_OP_INDICES, /* u32 values from the host, one a row */
     PM_OP_INPUT,   /* f32 values from the host */
     PM_OP_TENSOR,
+    PM_OP_LOAD,
+    PM_OP_LOAD_INDICES,
+    PM_OP_STORE,
+    PM_OP_CALLBACK,
+    PM_OP_VIEW,
+    PM_OP_CONCATENATE,
     PM_OP_GATHER,
     PM_OP_RMS_NORM,
+    PM_OP_LAYER_NORM,
+    PM_OP_SOFTMAX,
     PM_OP_MATMUL,
+    PM_OP_SCALE,
     PM_OP_UNARY,
     PM_OP_BINARY,
     PM_OP_ROPE,
     PM_OP_CACHE_WRITE,
-    PM_OP_ATTENTION
+    PM_OP_ATTENTION,
+    PM_OP_DENSE_ATTENTION
 } pm_op;
 
-typedef enum pm_unary { PM_UNARY_SILU } pm_unary;
-typedef enum pm_binary { PM_BINARY_ADD, PM_BINARY_MULTIPLY } pm_binary;
+/* GELU is x * Phi(x), with the normal distribution's Phi. */
+typedef enum pm_unary { PM_UNARY_SILU, PM_UNARY_RELU, PM_UNARY_GELU } pm_unary;
+typedef enum pm_binary { PM_BINARY_ADD, PM_BINARY_MULTIPLY, PM_BINARY_DIVIDE } pm_binary;
 /* Which columns of a head turn together: 2i with 2i + 1, or i with i + head_size / 2. */
 typedef enum pm_pairing { PM_PAIR_ADJACENT, PM_PAIR_HALVES } pm_pairing;
+
+typedef struct pm_attention {
+    uint32_t head_size;
+    float scale; /* multiplies the scores before the softmax */
+    uint32_t batches;
+    bool causal;
+} pm_attention;
 
 typedef struct pm_node {
     pm_op op;
     pm_rows rows;
     uint32_t columns;
-    pm_value inputs[PM_MAX_INPUTS]; /* in the order of the building call's arguments */
+    pm_value inputs[PM_MAX_INPUTS]; /* in the order of the building call's arguments, less those that are absent */
     uint32_t input_count;
     bool is_output;
     union {
         pm_tensor *tensor;
+        struct {
+            pm_view view; /* also of PM_OP_VIEW */
+            pm_storage storage;
+        };
+        pm_callback callback;
         float epsilon;
+        uint32_t batches; /* of a matmul */
+        float factor;
         pm_unary unary;
         pm_binary binary;
         struct {
             uint32_t head_size;
             pm_pairing pairing;
         } rope;
-        struct {
-            uint32_t head_size;
-            float scale;
-        } attention;
+        pm_attention attention;
     };
 } pm_node;
 
 /* Zero is empty. Nodes run in order. The first building call that fails is kept in `error` and later calls do nothing,
- * so a model is written without checks; compiling reports it. */
+ * so a model is written without checks; compiling reports it. A value has fewer than 2^32 elements. */
 typedef struct pm_graph {
     PM_LIST(pm_node) nodes;
     pumice_error error;
@@ -83,26 +128,58 @@ pm_value pm_graph_tensor(pm_graph *graph, pm_tensor *tensor);
 /* Makes an op's result readable by the host after each run. */
 void pm_graph_output(pm_graph *graph, pm_value value);
 
-/* y[r] = table[indices[r]]. The table is a matrix tensor or computed values. */
+/* Loads and stores take effect in order: a loaded value keeps what the storage held at that point. */
+pm_value pm_graph_load(pm_graph *graph, pm_storage storage, const pm_view *view);
+/* One u32 a row, for each element of the view. */
+pm_value pm_graph_load_indices(pm_graph *graph, pm_storage storage, const pm_view *view);
+/* The view is writable, and takes x's elements in row-major order. */
+void pm_graph_store(pm_graph *graph, pm_value x, pm_storage storage, const pm_view *view);
+/* Only on a GPU. */
+void pm_graph_callback(pm_graph *graph, pm_callback callback);
+/* A view over x's elements in row-major order. Here, and in a store, x has a fixed number of rows. */
+pm_value pm_graph_view(pm_graph *graph, pm_value x, const pm_view *view);
+/* Each row of a, followed by that of b. The number of rows is fixed. */
+pm_value pm_graph_concatenate(pm_graph *graph, pm_value a, pm_value b);
+/* y[r] = table[indices[r]], or zeros for an index past the table's most rows. The table is a matrix tensor or values.
+ */
 pm_value pm_graph_gather(pm_graph *graph, pm_value table, pm_value indices);
-/* y[r, c] = x[r, c] / sqrt(mean of x[r]^2 + epsilon) * gain[c]. The gain is a one-row f32 array tensor. */
+
+/* y[r, c] = x[r, c] / sqrt(mean of x[r]^2 + epsilon) * gain[c]. The gain is one row, or PM_NO_VALUE. */
 pm_value pm_graph_rms_norm(pm_graph *graph, pm_value x, pm_value gain, float epsilon);
+/* The RMS norm of each row less its mean, plus bias[c]. The bias may be PM_NO_VALUE, and is where the gain is. */
+pm_value pm_graph_layer_norm(pm_graph *graph, pm_value x, pm_value gain, pm_value bias, float epsilon);
+/* Along each row. Minus infinity gives 0, also in a row that holds nothing else. */
+pm_value pm_graph_softmax(pm_graph *graph, pm_value x);
+
 /* y[r, n] = sum over c of x[r, c] * weights[n, c]. The weights are a matrix tensor. */
 pm_value pm_graph_matmul(pm_graph *graph, pm_value x, pm_value weights);
+/* The same with values for weights. The rows of both are fixed, and fall into equal batches that pair up in order. */
+pm_value pm_graph_batched_matmul(pm_graph *graph, pm_value x, pm_value weights, uint32_t batches);
+
+pm_value pm_graph_scale(pm_graph *graph, pm_value x, float factor);
 pm_value pm_graph_unary(pm_graph *graph, pm_unary unary, pm_value x);
-/* Element by element, on equal shapes. */
+/* y[r, c] = a[r, c] with b[r % its rows, c % its columns]. b has a's columns or one, and a's rows, one row, or a fixed
+ * number that divides a's fixed number. */
 pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value b);
 /* Turns pair i of every head: (a, b) becomes (a cos - b sin, a sin + b cos), with cos = turns[r, 2i] and
  * sin = turns[r, 2i + 1]. `turns` is as wide as a head. The host makes it, as devices' sines are poor far from 0. */
 pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing pairing);
-/* cache[slots[r]] = x[r]. The cache is an f16 or f32 array tensor; the result stands for it after the write. A value
- * beyond f16's range is stored as NaN, so that it shows in every result that depends on it. */
+
+/* cache[slots[r]] = x[r]. The cache is an array tensor; the result stands for it after the write. A value beyond f16's
+ * range is stored as NaN, so that it shows in every result that depends on it. */
 pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_value slots);
 /* Causal attention over one sequence: row r of each query head attends to positions 0 to positions[r], which rise with
  * r. Position p is in cache row pages[p / PM_PAGE_ROWS] * PM_PAGE_ROWS + p % PM_PAGE_ROWS; other rows may hold
  * anything. Consecutive query heads share a key head. Scores are multiplied by `scale` before the softmax. */
 pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value positions,
                             pm_value pages, uint32_t head_size, float scale);
+/* The same over keys and values that are values, whose fixed rows fall into equal batches. A query attends to all keys
+ * of its batch or, if causal, the last query does and each earlier one to one key fewer. */
+pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
+                                  pm_attention attention);
 
 /* The tensor that a PM_OP_TENSOR or PM_OP_CACHE_WRITE value stands for, else NULL. */
 pm_tensor *pm_graph_tensor_of(const pm_graph *graph, pm_value value);
+/* False for the nodes that only bring a value in: indices, inputs and tensors. */
+bool pm_node_runs(const pm_node *node);
+bool pm_same_shape(const pm_node *a, const pm_node *b);

@@ -9,8 +9,8 @@ enum { WIDTH = 64 };
 static const pm_rows tokens = {8, 1};
 static pm_tensor square = {PM_TYPE_Q8_0, WIDTH, WIDTH};
 static pm_tensor other_square = {PM_TYPE_F16, WIDTH, WIDTH};
-static pm_tensor gain = {PM_TYPE_F32, 1, WIDTH};
-static pm_tensor cache = {PM_TYPE_F16, PM_PAGE_ROWS, WIDTH};
+static pm_tensor gain = {PM_TYPE_F32, 1, WIDTH, PM_LAYOUT_ARRAY};
+static pm_tensor cache = {PM_TYPE_F16, PM_PAGE_ROWS, WIDTH, PM_LAYOUT_ARRAY};
 
 static pm_value times(pm_graph *graph, pm_value x, pm_tensor *weights) {
     return pm_graph_matmul(graph, x, pm_graph_tensor(graph, weights));
@@ -72,7 +72,7 @@ static void a_gated_product_is_one_step_in_either_order(void) {
         pm_steps steps = fused(&graph, accepts_all);
         CHECK(steps.count == 1);
         pm_step step = steps.items[0];
-        CHECK(step.kind == PM_STEP_PRODUCT && step.node == products[up_first] && step.factor == products[!up_first]);
+        CHECK(step.kind == PM_STEP_PRODUCT && step.node == products[up_first] && step.partner == products[!up_first]);
         CHECK(step.input == x && step.norm == norm && step.activation == gate);
         CHECK(step.residual == x && step.result == sum);
         CHECK(count_steps(&graph, NULL) == 6);

@@ -26,14 +26,28 @@ uint32_t pm_unit_words(pm_type type) {
     return PM_DIVIDE_UP(formats[type].unit_bytes + formats[type].block_bytes, 4);
 }
 
-void pm_recipe_format(pm_recipe *recipe, pm_type type, uint32_t columns) {
+void pm_recipe_format(pm_recipe *recipe, pm_type type, uint32_t columns, bool gated) {
     const pm_type_info *info = pm_type_get_info(type);
     pm_string_printf(&recipe->name, " %s", info->name);
     pm_recipe_part(recipe, "matrix");
     for (size_t i = 0; i < PM_COUNT(formats[type].parts) && formats[type].parts[i]; i++)
         pm_recipe_part(recipe, formats[type].parts[i]);
+    pm_recipe_flag(recipe, "GATED", gated);
     pm_recipe_number(recipe, "BAND_QUADS", (uint32_t)(pm_band_bytes(type, columns) / 16));
     pm_recipe_number(recipe, "BLOCK_UNITS", info->block_values / PM_UNIT_COLUMNS);
     pm_recipe_number(recipe, "BLOCK_BYTES", info->block_bytes);
     pm_recipe_number(recipe, "SOURCE_ROW_BYTES", (uint32_t)pm_type_bytes(type, columns));
+}
+
+pm_recipe pm_recipe_repack(pm_type type, uint32_t columns, bool measures) {
+    pm_recipe recipe = pm_recipe_start("repack", columns, 0);
+    pm_recipe_format(&recipe, type, columns, false);
+    pm_recipe_flag(&recipe, "MEASURES", measures);
+    return recipe;
+}
+
+void pm_repack_grid(uint32_t rows, uint32_t columns, uint32_t groups[3]) {
+    enum { GROUP_UNITS = 16 };
+    groups[0] = PM_DIVIDE_UP(columns, GROUP_UNITS * PM_UNIT_COLUMNS);
+    groups[1] = PM_DIVIDE_UP(rows, PM_BAND_ROWS);
 }

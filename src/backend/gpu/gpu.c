@@ -15,6 +15,7 @@ static const pm_backend_ops ops = {
     .program_destroy = pm_gpu_program_destroy,
     .port = pm_gpu_program_port,
     .run = pm_gpu_program_run,
+    .enqueue = pm_gpu_program_enqueue,
 };
 
 pumice_status pm_gpu_backend_create(pumice_device *device, pm_backend **backend, pumice_error *err) {

@@ -9,7 +9,7 @@ enum { PLAIN_GEMM_SIDE = 64 };
 
 typedef struct product {
     const pm_step *step;
-    const pm_gpu_tensor *matrix, *twin;
+    const pm_gpu_tensor *matrix, *twin; /* neither, where the weights are values */
     pm_product_shape shape;
     pm_launch launch;
 } product;
@@ -18,19 +18,26 @@ static bool pairs_halves(const pm_graph *graph, const pm_step *step) {
     return step->rope != PM_NO_VALUE && graph->nodes.items[step->rope].rope.pairing == PM_PAIR_HALVES;
 }
 
+static const pm_gpu_tensor *matrix_of(const pm_graph *graph, pm_value matmul) {
+    const pm_gpu_tensor *tensor = pm_gpu_tensor_of(graph, graph->nodes.items[matmul].inputs[1]);
+    return tensor && tensor->base.layout == PM_LAYOUT_MATRIX ? tensor : NULL;
+}
+
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step) {
     if (step->kind != PM_STEP_PRODUCT || !pairs_halves(graph, step))
         return true;
     /* A tile of weight rows must stay inside half a head, and a head inside one part. */
-    const pm_gpu_tensor *matrix = pm_gpu_tensor_of(graph, graph->nodes.items[step->node].inputs[1]);
-    return graph->nodes.items[step->rope].rope.head_size % (2 * PM_BAND_ROWS) == 0 && matrix->part_count == 1;
+    const pm_gpu_tensor *matrix = matrix_of(graph, step->node);
+    return graph->nodes.items[step->rope].rope.head_size % (2 * PM_BAND_ROWS) == 0 &&
+           (!matrix || matrix->part_count == 1);
 }
 
 static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part, bool uses_matrices) {
     pm_recipe recipe = pm_recipe_start(part, p->shape.columns, uses_matrices ? s->gpu->info->subgroup_size : 0);
     pm_recipe_part(&recipe, "product");
-    pm_recipe_format(&recipe, p->shape.type, p->shape.columns);
-    pm_add_epilogue(s, p->step, &recipe, &p->launch);
+    pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin);
+    pm_recipe_flag(&recipe, "BATCHED", p->shape.batches > 1);
+    pm_add_epilogue(s, p->step, pm_type_of(s->graph, p->step->result), &recipe, &p->launch);
     if (uses_matrices) {
         pm_recipe_lanes(&recipe, &s->gpu->lanes);
         pm_recipe_part(&recipe, "weight_tiles");
@@ -42,7 +49,11 @@ static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part
 
 static pumice_status launch_parts(pm_schedule *s, product *p, pm_recipe *recipe, int axis, uint32_t places,
                                   pumice_error *err) {
-    return pm_schedule_parts(s, recipe, &p->launch, p->matrix, p->twin, axis, p->twin ? places / 2 : places, err);
+    if (p->matrix)
+        return pm_schedule_parts(s, recipe, &p->launch, p->matrix, p->twin, axis, p->twin ? places / 2 : places, err);
+    p->launch.immediates.count = p->shape.places;
+    p->launch.groups[axis] = PM_DIVIDE_UP(p->shape.places, places);
+    return pm_schedule_launch(s, recipe, &p->launch, err);
 }
 
 static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices, pumice_error *err) {
@@ -61,7 +72,7 @@ static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices
 
 static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *err) {
     pm_value operand = pm_node_of(s, p->step->node)->inputs[0];
-    if (s->values[operand].own.region == PM_REGION_NONE) {
+    if (p->step->norm != PM_NO_VALUE && s->values[operand].own.region == PM_REGION_NONE) {
         PM_TRY(pm_schedule_value(s, operand, err));
         PM_TRY(pm_lower_norm(s, operand, err));
     }
@@ -74,8 +85,7 @@ static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *
 
 static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error *err) {
     const pm_value_places *operand = &s->values[pm_node_of(s, p->step->node)->inputs[0]];
-    if (operand->narrowed.region == PM_REGION_NONE)
-        PM_TRY(pm_lower_narrowing(s, p->step, err));
+    PM_TRY(pm_lower_narrowing(s, p->step, err));
     pm_gemm_tiling tiling = pm_choose_gemm(s->gpu, &p->shape, s->options.tiling);
     pm_recipe recipe = start_recipe(s, p, "gemm_matrix", true);
     pm_recipe_number(&recipe, "ROW_TILES", tiling.row_tiles);
@@ -91,18 +101,39 @@ static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error 
     return launch_parts(s, p, &recipe, 1, places, err);
 }
 
+/* Weights that are values are laid out in bands on each run. */
+static pumice_status pack_weights(pm_schedule *s, product *p, pm_value weights, pumice_error *err) {
+    const pm_product_shape *shape = &p->shape;
+    pm_place *packed = &p->launch.slots[PM_SLOT_FIRST];
+    uint64_t bands = (uint64_t)shape->batches * PM_DIVIDE_UP(shape->places, PM_BAND_ROWS);
+    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, bands * pm_band_bytes(PM_TYPE_F32, shape->columns), packed, err));
+    pm_launch launch = {.groups[2] = shape->batches,
+                        .slots = {[PM_SLOT_INPUT] = s->values[weights].own, [PM_SLOT_OUTPUT] = *packed},
+                        .immediates = {.pitch = pm_quads(shape->columns) * 16, .count = shape->places}};
+    pm_repack_grid(shape->places, shape->columns, launch.groups);
+    pm_recipe recipe = pm_recipe_repack(PM_TYPE_F32, shape->columns, false);
+    return pm_schedule_launch(s, &recipe, &launch, err);
+}
+
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err) {
     const pm_node *node = pm_node_of(s, step->node);
-    product p = {step, pm_gpu_tensor_of(s->graph, node->inputs[1]), .launch = pm_launch_for(s, step->result)};
-    if (step->factor != PM_NO_VALUE)
-        p.twin = pm_gpu_tensor_of(s->graph, pm_node_of(s, step->factor)->inputs[1]);
-    p.shape = (pm_product_shape){p.matrix->base.type, node->rows.most, p.matrix->base.columns,
-                                 p.matrix->part_rows * (p.twin ? 2 : 1), p.twin || pairs_halves(s->graph, step)};
-    p.launch.work = (uint64_t)p.shape.rows * p.shape.columns * p.shape.places * p.matrix->part_count;
+    product p = {step, matrix_of(s->graph, step->node), .launch = pm_launch_for(s, step->result)};
+    if (step->partner != PM_NO_VALUE)
+        p.twin = matrix_of(s->graph, step->partner);
+    pm_launch_in_batches(&p.launch, node->batches);
+    p.shape = (pm_product_shape){.type = pm_type_of(s->graph, node->inputs[1]),
+                                 .batches = node->batches,
+                                 .rows = p.launch.immediates.most_rows,
+                                 .columns = pm_node_of(s, step->input)->columns,
+                                 .places = (p.matrix ? p.matrix->part_rows : node->columns) * (p.twin ? 2 : 1),
+                                 .paired = p.twin || pairs_halves(s->graph, step)};
+    p.launch.work = (uint64_t)node->rows.most * node->columns * p.shape.columns * (p.twin ? 2 : 1);
+    if (!p.matrix)
+        PM_TRY(pack_weights(s, &p, node->inputs[1], err));
 
     const pm_lanes *lanes = &s->gpu->lanes;
-    bool narrows =
-        s->options.precision == PUMICE_PRECISION_DEFAULT && p.matrix->suits_f16 && (!p.twin || p.twin->suits_f16);
+    bool narrows = s->options.precision == PUMICE_PRECISION_DEFAULT && (!p.matrix || p.matrix->suits_f16) &&
+                   (!p.twin || p.twin->suits_f16);
     if (p.shape.rows == 1)
         return lower_matvec(s, &p, narrows && lanes->results_fit, err);
     return narrows && lanes->operands_fit ? lower_matrix_gemm(s, &p, err) : lower_plain_gemm(s, &p, err);

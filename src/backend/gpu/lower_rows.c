@@ -1,4 +1,4 @@
-/* Lowers the steps that work row by row: copies, gathers, norms, narrowing and epilogues. */
+/* Lowers the steps that work row by row: gathers, norms, narrowing and epilogues. */
 #include "backend/gpu/formats.h"
 #include "backend/gpu/schedule.h"
 #include "backend/gpu/tiling.h"
@@ -7,24 +7,8 @@
 enum { QUAD_THREADS = 128, UNIT_THREADS = 64 };
 
 static void cover_quads(pm_launch *launch) {
-    launch->groups[0] = PM_DIVIDE_UP(launch->immediates.pitch, QUAD_THREADS);
-    launch->groups[1] = launch->immediates.most_rows;
-}
-
-static pumice_status launch_copy(pm_schedule *s, pm_launch *launch, bool gathers, pumice_error *err) {
-    pm_recipe recipe = pm_recipe_start("copy", 4, 0);
-    pm_recipe_flag(&recipe, "GATHER", gathers);
-    cover_quads(launch);
-    return pm_schedule_launch(s, &recipe, launch, err);
-}
-
-/* A kernel, as a transfer command would switch engines and cost several barriers' time. */
-pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t size, pumice_error *err) {
-    PM_TRY(pm_schedule_block(s, PM_REGION_INPUTS, size, &places->port, err));
-    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, size, &places->own, err));
-    pm_launch launch = {.slots = {[PM_SLOT_INPUT] = places->port, [PM_SLOT_OUTPUT] = places->own},
-                        .immediates = {.most_rows = 1, .pitch = (uint32_t)(size / 16)}};
-    return launch_copy(s, &launch, false, err);
+    uint64_t quads = (uint64_t)launch->immediates.most_rows * launch->immediates.pitch;
+    launch->groups[0] = (uint32_t)PM_DIVIDE_UP(quads, QUAD_THREADS);
 }
 
 pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err) {
@@ -32,91 +16,138 @@ pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err
     const pm_gpu_tensor *matrix = pm_gpu_tensor_of(s->graph, node->inputs[0]);
     pm_launch launch = pm_launch_for(s, gather);
     launch.slots[PM_SLOT_INDICES] = s->values[node->inputs[1]].own;
-    if (!matrix) {
+    launch.immediates.limit = pm_node_of(s, node->inputs[0])->rows.most;
+    if (!matrix || matrix->base.layout == PM_LAYOUT_ARRAY) {
+        pm_recipe recipe = pm_recipe_start("gather_values", PM_ANY_COLUMNS, 0);
         launch.slots[PM_SLOT_INPUT] = s->values[node->inputs[0]].own;
-        return launch_copy(s, &launch, true, err);
+        cover_quads(&launch);
+        return pm_schedule_launch(s, &recipe, &launch, err);
     }
     pm_recipe recipe = pm_recipe_start("gather_matrix", node->columns, 0);
-    pm_recipe_format(&recipe, matrix->base.type, node->columns);
-    pm_recipe_flag(&recipe, "GATED", false);
-    launch.groups[0] = PM_DIVIDE_UP(node->columns, UNIT_THREADS * PM_UNIT_COLUMNS);
-    launch.groups[1] = node->rows.most;
+    pm_recipe_format(&recipe, matrix->base.type, node->columns, false);
+    uint64_t units = (uint64_t)node->rows.most * PM_DIVIDE_UP(node->columns, PM_UNIT_COLUMNS);
+    launch.groups[0] = (uint32_t)PM_DIVIDE_UP(units, UNIT_THREADS);
     return pm_schedule_parts(s, &recipe, &launch, matrix, NULL, 0, 0, err);
 }
 
-void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_recipe *recipe, pm_launch *launch) {
+void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, pm_recipe *recipe, pm_launch *launch) {
     const pm_node *rope = step->rope != PM_NO_VALUE ? pm_node_of(s, step->rope) : NULL;
-    const pm_tensor *cache = pm_graph_tensor_of(s->graph, step->result);
+    const pm_node *activation = step->activation != PM_NO_VALUE ? pm_node_of(s, step->activation) : NULL;
+    bool combines = step->partner != PM_NO_VALUE;
     pm_recipe_part(recipe, "epilogue");
-    pm_recipe_flag(recipe, "SILU", step->activation != PM_NO_VALUE);
-    pm_recipe_flag(recipe, "GATED", step->factor != PM_NO_VALUE);
+    pm_recipe_flag(recipe, "SCALE", step->scale != PM_NO_VALUE);
+    pm_recipe_flag(recipe, "BIAS", step->bias != PM_NO_VALUE);
+    pm_recipe_flag(recipe, "SILU", activation && activation->unary == PM_UNARY_SILU);
+    pm_recipe_flag(recipe, "RELU", activation && activation->unary == PM_UNARY_RELU);
+    pm_recipe_flag(recipe, "GELU", activation && activation->unary == PM_UNARY_GELU);
+    pm_recipe_flag(recipe, "PARTNER_ADDS", combines && step->combine == PM_BINARY_ADD);
+    pm_recipe_flag(recipe, "PARTNER_MULTIPLIES", combines && step->combine == PM_BINARY_MULTIPLY);
+    pm_recipe_flag(recipe, "PARTNER_DIVIDES", combines && step->combine == PM_BINARY_DIVIDE);
     pm_recipe_flag(recipe, "ROPE", rope);
     pm_recipe_flag(recipe, "PAIR_HALVES", rope && rope->rope.pairing == PM_PAIR_HALVES);
     pm_recipe_number(recipe, "HEAD", rope ? rope->rope.head_size : 2);
     pm_recipe_flag(recipe, "RESIDUAL", step->residual != PM_NO_VALUE);
-    pm_recipe_flag(recipe, "CACHED", cache);
-    pm_recipe_flag(recipe, "CACHE_F16", cache && cache->type == PM_TYPE_F16);
+    pm_recipe_flag(recipe, "CACHED", step->cache_write != PM_NO_VALUE);
+    pm_recipe_flag(recipe, "AS_F16", stored == PM_TYPE_F16);
+    if (step->scale != PM_NO_VALUE)
+        launch->immediates.scale = pm_node_of(s, step->scale)->factor;
+    if (step->bias != PM_NO_VALUE)
+        launch->slots[PM_SLOT_SECOND] = s->values[step->bias].own;
     if (rope)
         launch->slots[PM_SLOT_EXTRA] = s->values[rope->inputs[1]].own;
     if (step->residual != PM_NO_VALUE)
         launch->slots[PM_SLOT_EXTRA] = s->values[step->residual].own;
-    if (cache)
+    if (step->cache_write != PM_NO_VALUE)
         launch->slots[PM_SLOT_INDICES] = s->values[pm_node_of(s, step->cache_write)->inputs[2]].own;
 }
 
-pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err) {
-    pm_recipe recipe = pm_recipe_start("pointwise", pm_node_of(s, step->input)->columns, 0);
-    pm_launch launch = pm_launch_for(s, step->result);
-    pm_add_epilogue(s, step, &recipe, &launch);
-    launch.slots[PM_SLOT_INPUT] = s->values[step->input].own;
-    if (step->factor != PM_NO_VALUE)
-        launch.slots[PM_SLOT_SECOND] = s->values[step->factor].own;
-    cover_quads(&launch);
-    return pm_schedule_launch(s, &recipe, &launch, err);
-}
-
-void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_launch *launch) {
-    pm_recipe_part(recipe, "norm");
-    pm_recipe_flag(recipe, "NORM", norm != PM_NO_VALUE);
-    if (norm != PM_NO_VALUE) {
-        launch->slots[PM_SLOT_SIDE] = s->values[pm_node_of(s, norm)->inputs[1]].own;
-        launch->immediates.factor = pm_node_of(s, norm)->epsilon;
+static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, pm_type stored, pm_launch *launch,
+                                      pumice_error *err) {
+    const pm_node *partner = step->partner != PM_NO_VALUE ? pm_node_of(s, step->partner) : NULL;
+    pm_recipe recipe = pm_recipe_start("pointwise", PM_ANY_COLUMNS, 0);
+    pm_add_epilogue(s, step, stored, &recipe, launch);
+    pm_recipe_flag(&recipe, "ONE_COLUMN", partner && partner->columns == 1);
+    launch->slots[PM_SLOT_INPUT] = s->values[step->input].own;
+    if (partner) {
+        launch->slots[PM_SLOT_SECOND] = s->values[step->partner].own;
+        launch->immediates.count = partner->rows.most;
     }
-}
-
-/* `lanes` is NULL for an f32 result. */
-static pumice_status launch_prepare(pm_schedule *s, pm_value input, pm_value norm, const pm_lanes *lanes,
-                                    pm_launch *launch, pumice_error *err) {
-    uint32_t columns = pm_node_of(s, input)->columns;
-    uint32_t threads = pm_choose_row_threads(s->gpu, columns);
-    pm_recipe recipe = pm_recipe_start("prepare", columns, pm_subgroups_for(s, threads));
-    pm_add_norm(s, norm, &recipe, launch);
-    pm_recipe_flag(&recipe, "NARROW", lanes);
-    pm_recipe_number(&recipe, "THREADS", threads);
-    pm_recipe_number(&recipe, "TILE", lanes ? lanes->tile : 1);
-    pm_recipe_number(&recipe, "SHARES", lanes ? pm_lanes_shares(lanes) : 1);
-    pm_recipe_number(&recipe, "PADDED_COLUMNS", lanes ? PM_ROUND_UP(columns, pm_sweep_columns(lanes)) : columns);
-    launch->slots[PM_SLOT_INPUT] = s->values[input].own;
-    launch->groups[0] = launch->immediates.most_rows;
+    cover_quads(launch);
     return pm_schedule_launch(s, &recipe, launch, err);
 }
 
+pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err) {
+    pm_launch launch = pm_launch_for(s, step->result);
+    return launch_pointwise(s, step, pm_type_of(s->graph, step->result), &launch, err);
+}
+
+pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err) {
+    pm_launch launch = pm_launch_for(s, value);
+    uint64_t size = (uint64_t)launch.immediates.most_rows * launch.immediates.pitch * 4 * sizeof(uint16_t);
+    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, size, place, err));
+    launch.slots[PM_SLOT_OUTPUT] = *place;
+    pm_step step = pm_bare_step(PM_STEP_POINTWISE, value, value);
+    return launch_pointwise(s, &step, PM_TYPE_F16, &launch, err);
+}
+
+void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_launch *launch) {
+    const pm_node *node = norm != PM_NO_VALUE ? pm_node_of(s, norm) : NULL;
+    pm_recipe_part(recipe, "norm");
+    pm_recipe_flag(recipe, "NORM", node);
+    pm_recipe_flag(recipe, "GAIN", node && node->input_count > 1);
+    if (node)
+        launch->immediates.factor = node->epsilon;
+    if (node && node->input_count > 1)
+        launch->slots[PM_SLOT_SIDE] = s->values[node->inputs[1]].own;
+}
+
+/* For a kernel that gives each row of `input` a workgroup. */
+static pm_recipe start_rows(const pm_schedule *s, const char *part, pm_value input, pm_value norm, pm_launch *launch) {
+    uint32_t columns = pm_node_of(s, input)->columns;
+    uint32_t threads = pm_choose_row_threads(s->gpu, columns);
+    pm_recipe recipe = pm_recipe_start(part, columns, pm_subgroups_for(s, threads));
+    pm_recipe_number(&recipe, "THREADS", threads);
+    pm_add_norm(s, norm, &recipe, launch);
+    launch->slots[PM_SLOT_INPUT] = s->values[input].own;
+    launch->groups[0] = launch->immediates.most_rows;
+    return recipe;
+}
+
 pumice_status pm_lower_norm(pm_schedule *s, pm_value norm, pumice_error *err) {
+    const pm_node *node = pm_node_of(s, norm);
     pm_launch launch = pm_launch_for(s, norm);
-    return launch_prepare(s, pm_node_of(s, norm)->inputs[0], norm, NULL, &launch, err);
+    pm_recipe recipe = start_rows(s, "normalise", node->inputs[0], norm, &launch);
+    pm_recipe_flag(&recipe, "CENTRED", node->op != PM_OP_RMS_NORM);
+    pm_recipe_flag(&recipe, "SOFTMAX", node->op == PM_OP_SOFTMAX);
+    pm_recipe_flag(&recipe, "BIAS", node->input_count > 2);
+    if (node->input_count > 2)
+        launch.slots[PM_SLOT_EXTRA] = s->values[node->inputs[2]].own;
+    return pm_schedule_launch(s, &recipe, &launch, err);
 }
 
 pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err) {
-    pm_value operand = pm_node_of(s, product->node)->inputs[0];
-    const pm_node *node = pm_node_of(s, operand);
+    const pm_node *matmul = pm_node_of(s, product->node);
+    const pm_node *node = pm_node_of(s, matmul->inputs[0]);
     const pm_lanes *lanes = &s->gpu->lanes;
-    pm_value_places *places = &s->values[operand];
-    uint64_t rows = PM_ROUND_UP((uint64_t)node->rows.most, pm_largest_row_group(lanes));
+    pm_value_places *places = &s->values[matmul->inputs[0]];
+    if (places->narrowed_batches == matmul->batches)
+        return PUMICE_OK;
+    places->narrowed_batches = matmul->batches;
+
+    /* The last workgroup of a product reads a whole group of rows, however few it keeps. */
+    uint64_t batch_rows = node->rows.most / matmul->batches;
+    uint64_t rows = (matmul->batches - 1) * PM_ROUND_UP(batch_rows, lanes->tile) +
+                    PM_ROUND_UP(batch_rows, pm_largest_row_group(lanes));
     uint64_t columns = PM_ROUND_UP((uint64_t)node->columns, pm_sweep_columns(lanes));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * columns * sizeof(uint16_t), &places->narrowed, err));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * sizeof(float), &places->row_scales, err));
-    pm_launch launch = pm_launch_for(s, operand);
+
+    pm_launch launch = pm_launch_for(s, matmul->inputs[0]);
+    pm_launch_in_batches(&launch, matmul->batches);
     launch.slots[PM_SLOT_OUTPUT] = places->narrowed;
     launch.slots[PM_SLOT_EXTRA] = places->row_scales;
-    return launch_prepare(s, product->input, product->norm, lanes, &launch, err);
+    pm_recipe recipe = start_rows(s, "narrow", product->input, product->norm, &launch);
+    pm_recipe_number(&recipe, "TILE", lanes->tile);
+    pm_recipe_number(&recipe, "SHARES", pm_lanes_shares(lanes));
+    return pm_schedule_launch(s, &recipe, &launch, err);
 }

@@ -19,7 +19,7 @@ typedef struct gpu_program {
 
 static pumice_range range_of(const gpu_program *p, const pm_schedule *s, pm_place place) {
     if (place.region == PM_REGION_NONE)
-        return (pumice_range){place.buffer};
+        return place.range;
     const pm_block *block = &s->blocks[place.region].items[place.block];
     return (pumice_range){p->regions[place.region], block->offset, block->size};
 }
@@ -45,7 +45,10 @@ static pumice_status create_region(gpu_program *p, const pm_gpu_backend *gpu, pm
     return pumice_buffer_create(gpu->device, &desc, &p->regions[region], err);
 }
 
-static pumice_status dispatch(gpu_program *p, const pm_schedule *s, const pm_launch *launch, pumice_error *err) {
+static pumice_status dispatch(const gpu_program *p, const pm_schedule *s, const pm_launch *launch,
+                              pumice_stream *stream, pumice_error *err) {
+    if (launch->callback)
+        return launch->callback->enqueue(launch->callback->user, stream, err);
     pumice_binding bindings[PM_SLOT_COUNT];
     pumice_dispatch_desc desc = *PUMICE_DESC(pumice_dispatch_desc, .kernel = p->book.kernels[launch->kernel],
                                              .bindings = bindings, .immediates = &launch->immediates,
@@ -56,16 +59,22 @@ static pumice_status dispatch(gpu_program *p, const pm_schedule *s, const pm_lau
         if (range.buffer)
             bindings[desc.binding_count++] = (pumice_binding){0, slot, range};
     }
-    return pumice_stream_dispatch(p->stream, &desc, err);
+    return pumice_stream_dispatch(stream, &desc, err);
 }
 
-static pumice_status record(gpu_program *p, recorded_graph *graph, pumice_error *err) {
-    const pm_schedule *s = &graph->schedule;
+pumice_status pm_gpu_program_enqueue(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err) {
+    const gpu_program *p = (const gpu_program *)program;
+    const pm_schedule *s = &p->graphs[graph].schedule;
+    for (size_t i = 0; i < s->launches.count; i++)
+        PM_TRY(dispatch(p, s, &s->launches.items[i], stream, err));
+    return PUMICE_OK;
+}
+
+static pumice_status record(gpu_program *p, size_t graph, pumice_error *err) {
     PM_TRY(pumice_stream_begin_recording(p->stream, err));
-    pumice_status status = PUMICE_OK;
-    for (size_t i = 0; i < s->launches.count && status == PUMICE_OK; i++)
-        status = dispatch(p, s, &s->launches.items[i], err);
-    pumice_status ended = pumice_stream_end_recording(p->stream, &graph->recording, status == PUMICE_OK ? err : NULL);
+    pumice_status status = pm_gpu_program_enqueue((pm_program *)p, graph, p->stream, err);
+    pumice_status ended =
+        pumice_stream_end_recording(p->stream, &p->graphs[graph].recording, status == PUMICE_OK ? err : NULL);
     return status == PUMICE_OK ? ended : status;
 }
 
@@ -82,9 +91,11 @@ static pumice_status build(gpu_program *p, const pm_gpu_backend *gpu, const pm_g
     for (pm_region region = PM_REGION_SCRATCH; region < PM_REGION_COUNT; region++)
         PM_TRY(create_region(p, gpu, region, err));
     PM_TRY(pm_cookbook_build(&p->book, gpu->device, err));
+    if (options->enqueued)
+        return PUMICE_OK;
     PM_TRY(pumice_stream_create(gpu->device, &p->stream, err));
     for (size_t i = 0; i < count; i++)
-        PM_TRY(record(p, &p->graphs[i], err));
+        PM_TRY(record(p, i, err));
     return PUMICE_OK;
 }
 
@@ -129,10 +140,8 @@ pumice_status pm_gpu_program_run(pm_program *program, size_t graph, const uint32
                                  pumice_error *err) {
     gpu_program *p = (gpu_program *)program;
     const pm_schedule *s = &p->graphs[graph].schedule;
-    uint32_t *counts = address_of(p, s, s->extents.port);
-    memcpy(counts, extents, PM_MAX_EXTENTS * sizeof *counts);
-    /* Kernels take the lesser of a value's most rows and its extent. */
-    counts[0] = UINT32_MAX;
+    if (s->extents.port.region != PM_REGION_NONE)
+        memcpy(address_of(p, s, s->extents.port), extents, PM_MAX_EXTENTS * sizeof *extents);
     PM_TRY(pumice_stream_replay(p->stream, p->graphs[graph].recording, err));
     return pumice_stream_wait(p->stream, err);
 }

@@ -26,16 +26,27 @@ void pm_recipe_flag(pm_recipe *recipe, const char *constant, bool value) {
         pm_string_printf(&recipe->name, " %s", constant);
 }
 
-pm_recipe pm_recipe_start(const char *part, uint32_t columns, uint32_t subgroup_size) {
+static pm_recipe start(const char *part, uint32_t columns, uint32_t subgroup_size, uint32_t view_rank) {
     pm_recipe recipe = {0};
-    pm_string_printf(&recipe.name, "%s %u", part, columns);
+    pm_string_printf(&recipe.name, "%s", part);
+    if (columns != PM_ANY_COLUMNS)
+        pm_string_printf(&recipe.name, " %u", columns);
     pm_recipe_part(&recipe, part);
     pm_recipe_part(&recipe, "launch");
     pm_recipe_part(&recipe, "reduce");
     pm_recipe_part(&recipe, subgroup_size ? "entry_subgroups" : "entry_plain");
     pm_recipe_number(&recipe, "COLUMNS", columns);
     pm_recipe_number(&recipe, "SUBGROUP_SIZE", subgroup_size);
+    pm_recipe_number(&recipe, "VIEW_RANK", view_rank);
     return recipe;
+}
+
+pm_recipe pm_recipe_start(const char *part, uint32_t columns, uint32_t subgroup_size) {
+    return start(part, columns, subgroup_size, 1);
+}
+
+pm_recipe pm_recipe_start_view(uint32_t rank) {
+    return start("view", PM_ANY_COLUMNS, 0, rank);
 }
 
 static void free_recipe(pm_recipe *recipe) {

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "tensor/view.h"
 
 #include <pumice/compute.h>
 
@@ -22,6 +23,9 @@ void pm_recipe_flag(pm_recipe *recipe, const char *constant, bool value);
 /* Starts a kernel on launch.wgsl whose input rows have `columns` values. `subgroup_size` is the device's for a kernel
  * that uses subgroups, else 0. */
 pm_recipe pm_recipe_start(const char *part, uint32_t columns, uint32_t subgroup_size);
+/* The columns of a kernel that takes its width from the launch. */
+enum { PM_ANY_COLUMNS = 4 };
+pm_recipe pm_recipe_start_view(uint32_t rank);
 
 /* Collects distinct recipes, to build them all at once. Zero is empty. */
 typedef struct pm_cookbook {
@@ -49,8 +53,10 @@ typedef enum pm_slot {
 } pm_slot;
 
 typedef struct pm_immediates {
-    uint32_t most_rows, extent, pitch, first, count;
-    float factor;
+    uint32_t base[3], most_rows, extent, pitch, first, count, limit;
+    float factor, scale;
+    uint32_t padding;
+    uint32_t view[PM_MAX_RANK][2];
 } pm_immediates;
 
 /* In the generated source; ends with a NULL name. */

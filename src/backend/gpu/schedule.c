@@ -14,7 +14,7 @@ pumice_status pm_schedule_block(pm_schedule *s, pm_region region, uint64_t size,
 }
 
 static uint64_t bytes_of(const pm_node *node) {
-    if (node->op == PM_OP_INDICES)
+    if (node->op == PM_OP_INDICES || node->op == PM_OP_LOAD_INDICES)
         return (uint64_t)pm_quads(node->rows.most) * 16;
     return (uint64_t)node->rows.most * pm_quads(node->columns) * 16;
 }
@@ -31,14 +31,23 @@ pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *er
     return PUMICE_OK;
 }
 
+pumice_status pm_schedule_result(pm_schedule *s, const pm_step *step, pumice_error *err) {
+    return pm_write_straight_to_storage(s, step) ? PUMICE_OK : pm_schedule_value(s, step->result, err);
+}
+
 pm_launch pm_launch_for(const pm_schedule *s, pm_value result) {
     const pm_node *node = pm_node_of(s, result);
     pm_rows rows = node->op == PM_OP_CACHE_WRITE ? pm_node_of(s, node->inputs[1])->rows : node->rows;
     return (pm_launch){.slots = {[PM_SLOT_OUTPUT] = s->values[result].own, [PM_SLOT_EXTENTS] = s->extents.own},
-                       .immediates = {rows.most, rows.extent, pm_quads(node->columns)}};
+                       .immediates = {.most_rows = rows.most, .extent = rows.extent, .pitch = pm_quads(node->columns)}};
 }
 
-pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice_error *err) {
+void pm_launch_in_batches(pm_launch *launch, uint32_t batches) {
+    launch->immediates.most_rows /= batches;
+    launch->groups[2] = batches;
+}
+
+static pumice_status append_piece(pm_schedule *s, const pm_launch *launch, pumice_error *err) {
     uint32_t now = (uint32_t)s->launches.count;
     for (int slot = 0; slot < PM_SLOT_COUNT; slot++) {
         pm_place place = launch->slots[slot];
@@ -51,6 +60,28 @@ pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice
     return PM_PUSH(&s->launches, *launch) ? PUMICE_OK : pm_fail_memory(err);
 }
 
+pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice_error *err) {
+    const uint32_t *limits = s->gpu->info->limits.groups;
+    uint32_t groups[3];
+    uint64_t cuts[3];
+    for (int axis = 0; axis < 3; axis++) {
+        groups[axis] = PM_MAX(launch->groups[axis], 1);
+        cuts[axis] = PM_DIVIDE_UP((uint64_t)groups[axis], limits[axis]);
+    }
+    uint64_t pieces = cuts[0] * cuts[1] * cuts[2];
+    for (uint64_t i = 0; i < pieces; i++) {
+        pm_launch piece = *launch;
+        piece.work /= pieces;
+        uint64_t rest = i;
+        for (int axis = 0; axis < 3; rest /= cuts[axis++]) {
+            piece.immediates.base[axis] = (uint32_t)(rest % cuts[axis]) * limits[axis];
+            piece.groups[axis] = PM_MIN(limits[axis], groups[axis] - piece.immediates.base[axis]);
+        }
+        PM_TRY(append_piece(s, &piece, err));
+    }
+    return PUMICE_OK;
+}
+
 pumice_status pm_schedule_launch(pm_schedule *s, pm_recipe *recipe, pm_launch *launch, pumice_error *err) {
     PM_TRY(pm_cookbook_add(s->book, recipe, &launch->kernel, err));
     return pm_schedule_append(s, launch, err);
@@ -61,8 +92,9 @@ pumice_status pm_schedule_parts(pm_schedule *s, pm_recipe *recipe, pm_launch *la
     PM_TRY(pm_cookbook_add(s->book, recipe, &launch->kernel, err));
     launch->work /= matrix->part_count;
     for (uint32_t part = 0; part < matrix->part_count; part++) {
-        launch->slots[PM_SLOT_FIRST].buffer = matrix->parts[part];
-        launch->slots[PM_SLOT_SECOND].buffer = twin ? twin->parts[part] : NULL;
+        launch->slots[PM_SLOT_FIRST].range.buffer = matrix->parts[part];
+        if (twin)
+            launch->slots[PM_SLOT_SECOND].range.buffer = twin->parts[part];
         launch->immediates.first = part * matrix->part_rows;
         launch->immediates.count = pm_part_rows(matrix, part);
         if (rows_per_group > 0)
@@ -78,30 +110,56 @@ uint32_t pm_subgroups_for(const pm_schedule *s, uint32_t threads) {
 }
 
 static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_error *err) {
-    PM_TRY(pm_schedule_value(s, step->result, err));
+    const pm_node *node = pm_node_of(s, step->node);
+    if (node->op == PM_OP_CALLBACK)
+        return append_piece(s, &(pm_launch){&node->callback}, err);
+    if (node->op == PM_OP_LOAD || node->op == PM_OP_LOAD_INDICES || node->op == PM_OP_STORE || node->op == PM_OP_VIEW ||
+        node->op == PM_OP_CONCATENATE)
+        return pm_lower_view(s, step, err);
+    PM_TRY(pm_schedule_result(s, step, err));
     if (step->kind == PM_STEP_PRODUCT)
         return pm_lower_product(s, step, err);
     if (step->kind == PM_STEP_POINTWISE)
         return pm_lower_pointwise(s, step, err);
-    switch (pm_node_of(s, step->node)->op) {
-    case PM_OP_GATHER:
+    if (node->op == PM_OP_GATHER)
         return pm_lower_gather(s, step->node, err);
-    case PM_OP_RMS_NORM:
-        return pm_lower_norm(s, step->node, err);
-    default:
+    if (node->op == PM_OP_ATTENTION || node->op == PM_OP_DENSE_ATTENTION)
         return pm_lower_attention(s, step->node, err);
+    return pm_lower_norm(s, step->node, err);
+}
+
+/* An op inside a step reads its inputs where the step ends, and a free view keeps its input's memory in use. */
+static void find_last_uses(pm_schedule *s, const pm_steps *steps) {
+    size_t later_steps = steps->count;
+    for (pm_value value = (pm_value)s->graph->nodes.count; value-- > 0;) {
+        const pm_node *node = pm_node_of(s, value);
+        bool ends_step = later_steps > 0 && steps->items[later_steps - 1].result == value;
+        later_steps -= ends_step;
+        bool passes_on = !ends_step || (node->op == PM_OP_VIEW && pm_view_is_free(s->graph, node));
+        pm_value use = passes_on ? PM_MAX(s->values[value].last_use, value) : value;
+        for (uint32_t i = 0; i < node->input_count; i++)
+            s->values[node->inputs[i]].last_use = PM_MAX(s->values[node->inputs[i]].last_use, use);
     }
+}
+
+static bool has_extents(const pm_graph *graph) {
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i].rows.extent != 0)
+            return true;
+    return false;
 }
 
 /* Tensors are where they are, and all inputs cross the bus together at the start. */
 static pumice_status place_sources(pm_schedule *s, pumice_error *err) {
-    PM_TRY(pm_lower_input(s, &s->extents, PM_MAX_EXTENTS * sizeof(uint32_t), err));
+    const uint64_t extent_bytes = PM_MAX_EXTENTS * sizeof(uint32_t);
+    PM_TRY(has_extents(s->graph) ? pm_lower_input(s, &s->extents, extent_bytes, err)
+                                 : pm_schedule_block(s, PM_REGION_SCRATCH, extent_bytes, &s->extents.own, err));
     for (pm_value value = 0; value < s->graph->nodes.count; value++) {
         const pm_node *node = pm_node_of(s, value);
         const pm_gpu_tensor *tensor = pm_gpu_tensor_of(s->graph, value);
         if (tensor)
-            s->values[value].own.buffer = tensor->parts[0];
-        else if (node->input_count == 0)
+            s->values[value].own.range.buffer = tensor->parts[0];
+        else if (!pm_node_runs(node))
             PM_TRY(pm_lower_input(s, &s->values[value], bytes_of(node), err));
     }
     /* An input that nothing reads must not share memory with the next, or their copies would need a barrier. */
@@ -119,6 +177,7 @@ pumice_status pm_schedule_build(pm_schedule *s, pumice_error *err) {
     PM_TRY(place_sources(s, err));
     pm_steps steps = {0};
     pumice_status status = pm_fuse(s->graph, s->options.unfused ? NULL : pm_product_can_fuse, &steps, err);
+    find_last_uses(s, &steps);
     for (size_t i = 0; i < steps.count && status == PUMICE_OK; i++)
         status = lower_step(s, &steps.items[i], err);
     pm_free(steps.items);

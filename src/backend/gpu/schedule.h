@@ -15,16 +15,17 @@ typedef enum pm_region {
     PM_REGION_COUNT
 } pm_region;
 
-/* A block of a region, or else a whole buffer, or else nothing. */
+/* A block of a region, or else a range of a buffer, or else nothing. */
 typedef struct pm_place {
     pm_region region;
     size_t block;
-    pumice_buffer *buffer;
+    pumice_range range;
 } pm_place;
 
 typedef struct pm_launch {
-    size_t kernel; /* in the cookbook */
-    uint32_t groups[3];
+    const pm_callback *callback; /* takes the place of all that follows */
+    size_t kernel;               /* in the cookbook */
+    uint32_t groups[3];          /* 0 counts as 1 */
     pm_place slots[PM_SLOT_COUNT];
     pm_immediates immediates;
     uint64_t work;
@@ -34,6 +35,8 @@ typedef struct pm_value_places {
     pm_place own;                  /* where kernels find it */
     pm_place port;                 /* where the host does */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
+    uint32_t narrowed_batches;     /* of that product, else 0 */
+    pm_value last_use;             /* the end of the last step that needs its memory */
 } pm_value_places;
 
 typedef struct pm_schedule {
@@ -61,13 +64,23 @@ static inline const pm_gpu_tensor *pm_gpu_tensor_of(const pm_graph *graph, pm_va
     return (const pm_gpu_tensor *)pm_graph_tensor_of(graph, value);
 }
 
+/* f32, or the type of the cache that it stands for. */
+static inline pm_type pm_type_of(const pm_graph *graph, pm_value value) {
+    const pm_tensor *tensor = pm_graph_tensor_of(graph, value);
+    return tensor ? tensor->type : PM_TYPE_F32;
+}
+
 /* A block lives from the first launch that binds it to the last. */
 pumice_status pm_schedule_block(pm_schedule *s, pm_region region, uint64_t size, pm_place *place, pumice_error *err);
 /* Gives a computed value its own place. */
 pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *err);
+/* The same for a step's result, which goes straight to the storage that it is bound for, if it can. */
+pumice_status pm_schedule_result(pm_schedule *s, const pm_step *step, pumice_error *err);
 /* A launch that writes `result`, which has its place, with the result's row count and pitch. */
 pm_launch pm_launch_for(const pm_schedule *s, pm_value result);
-/* Appends a launch whose kernel is set. */
+/* Divides the launch's rows into batches, along the grid's third axis. */
+void pm_launch_in_batches(pm_launch *launch, uint32_t batches);
+/* Appends a launch whose kernel is set, in pieces if its grid is beyond the device's limits. */
 pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice_error *err);
 /* Appends a launch of this recipe, which it takes over. */
 pumice_status pm_schedule_launch(pm_schedule *s, pm_recipe *recipe, pm_launch *launch, pumice_error *err);
@@ -79,17 +92,25 @@ pumice_status pm_schedule_parts(pm_schedule *s, pm_recipe *recipe, pm_launch *la
 uint32_t pm_subgroups_for(const pm_schedule *s, uint32_t threads);
 
 /* Adds epilogue.wgsl and binds what it reads. */
-void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_recipe *recipe, pm_launch *launch);
+void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, pm_recipe *recipe, pm_launch *launch);
 /* Adds norm.wgsl and binds what it reads; `norm` may be PM_NO_VALUE. */
 void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_launch *launch);
 
 pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err);
 pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err);
+/* Gives a value a second place, in f16. */
+pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err);
 pumice_status pm_lower_norm(pm_schedule *s, pm_value norm, pumice_error *err);
-/* Gives the input of a product its `narrowed` and `row_scales`. */
+/* Gives the input of a product its `narrowed` and `row_scales`, unless it has them. */
 pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err);
 /* Copies the host's side of a value to the device. */
 pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t size, pumice_error *err);
+/* A load, a store, a view or a concatenation. */
+pumice_status pm_lower_view(pm_schedule *s, const pm_step *step, pumice_error *err);
+/* Whether a PM_OP_VIEW is its input's own memory. */
+bool pm_view_is_free(const pm_graph *graph, const pm_node *node);
+/* Places the step's result where the next op would store it, if that is safe. */
+bool pm_write_straight_to_storage(pm_schedule *s, const pm_step *step);
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err);
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
 pumice_status pm_lower_attention(pm_schedule *s, pm_value attention, pumice_error *err);

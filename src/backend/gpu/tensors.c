@@ -33,14 +33,14 @@ static pumice_status create_parts(const pm_gpu_backend *gpu, const pm_host_matri
                                   pumice_error *err) {
     uint64_t band_bytes = pm_band_bytes(source->type, source->columns);
     tensor->part_rows = source->rows;
-    if (tensor->layout == PM_LAYOUT_MATRIX) {
+    if (tensor->base.layout == PM_LAYOUT_MATRIX) {
         uint64_t limit = gpu->base.largest_array_bytes;
         if (band_bytes > limit)
             return pm_fail(err, PUMICE_ERR_UNSUPPORTED,
                            "%d of its rows have %" PRIu64 " bytes, and this device binds at most %" PRIu64,
                            PM_BAND_ROWS, band_bytes, limit);
-        /* A part's bands also fit one axis of a grid, at two workgroups each. */
-        uint64_t bands = PM_MIN(limit / band_bytes, gpu->info->limits.groups[1] / 2);
+        /* A part's bands also fit one axis of the grid that repacks them. */
+        uint64_t bands = PM_MIN(limit / band_bytes, gpu->info->limits.groups[1]);
         tensor->part_rows = (uint32_t)PM_MIN(source->rows, bands * PM_BAND_ROWS);
     }
     uint32_t part_count = (uint32_t)PM_DIVIDE_UP((uint64_t)source->rows, tensor->part_rows);
@@ -48,7 +48,7 @@ static pumice_status create_parts(const pm_gpu_backend *gpu, const pm_host_matri
     if (!tensor->parts)
         return pm_fail_memory(err);
     tensor->part_count = part_count;
-    if (tensor->layout == PM_LAYOUT_ARRAY)
+    if (tensor->base.layout == PM_LAYOUT_ARRAY)
         return create_array(gpu, source, &tensor->parts[0], err);
     for (uint32_t part = 0; part < part_count; part++) {
         uint64_t size = PM_DIVIDE_UP(pm_part_rows(tensor, part), PM_BAND_ROWS) * band_bytes;
@@ -64,8 +64,7 @@ static pumice_status create_tensor(const pm_gpu_backend *gpu, const pm_tensor_de
     if (!tensor)
         return pm_fail_memory(err);
     *created = &tensor->base;
-    tensor->base = (pm_tensor){desc->source.type, desc->source.rows, desc->source.columns};
-    tensor->layout = desc->layout;
+    tensor->base = (pm_tensor){desc->source.type, desc->source.rows, desc->source.columns, desc->layout};
     pumice_status status = create_parts(gpu, &desc->source, tensor, err);
     if (status != PUMICE_OK && desc->source.name)
         pm_error_prefix(err, "%s", desc->source.name);

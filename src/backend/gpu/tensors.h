@@ -5,7 +5,6 @@
 
 typedef struct pm_gpu_tensor {
     pm_tensor base;
-    pm_layout layout;
     /* The largest weight is well inside f16's range, at both ends, so the matrix units may take the matrix. */
     bool suits_f16;
     /* A matrix larger than a binding is cut into parts of this many rows. An array is one part. */

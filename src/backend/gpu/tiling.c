@@ -74,7 +74,7 @@ pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape 
         if (!gemm_fits(gpu, t) || (t.row_tiles > 2 && t.row_tiles * tile >= 2 * shape->rows))
             continue;
         chosen = t;
-        uint64_t row_groups = PM_DIVIDE_UP(shape->rows, t.row_tiles * tile);
+        uint64_t row_groups = (uint64_t)shape->batches * PM_DIVIDE_UP(shape->rows, t.row_tiles * tile);
         if (row_groups * PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile) >= ENOUGH_GROUPS)
             break;
     }

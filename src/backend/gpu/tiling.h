@@ -5,9 +5,10 @@
 
 typedef struct pm_product_shape {
     pm_type type;
-    uint32_t rows, columns;
-    uint32_t places; /* weight rows in one launch, a twin's included */
-    bool paired;     /* needs an even number of tiles */
+    uint32_t batches;
+    uint32_t rows, columns; /* of each batch */
+    uint32_t places;        /* weight rows in one launch, a twin's included */
+    bool paired;            /* needs an even number of tiles */
 } pm_product_shape;
 
 typedef struct pm_matvec_tiling {

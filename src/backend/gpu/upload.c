@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { STAGES = 2, LOAD_BYTES = 32 << 20, COPY_BYTES = 512 << 10, REPACK_UNITS = 16 };
+enum { STAGES = 2, LOAD_BYTES = 32 << 20, COPY_BYTES = 512 << 10 };
 
 /* Whole bands of one part of one matrix. */
 typedef struct piece {
@@ -50,15 +50,13 @@ static pumice_status repack(uploader *u, const piece *p, pumice_error *err) {
     pumice_binding bindings[] = {{0, PM_SLOT_INPUT, {u->landing, p->offset, PM_ROUND_UP(p->size, 4)}},
                                  {0, PM_SLOT_OUTPUT, {tensor->parts[p->part]}},
                                  {0, PM_SLOT_EXTRA, {u->largest}}};
-    pm_immediates immediates = {.extent = (uint32_t)p->tensor, .first = p->first_row, .count = p->rows};
-    return pumice_stream_dispatch(
-        u->stream,
-        PUMICE_DESC(pumice_dispatch_desc, .kernel = u->book.kernels[u->kernel_indices[p->tensor]],
-                    .groups = {PM_DIVIDE_UP(tensor->base.columns, REPACK_UNITS * PM_UNIT_COLUMNS),
-                               PM_DIVIDE_UP(p->rows, PM_BAND_ROWS)},
-                    .bindings = bindings, .binding_count = PM_COUNT(bindings), .immediates = &immediates,
-                    .immediate_size = sizeof immediates),
-        err);
+    pm_immediates immediates = {
+        .pitch = (uint32_t)(p->size / p->rows), .first = p->first_row, .count = p->rows, .limit = (uint32_t)p->tensor};
+    pumice_dispatch_desc desc = *PUMICE_DESC(
+        pumice_dispatch_desc, .kernel = u->book.kernels[u->kernel_indices[p->tensor]], .bindings = bindings,
+        .binding_count = PM_COUNT(bindings), .immediates = &immediates, .immediate_size = sizeof immediates);
+    pm_repack_grid(p->rows, tensor->base.columns, desc.groups);
+    return pumice_stream_dispatch(u->stream, &desc, err);
 }
 
 static pumice_status send_load(uploader *u, pumice_error *err) {
@@ -119,9 +117,7 @@ static pumice_status survey(uploader *u, size_t count, pumice_error *err) {
         uint64_t row_bytes = pm_type_bytes(source->type, source->columns);
         u->total += row_bytes * source->rows;
         widest_band = PM_MAX(widest_band, row_bytes * PM_BAND_ROWS);
-        pm_recipe recipe = pm_recipe_start("repack", source->columns, 0);
-        pm_recipe_format(&recipe, source->type, source->columns);
-        pm_recipe_flag(&recipe, "GATED", false);
+        pm_recipe recipe = pm_recipe_repack(source->type, source->columns, true);
         PM_TRY(pm_cookbook_add(&u->book, &recipe, &u->kernel_indices[i], err));
     }
     u->capacity = aligned(u, PM_MAX(PM_MIN(u->total, LOAD_BYTES), widest_band));

@@ -109,11 +109,12 @@ fn attend(state: ptr<function, Softmax>, queries: array<Left, HEAD_TILES>, side:
 
 // Where the elements `element` and `element + 1` of a tile of queries or results lie.
 fn pair_index(row: u32, head: u32, depth: u32, element: u32, thread: u32) -> u32 {
-    return (row * COLUMNS + head * HEAD + depth * TILE + column_in_tile(element, thread)) / 2;
+    return (query_row(row) * COLUMNS + head * HEAD + depth * TILE + column_in_tile(element, thread)) / 2;
 }
 
 fn run(group: vec3u, thread: u32) {
     const QUERIES = SUBGROUPS * TILE;
+    batch = group.z;
     let head = group.x;
     let rows = row_count();
     let blocks = (rows + QUERIES - 1) / QUERIES;
@@ -122,9 +123,9 @@ fn run(group: vec3u, thread: u32) {
     }
     // Later queries have more keys, so they start first.
     let first_query = (blocks - 1 - group.y) * QUERIES;
-    let last_key = indices[min(first_query + QUERIES, rows) - 1];
+    let last_key = last_key_of(min(first_query + QUERIES, rows) - 1);
     let tile_query = first_query + thread / SUBGROUP_SIZE * TILE;
-    let tile_last_key = indices[min(tile_query + TILE, rows) - 1];
+    let tile_last_key = last_key_of(min(tile_query + TILE, rows) - 1);
     var next = fetch(head / GROUP, 0, last_key, thread);
 
     var state: Softmax;
@@ -132,7 +133,7 @@ fn run(group: vec3u, thread: u32) {
     var positions: array<u32, LINES>;
     @unroll for (var line = 0u; line < LINES; line++) {
         let row = min(tile_query + first_line_of(thread) + line * LINE_SPAN, rows - 1);
-        positions[line] = indices[row];
+        positions[line] = last_key_of(row);
         state.top[line] = NO_SCORE;
         @unroll for (var i = 0u; i < HEAD_TILES * RUN; i += 2) {
             let pair = query_pairs[pair_index(row, head, i / RUN, i, thread)] * (launch.factor * LOG2_E);

@@ -142,12 +142,13 @@ fn arrives_last(head: u32, parts: u32, thread: u32) -> bool {
 
 fn run(group: vec3u, thread: u32) {
     let head = group.x;
-    let row = group.z;
-    let last_key = indices[row];
+    let row = select(group.z % launch.most_rows, group.z, PAGED);
+    batch = group.z / launch.most_rows;
+    let last_key = last_key_of(row);
     if row >= row_count() || group.y * SPAN > last_key {
         return;
     }
-    weigh_keys(head, row, group.y * SPAN, last_key, thread);
+    weigh_keys(head, query_row(row), group.y * SPAN, last_key, thread);
     workgroupBarrier();
     var joined: Weighted;
     if thread < HEAD_QUADS {
@@ -171,6 +172,6 @@ fn run(group: vec3u, thread: u32) {
         }
     }
     if thread < HEAD_QUADS {
-        output[row * INPUT_QUADS + head * HEAD_QUADS + thread] = joined.sum / joined.total;
+        output[query_row(row) * INPUT_QUADS + head * HEAD_QUADS + thread] = joined.sum / joined.total;
     }
 }

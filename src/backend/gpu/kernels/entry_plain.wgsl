@@ -7,5 +7,5 @@ fn exchange(value: f32, thread: u32, mask: u32) -> f32 {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
-    run(group, thread);
+    run(launch.base + group, thread);
 }

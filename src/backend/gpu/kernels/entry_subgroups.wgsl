@@ -12,5 +12,5 @@ fn exchange(value: f32, thread: u32, mask: u32) -> f32 {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_id) subgroup: u32,
         @builtin(subgroup_invocation_id) lane: u32) {
-    run(group, subgroup * SUBGROUP_SIZE + lane % SUBGROUP_SIZE);
+    run(launch.base + group, subgroup * SUBGROUP_SIZE + lane % SUBGROUP_SIZE);
 }

@@ -1,6 +1,7 @@
-// What may happen to a quad of results on its way out, in this order: SILU, GATED (times a partner), ROPE (turned with
-// a partner), RESIDUAL, and a store to the row's own place or, under CACHED, to its slot in a cache.
+// What may happen to a quad of results on its way out, in this order: SCALE, BIAS, an activation, an op with a partner
+// or ROPE, RESIDUAL, and a store to the row's own place or, under CACHED, to its slot in a cache.
 
+@group(0) @binding(1) var<storage> bias: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> output_f16: array<vec2u>;
 @group(0) @binding(5) var<storage> residual: array<vec4f>;
 @group(0) @binding(5) var<storage> turns: array<vec2f>;
@@ -9,6 +10,7 @@ const HALF_HEAD = HEAD / 2;
 
 // All that the epilogue reads, apart so that a kernel can ask for it long before it has its results.
 struct Extras {
+    bias: vec4f,
     cosines: vec4f,
     sines: vec4f,
     residual: vec4f,
@@ -17,6 +19,9 @@ struct Extras {
 
 fn load_extras(row: u32, column: u32) -> Extras {
     var extras: Extras;
+    if BIAS {
+        extras.bias = bias[column / 4];
+    }
     if ROPE {
         @unroll for (var i = 0u; i < 4; i++) {
             let place = (column + i) % HEAD;
@@ -35,13 +40,40 @@ fn load_extras(row: u32, column: u32) -> Extras {
     return extras;
 }
 
+// x times the normal distribution's Phi(x), whose tail is Abramowitz and Stegun's 7.1.26, good to 1e-7.
+fn gelu(x: vec4f) -> vec4f {
+    let t = 1 / (1 + 0.2316418882 * abs(x));
+    let series = t * (0.127414796 + t * (-0.142248368 + t * (0.7107068705 + t * (-0.7265760135 + t * 0.5307027145))));
+    let tail = series * exp(-0.5 * x * x);
+    return x * select(tail, 1 - tail, x > vec4f());
+}
+
+fn activate(x: vec4f) -> vec4f {
+    if SILU {
+        return x / (1 + exp(min(-x, vec4f(80))));
+    } else if RELU {
+        return select(x, vec4f(), x < vec4f());
+    } else if GELU {
+        return gelu(x);
+    }
+    return x;
+}
+
 fn finish(extras: Extras, column: u32, values: vec4f, partners: vec4f) {
     var result = values;
-    if SILU {
-        result /= 1 + exp(min(-result, vec4f(80)));
+    if SCALE {
+        result *= launch.scale;
     }
-    if GATED {
+    if BIAS {
+        result += extras.bias;
+    }
+    result = activate(result);
+    if PARTNER_ADDS {
+        result += partners;
+    } else if PARTNER_MULTIPLIES {
         result *= partners;
+    } else if PARTNER_DIVIDES {
+        result /= partners;
     }
     if ROPE {
         let places = (vec4u(column) + vec4u(0, 1, 2, 3)) % HEAD;
@@ -52,7 +84,7 @@ fn finish(extras: Extras, column: u32, values: vec4f, partners: vec4f) {
         result += extras.residual;
     }
     let index = extras.row * launch.pitch + column / 4;
-    if CACHE_F16 {
+    if AS_F16 {
         output_f16[index] = vec2u(pack_or_poison(result.xy), pack_or_poison(result.zw));
     } else {
         output[index] = result;

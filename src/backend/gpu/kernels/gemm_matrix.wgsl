@@ -1,5 +1,5 @@
 // Many rows times a matrix on the matrix units. Weights go from memory to registers, and only the input, narrowed by
-// prepare.wgsl, passes through workgroup memory. A subgroup takes TILES tiles of weights and ROW_TILES tiles of rows.
+// narrow.wgsl, passes through workgroup memory. A subgroup takes TILES tiles of weights and ROW_TILES tiles of rows.
 // ACROSS subgroups side by side make a slice, and SPLIT slices share out the sweeps.
 
 @group(0) @binding(2) var<storage> narrowed: array<vec4u>;
@@ -30,10 +30,11 @@ struct Fetched {
 
 fn fetch(group: vec3u, thread: u32, sweep: u32, half: u32) -> Fetched {
     var fetched: Fetched;
+    let first_row_tile = group.x * ROW_TILES + select(0, batch * ((launch.most_rows + TILE - 1) / TILE), BATCHED);
     let first_chunk = min(sweep, SWEEPS - 1) * 4 + half * 2;
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
         let index = i * SLICE_THREADS + thread % SLICE_THREADS;
-        let row_tile = group.x * ROW_TILES + index / (2 * CHUNK);
+        let row_tile = first_row_tile + index / (2 * CHUNK);
         fetched.inputs[i] = narrowed[(row_tile * (SWEEPS * 4) + first_chunk) * CHUNK + index % (2 * CHUNK)];
     }
     let first_tile = (group.y * ACROSS + thread / SUBGROUP_SIZE % ACROSS) * TILES;
@@ -98,14 +99,15 @@ fn finish_rows(group: vec3u, thread: u32, first_row: u32, rows: u32) {
         let row = first_row + line;
         let column = column_of(group.y * PLACES + place);
         if line < TILE && row < rows && column != NO_COLUMN {
-            let scale = row_scales[row];
-            finish_product(load_extras(row, column), column, turned_quad(line, place) * scale,
+            let scale = row_scales[batch_row(row)];
+            finish_product(load_extras(batch_row(row), column), column, turned_quad(line, place) * scale,
                            turned_quad(line, (place ^ TILE) % PLACES) * scale);
         }
     }
 }
 
 fn run(group: vec3u, thread: u32) {
+    batch = group.z;
     let rows = row_count();
     if group.x * ROW_TILES * TILE >= rows {
         return;

@@ -20,7 +20,7 @@ fn stage(group: vec3u, thread: u32, unit: u32, last_row: u32) {
             staged_weights[staged_index(quad, line)] = unit_quad(loaded, quad);
         }
     } else {
-        let row = min(group.x * SIDE + line, last_row);
+        let row = batch_row(min(group.x * SIDE + line, last_row));
         @unroll for (var quad = 0u; quad < 8; quad++) {
             staged_inputs[staged_index(quad, line)] = load_input(row, unit * 8 + quad);
         }
@@ -28,6 +28,7 @@ fn stage(group: vec3u, thread: u32, unit: u32, last_row: u32) {
 }
 
 fn run(group: vec3u, thread: u32) {
+    batch = group.z;
     let rows = row_count();
     if group.x * SIDE >= rows {
         return;
@@ -52,7 +53,7 @@ fn run(group: vec3u, thread: u32) {
         let row = group.x * SIDE + first_row + i / 2;
         let column = column_of(group.y * SIDE + first_place + i % 2 * TILE);
         if row < rows && column != NO_COLUMN {
-            finish_product(load_extras(row, column), column, sums[i / 2][i % 2], sums[i / 2][1 - i % 2]);
+            finish_product(load_extras(batch_row(row), column), column, sums[i / 2][i % 2], sums[i / 2][1 - i % 2]);
         }
     }
 }

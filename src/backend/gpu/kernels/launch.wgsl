@@ -2,13 +2,18 @@
 // Computed values are row-major f32. Rows are padded to whole quads (four floats), and padding may hold anything.
 
 struct Launch {
-    most_rows: u32, // of the result
-    extent: u32,    // which run-time count lowers that
+    base: vec3u,    // is added to the workgroup's id, where a grid had to be cut
+    most_rows: u32, // in each batch of the result; the grid's third axis counts batches
+    extent: u32,    // which run-time count lowers that, or 0
     pitch: u32,     // quads in a row of the result
     first: u32,     // the first row of the matrix part that is bound
-    count: u32,     // rows in that part, or entries in the page table
+    count: u32,     // rows in that part
+    limit: u32,     // rows in the whole table of a gather
     factor: f32,    // a norm's epsilon, or the scale of attention scores
+    scale: f32,     // the epilogue's
+    view: array<vec2u, VIEW_RANK>, // each dimension's size and stride
 }
+// Kernels that have no matrix say what they take `first`, `count` and `limit` to be.
 var<immediate> launch: Launch;
 
 @group(0) @binding(2) var<storage> input: array<vec4f>;
@@ -20,15 +25,21 @@ const INPUT_QUADS = (COLUMNS + 3) / 4;
 const LARGEST_F16 = 65504.0;
 
 fn row_count() -> u32 {
-    return min(launch.most_rows, extents[launch.extent]);
+    if launch.extent == 0 {
+        return launch.most_rows;
+    }
+    return extents[launch.extent];
 }
 
-// Zero for the columns from COLUMNS on.
-fn without_padding(values: vec4f, quad: u32) -> vec4f {
+fn is_column(quad: u32) -> vec4<bool> {
     if COLUMNS % 4 == 0 {
-        return select(vec4f(), values, quad < INPUT_QUADS);
+        return vec4(quad < INPUT_QUADS);
     }
-    return select(vec4f(), values, vec4u(quad * 4) + vec4u(0, 1, 2, 3) < vec4u(COLUMNS));
+    return vec4u(quad * 4) + vec4u(0, 1, 2, 3) < vec4u(COLUMNS);
+}
+
+fn without_padding(values: vec4f, quad: u32) -> vec4f {
+    return select(vec4f(), values, is_column(quad));
 }
 
 // Any quad may be asked for: those past the row's end are zero.

@@ -18,11 +18,12 @@ fn total_quad(place: u32) -> vec4f {
 }
 
 fn run(group: vec3u, thread: u32) {
+    batch = group.z;
     let place = thread * 4;
     let column = select(NO_COLUMN, column_of(group.x * PLACES + place), place < PLACES);
     var extras: Extras;
     if column != NO_COLUMN {
-        extras = load_extras(0, column);
+        extras = load_extras(batch_row(0), column);
     }
     accumulate(group.x * TILES, thread);
     workgroupBarrier();

@@ -33,7 +33,7 @@ fn accumulate(first_tile: u32, thread: u32) {
         }
         @unroll for (var i = 0u; i < AHEAD; i++) {
             let quad = ((first + i) * SHARES + share_of(thread)) * 8 + first_line_of(thread);
-            let raw = load_input(0, quad);
+            let raw = load_input(batch_row(0), quad);
             values[i] = with_gain(raw, quad);
             squares += dot(raw, raw);
             largest = max(largest, largest_magnitude(values[i]));

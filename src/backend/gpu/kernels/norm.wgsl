@@ -3,7 +3,7 @@
 @group(0) @binding(3) var<storage> gains: array<vec4f>;
 
 fn with_gain(values: vec4f, quad: u32) -> vec4f {
-    if NORM {
+    if GAIN {
         return values * gains[min(quad, INPUT_QUADS - 1)];
     }
     return values;

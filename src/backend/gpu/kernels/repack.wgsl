@@ -1,5 +1,5 @@
-// Turns `launch.count` rows as the file has them into bands, from row `launch.first` of the bound part on, and notes
-// the largest magnitude among them in largest[launch.extent].
+// Turns `count` rows in each batch, `pitch` bytes apart and as a file has them, into bands from row `first` of the bound
+// part on. Under MEASURES it notes the largest magnitude among them in largest[limit].
 
 const THREADS = 128u;
 
@@ -16,15 +16,15 @@ fn run(group: vec3u, thread: u32) {
     @unroll for (var i = 0u; i < 2; i++) {
         let row = group.y * BAND + line + 8 * i;
         if row < launch.count {
-            units[i] = pack_unit(row * SOURCE_ROW_BYTES, unit);
+            units[i] = pack_unit((group.z * launch.count + row) * launch.pitch, unit);
         }
         @unroll for (var quad = 0u; quad < 8; quad++) {
             magnitude = max(magnitude, largest_magnitude(unit_quad(units[i], quad)));
         }
     }
-    store_units(launch.first / BAND + group.y, line, unit, units);
+    store_units(launch.first / BAND + group.z * ((launch.count + BAND - 1) / BAND) + group.y, line, unit, units);
     // Floats that are not negative order as their bits do.
-    if bitcast<u32>(magnitude) > atomicLoad(&largest[launch.extent]) {
-        atomicMax(&largest[launch.extent], bitcast<u32>(magnitude));
+    if MEASURES && bitcast<u32>(magnitude) > atomicLoad(&largest[launch.limit]) {
+        atomicMax(&largest[launch.limit], bitcast<u32>(magnitude));
     }
 }

@@ -1,0 +1,174 @@
+/* Lowers loads, stores, views and concatenation. Where a view is laid out as a value is, kernels use it where it lies.
+ */
+#include "backend/gpu/schedule.h"
+
+#include <inttypes.h>
+
+enum { VIEW_THREADS = 128 }; /* as in the kernel */
+
+/* A view, over the rows of a value or, as rows of 4, over storage. */
+typedef struct viewed {
+    pm_view view;
+    pm_place place;
+    uint32_t columns;
+} viewed;
+
+static bool moves_quads(const viewed *side, uint32_t columns) {
+    const pm_view *view = &side->view;
+    uint32_t last = view->rank - 1;
+    uint32_t bits = view->offset | view->shape[last] | side->columns | columns;
+    for (uint32_t d = 0; d < last; d++)
+        bits |= view->strides[d];
+    return view->strides[last] == 1 && bits % 4 == 0;
+}
+
+static pumice_status launch_copy(pm_schedule *s, pm_place value, uint32_t columns, viewed side, bool stores,
+                                 pumice_error *err) {
+    side.view = pm_view_simplified(&side.view);
+    const pm_view *view = &side.view;
+    uint32_t rows = (uint32_t)(pm_view_count(view) / columns);
+    uint32_t unit = moves_quads(&side, columns) ? 4 : 1;
+    pm_launch launch = {
+        .groups = {(uint32_t)PM_DIVIDE_UP(pm_view_count(view) / unit, VIEW_THREADS)},
+        .immediates = {
+            .most_rows = rows, .first = view->offset / unit, .count = columns / unit, .limit = side.columns / unit}};
+    for (uint32_t d = 0; d < view->rank; d++) {
+        bool is_last = d == view->rank - 1;
+        launch.immediates.view[d][0] = view->shape[d] / (is_last ? unit : 1);
+        launch.immediates.view[d][1] = view->strides[d] / (is_last ? 1 : unit);
+    }
+    launch.slots[PM_SLOT_INPUT] = stores ? value : side.place;
+    launch.slots[PM_SLOT_OUTPUT] = stores ? side.place : value;
+    pm_recipe recipe = pm_recipe_start_view(view->rank);
+    pm_recipe_flag(&recipe, "STORES", stores);
+    pm_recipe_flag(&recipe, "QUADS", unit == 4);
+    return pm_schedule_launch(s, &recipe, &launch, err);
+}
+
+/* A kernel, as a transfer command would switch engines and cost several barriers' time. */
+pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t size, pumice_error *err) {
+    PM_TRY(pm_schedule_block(s, PM_REGION_INPUTS, size, &places->port, err));
+    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, size, &places->own, err));
+    viewed port = {{.rank = 1, .shape = {(uint32_t)(size / sizeof(float))}, .strides = {1}}, places->port, 4};
+    return launch_copy(s, places->own, 4, port, false, err);
+}
+
+/* The bytes from a load's or a store's first element to its last. */
+static pumice_range span_of(const pm_node *node) {
+    return (pumice_range){node->storage.range.buffer, node->storage.range.offset + node->view.offset * sizeof(float),
+                          (pm_view_end(&node->view) - node->view.offset) * sizeof(float)};
+}
+
+static bool overlap(pumice_range a, pumice_range b) {
+    return a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size;
+}
+
+static uint64_t misalignment(const pm_schedule *s, pumice_range span) {
+    return span.offset % PM_MAX(s->gpu->info->limits.binding_alignment, 16);
+}
+
+static pumice_status copy_storage(pm_schedule *s, const pm_node *node, pm_place value, uint32_t columns,
+                                  pumice_error *err) {
+    pumice_range span = span_of(node);
+    uint64_t lead = misalignment(s, span);
+    viewed side = {node->view, {.range = {span.buffer, span.offset - lead, span.size + lead}}, 4};
+    side.view.offset = (uint32_t)(lead / sizeof(float));
+    if (side.place.range.size > s->gpu->base.largest_array_bytes)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED,
+                       "a tensor spans %" PRIu64 " bytes, and this device binds at most %" PRIu64, span.size,
+                       s->gpu->base.largest_array_bytes);
+    return launch_copy(s, value, columns, side, node->op == PM_OP_STORE, err);
+}
+
+/* Whether the storage under a load or a store is laid out as this value is. */
+static bool lies_as_value(const pm_schedule *s, const pm_node *node, const pm_node *value) {
+    return pm_view_is_contiguous(&node->view) && misalignment(s, span_of(node)) == 0 && !value->is_output &&
+           (value->columns % 4 == 0 || value->op == PM_OP_LOAD_INDICES) &&
+           span_of(node).size <= s->gpu->base.largest_array_bytes;
+}
+
+bool pm_view_is_free(const pm_graph *graph, const pm_node *node) {
+    const pm_node *input = &graph->nodes.items[node->inputs[0]];
+    bool pads_alike = node->columns == input->columns || (node->columns | input->columns) % 4 == 0;
+    return pm_view_is_contiguous(&node->view) && node->view.offset == 0 && pads_alike && !node->is_output;
+}
+
+static pumice_status lower_load(pm_schedule *s, pm_value load, pumice_error *err) {
+    const pm_node *node = pm_node_of(s, load);
+    bool stays = lies_as_value(s, node, node);
+    for (pm_value later = load + 1; later <= s->values[load].last_use && stays; later++) {
+        const pm_node *other = pm_node_of(s, later);
+        stays = other->op != PM_OP_CALLBACK && !(other->op == PM_OP_STORE && overlap(span_of(node), span_of(other)));
+    }
+    if (stays) {
+        s->values[load].own.range = span_of(node);
+        return PUMICE_OK;
+    }
+    PM_TRY(pm_schedule_value(s, load, err));
+    return copy_storage(s, node, s->values[load].own, node->op == PM_OP_LOAD ? node->columns : node->rows.most, err);
+}
+
+/* Whether a step would spoil a loaded value that is still needed, were it to write to `span`. */
+static bool spoils_a_load(const pm_schedule *s, const pm_step *step, pumice_range span) {
+    bool writes_what_it_read = step->kind == PM_STEP_POINTWISE && step->rope == PM_NO_VALUE;
+    for (pm_value value = 0; value < step->result; value++) {
+        const pm_value_places *places = &s->values[value];
+        pumice_range held = places->own.range;
+        bool is_in_place = writes_what_it_read && places->last_use == step->result && held.offset == span.offset &&
+                           held.size == span.size;
+        if (places->last_use >= step->result && overlap(held, span) && !is_in_place)
+            return true;
+    }
+    return false;
+}
+
+bool pm_write_straight_to_storage(pm_schedule *s, const pm_step *step) {
+    /* The store must be the result's last use, and only free views may come between. */
+    pm_value next = step->result + 1;
+    if (next > s->values[step->result].last_use)
+        return false;
+    while (pm_node_of(s, next)->op == PM_OP_VIEW && pm_node_of(s, next)->inputs[0] == next - 1 &&
+           pm_view_is_free(s->graph, pm_node_of(s, next)) && next < s->values[step->result].last_use)
+        next++;
+    const pm_node *store = pm_node_of(s, next);
+    const pm_node *result = pm_node_of(s, step->result);
+    if (store->op != PM_OP_STORE || store->inputs[0] != next - 1 || s->values[step->result].last_use != next ||
+        pm_view_count(&store->view) != (uint64_t)result->rows.most * result->columns ||
+        !lies_as_value(s, store, result) || spoils_a_load(s, step, span_of(store)))
+        return false;
+    s->values[step->result].own.range = span_of(store);
+    s->values[next].own.range = span_of(store);
+    return true;
+}
+
+static pumice_status lower_concatenation(pm_schedule *s, pm_value result, pumice_error *err) {
+    const pm_node *node = pm_node_of(s, result);
+    viewed side = {{.rank = 2, .strides = {node->columns, 1}}, s->values[result].own, node->columns};
+    for (uint32_t i = 0; i < node->input_count; i++) {
+        uint32_t columns = pm_node_of(s, node->inputs[i])->columns;
+        side.view.shape[0] = node->rows.most;
+        side.view.shape[1] = columns;
+        PM_TRY(launch_copy(s, s->values[node->inputs[i]].own, columns, side, true, err));
+        side.view.offset += columns;
+    }
+    return PUMICE_OK;
+}
+
+pumice_status pm_lower_view(pm_schedule *s, const pm_step *step, pumice_error *err) {
+    const pm_node *node = pm_node_of(s, step->node);
+    pm_place *own = &s->values[step->node].own;
+    if (node->op == PM_OP_LOAD || node->op == PM_OP_LOAD_INDICES)
+        return lower_load(s, step->node, err);
+    pm_place input = s->values[step->input].own;
+    uint32_t input_columns = pm_node_of(s, step->input)->columns;
+    if (node->op == PM_OP_STORE)
+        return own->range.buffer ? PUMICE_OK : copy_storage(s, node, input, input_columns, err);
+    if (node->op == PM_OP_VIEW && pm_view_is_free(s->graph, node)) {
+        *own = input;
+        return PUMICE_OK;
+    }
+    PM_TRY(pm_schedule_result(s, step, err));
+    if (node->op == PM_OP_CONCATENATE)
+        return lower_concatenation(s, step->node, err);
+    return launch_copy(s, *own, node->columns, (viewed){node->view, input, input_columns}, false, err);
+}
