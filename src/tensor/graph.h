@@ -70,7 +70,8 @@ typedef enum pm_op {
     PM_OP_ROPE,
     PM_OP_CACHE_WRITE,
     PM_OP_ATTENTION,
-    PM_OP_DENSE_ATTENTION
+    PM_OP_DENSE_ATTENTION,
+    PM_OP_COUNT
 } pm_op;
 
 /* GELU is x * Phi(x), with the normal distribution's Phi. */

@@ -2,8 +2,8 @@
 #include "compare.h"
 
 #include "backend/backend.h"
-#include "support/check.h"
 #include "random_matrix.h"
+#include "support/check.h"
 
 #include <math.h>
 #include <string.h>
@@ -41,7 +41,7 @@ pm_rows trial_rows(trial *t, uint32_t rows, uint32_t most) {
 pm_value trial_tensor(trial *t, pm_host_matrix matrix, pm_layout layout) {
     pm_tensor *stand_in = PM_NEW(pm_tensor, 1);
     CHECK(stand_in);
-    *stand_in = (pm_tensor){matrix.type, matrix.rows, matrix.columns};
+    *stand_in = (pm_tensor){matrix.type, matrix.rows, matrix.columns, layout};
     struct trial_data *data = add_data(t, pm_graph_tensor(&t->graph, stand_in), matrix);
     data->desc.layout = layout;
     data->stand_in = stand_in;

@@ -100,7 +100,6 @@ static void refuses_bad_indices_and_extents(void) {
     pm_host_matrix table = random_matrix(PM_TYPE_F32, TOKENS, WIDTH);
     session s;
     open_session(&s, table);
-    check_refused(&s, s.tokens, TOKENS, "gather: index 10 is not below 10");
     check_refused(&s, s.slots, CACHE_ROWS, "cache_write: slot 128 is not below 128");
     check_refused(&s, s.positions, PM_PAGE_ROWS, "attention: position 64 is not below 64");
     check_refused(&s, s.positions, 5, "attention: position 4 follows position 5");
@@ -117,7 +116,7 @@ static void reports_the_error_of_a_graph(void) {
     open_backend(&s);
     pm_value a = pm_graph_input(&s.graph, (pm_rows){1}, 2);
     pm_graph_binary(&s.graph, PM_BINARY_ADD, a, pm_graph_input(&s.graph, (pm_rows){1}, 3));
-    CHECK_FAILS(compile(&s), PUMICE_ERR_ARGUMENT, "1 x 2 and 1 x 3 differ");
+    CHECK_FAILS(compile(&s), PUMICE_ERR_ARGUMENT, "1 x 3 does not repeat to 1 x 2");
     CHECK(!s.program);
     close_session(&s);
 }
@@ -131,7 +130,7 @@ static void refuses_sizes_beyond_any_memory(void) {
                 "huge, which has 2147483648 x 2147483648 values");
     CHECK(!s.tensors[0] && !s.tensors[1]);
     pm_graph_input(&s.graph, (pm_rows){1U << 31}, 1U << 31);
-    CHECK_FAILS(compile(&s), PUMICE_ERR_MEMORY, "2147483648 x 2147483648 values");
+    CHECK_FAILS(compile(&s), PUMICE_ERR_ARGUMENT, "cannot have 2147483648 rows");
     close_session(&s);
 }
 

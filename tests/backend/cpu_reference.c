@@ -87,10 +87,13 @@ static void turns_pairs(void) {
 
 static void rounds_into_an_f16_cache(void) {
     trial t = {0};
-    pm_value cache = trial_tensor(&t, random_matrix(PM_TYPE_F16, 3, 2), PM_LAYOUT_ARRAY);
-    pm_value x = input(&t, 2, FLOATS(2049, 2051, 65519, -65520));
-    cache = pm_graph_cache_write(&t.graph, cache, x, indices(&t, INDICES(2, 0)));
-    expect(&t, pm_graph_gather(&t.graph, cache, indices(&t, INDICES(0, 2))), FLOATS(65504, NAN, 2048, 2052));
+    pm_value slots = indices(&t, INDICES(0));
+    pm_value keys = trial_tensor(&t, random_matrix(PM_TYPE_F16, PM_PAGE_ROWS, 4), PM_LAYOUT_ARRAY);
+    pm_value cache = trial_tensor(&t, random_matrix(PM_TYPE_F16, PM_PAGE_ROWS, 4), PM_LAYOUT_ARRAY);
+    cache = pm_graph_cache_write(&t.graph, cache, input(&t, 4, FLOATS(2049, 2051, 65519, -65520)), slots);
+    pm_value only_value =
+        pm_graph_attention(&t.graph, input(&t, 4, FLOATS(0, 0, 0, 0)), keys, cache, slots, slots, 4, 1);
+    expect(&t, only_value, FLOATS(2048, 2052, 65504, NAN));
 }
 
 /* Four heads of one column on two key heads. The sequence lives in the cache's second page. */

@@ -14,8 +14,9 @@ typedef struct attention {
     const pm_cpu_workspace *workspace;
     const pm_cpu_call *call;
     size_t head_size, pitch; /* the head size, and that rounded up to whole panels */
-    size_t key_heads, queries_per_row, queries;
-    size_t blocks, splits, split_pages;
+    size_t key_heads, queries_per_row;
+    size_t batches, queries, blocks; /* the last two count within a batch */
+    size_t splits, split_pages;
 } attention;
 
 /* The softmax of a block's queries over the pages so far. */
@@ -39,7 +40,8 @@ static attention describe(const pm_cpu_call *call) {
     job.pitch = PM_ROUND_UP(job.head_size, PM_PANEL_ROWS);
     job.key_heads = call->inputs[1].columns / job.head_size;
     job.queries_per_row = call->inputs[0].columns / call->inputs[1].columns;
-    job.queries = job.queries_per_row * call->rows;
+    job.batches = call->node->attention.batches;
+    job.queries = job.queries_per_row * (call->rows / job.batches);
     job.blocks = PM_DIVIDE_UP(job.queries, BLOCK_QUERIES);
     return job;
 }
@@ -66,7 +68,7 @@ static float *query_in(const attention *job, const pm_cpu_operand *operand, size
 }
 
 static uint32_t position_of(const attention *job, size_t query) {
-    return pm_cpu_index(&job->call->inputs[3], query / job->queries_per_row);
+    return pm_cpu_last_position(job->call, query / job->queries_per_row);
 }
 
 /* How many of a page's rows a query sees. */
@@ -76,7 +78,7 @@ static size_t visible_rows(const attention *job, size_t query, size_t page) {
 }
 
 static size_t head_offset(const attention *job, const block *b, const pm_cpu_operand *cache, size_t page) {
-    size_t row = pm_cpu_cache_row(&job->call->inputs[4], (uint32_t)(page * PM_PAGE_ROWS));
+    size_t row = pm_cpu_key_row(job->call, b->first_query / job->queries_per_row, (uint32_t)(page * PM_PAGE_ROWS));
     return row * cache->row_bytes + b->key_head * (cache->row_bytes / job->key_heads);
 }
 
@@ -156,9 +158,10 @@ static void write_results(const attention *job, const block *b) {
 static void attend_block(void *context, size_t task, uint32_t thread) {
     const attention *job = context;
     size_t split = task / job->key_heads % job->splits;
+    size_t batch = task / job->key_heads / job->splits % job->batches;
     /* The last blocks see the most pages, so they start first. */
-    size_t first_query = (job->blocks - 1 - task / job->key_heads / job->splits) * BLOCK_QUERIES;
-    block b = {task % job->key_heads, first_query, PM_MIN(BLOCK_QUERIES, job->queries - first_query)};
+    size_t skipped = (job->blocks - 1 - task / job->key_heads / job->splits / job->batches) * BLOCK_QUERIES;
+    block b = {task % job->key_heads, batch * job->queries + skipped, PM_MIN(BLOCK_QUERIES, job->queries - skipped)};
     b.scaled_queries = pm_cpu_thread_scratch(job->workspace, thread);
     b.scores = b.scaled_queries + BLOCK_QUERIES * job->pitch;
     b.decoded = b.scores + (size_t)BLOCK_QUERIES * PM_PAGE_ROWS;
@@ -169,7 +172,7 @@ static void attend_block(void *context, size_t task, uint32_t thread) {
 
     const pm_cpu_operand *keys = &job->call->inputs[1];
     const pm_cpu_operand *values = &job->call->inputs[2];
-    size_t last_query = first_query + b.queries - 1;
+    size_t last_query = b.first_query + b.queries - 1;
     size_t end = PM_MIN((split + 1) * job->split_pages, position_of(job, last_query) / PM_PAGE_ROWS + 1);
     for (size_t page = split * job->split_pages; page < end; page++) {
         size_t rows = visible_rows(job, last_query, page);
@@ -204,10 +207,11 @@ void pm_cpu_attention(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
     attention job = describe(call);
     job.workspace = workspace;
     size_t pages = position_of(&job, job.queries - 1) / PM_PAGE_ROWS + 1;
-    job.split_pages = job.blocks > 1 ? pages : PM_MAX(LEAST_SPLIT_PAGES, PM_DIVIDE_UP(pages, MOST_SPLITS));
+    job.split_pages =
+        job.batches * job.blocks > 1 ? pages : PM_MAX(LEAST_SPLIT_PAGES, PM_DIVIDE_UP(pages, MOST_SPLITS));
     job.splits = PM_DIVIDE_UP(pages, job.split_pages);
     workspace->prepared = (pm_cpu_prepared){0};
-    pm_pool_run(workspace->pool, job.blocks * job.splits * job.key_heads, attend_block, &job);
+    pm_pool_run(workspace->pool, job.batches * job.blocks * job.splits * job.key_heads, attend_block, &job);
     if (job.splits > 1)
         pm_cpu_for_rows(workspace->pool, job.key_heads, job.splits * job.queries * job.pitch, merge_splits, &job);
 }

@@ -26,9 +26,31 @@ static inline uint32_t pm_cpu_index(const pm_cpu_operand *indices, size_t row) {
     return *(const uint32_t *)pm_cpu_row(indices, row);
 }
 
-/* Where attention finds a position in its caches. */
-static inline size_t pm_cpu_cache_row(const pm_cpu_operand *pages, uint32_t position) {
-    return (size_t)pm_cpu_index(pages, position / PM_PAGE_ROWS) * PM_PAGE_ROWS + position % PM_PAGE_ROWS;
+/* The row of a binary op's second operand that meets this row of the first. */
+static inline const float *pm_cpu_repeated_row(const pm_cpu_call *call, uint32_t row) {
+    return pm_cpu_row(&call->inputs[1], row % call->inputs[1].rows);
+}
+
+/* The last position that a row of either kind of attention sees. */
+static inline uint32_t pm_cpu_last_position(const pm_cpu_call *call, size_t row) {
+    if (call->node->op == PM_OP_ATTENTION)
+        return pm_cpu_index(&call->inputs[3], row);
+    uint32_t queries = call->rows / call->node->attention.batches;
+    uint32_t keys = call->inputs[1].rows / call->node->attention.batches;
+    return call->node->attention.causal ? keys - queries + (uint32_t)row % queries : keys - 1;
+}
+
+/* Where it finds a position among its keys and values. */
+static inline size_t pm_cpu_key_row(const pm_cpu_call *call, size_t row, uint32_t position) {
+    if (call->node->op == PM_OP_ATTENTION)
+        return (size_t)pm_cpu_index(&call->inputs[4], position / PM_PAGE_ROWS) * PM_PAGE_ROWS + position % PM_PAGE_ROWS;
+    uint32_t batches = call->node->attention.batches;
+    return row / (call->rows / batches) * (call->inputs[1].rows / batches) + position;
+}
+
+/* A norm's gain or bias, or NULL. */
+static inline const float *pm_cpu_optional_row(const pm_cpu_call *call, uint32_t input) {
+    return input < call->node->input_count ? pm_cpu_row(&call->inputs[input], 0) : NULL;
 }
 
 /* Computes one row of a call by the loop that defines its op. */

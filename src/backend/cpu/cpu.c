@@ -14,7 +14,7 @@ static uint64_t tensor_bytes(const pm_tensor *tensor) {
 
 static void tensor_destroy(pm_tensor *base) {
     pm_cpu_tensor *tensor = (pm_cpu_tensor *)base;
-    if (tensor && tensor->layout == PM_LAYOUT_ARRAY && tensor->bytes)
+    if (tensor && base->layout == PM_LAYOUT_ARRAY && tensor->bytes)
         pm_pages_free(tensor->bytes, tensor_bytes(base));
     pm_free(tensor);
 }
@@ -26,7 +26,7 @@ static pumice_status tensor_create(const pm_backend *backend, const pm_tensor_de
     pm_cpu_tensor *tensor = PM_NEW(pm_cpu_tensor, 1);
     if (!tensor)
         return pm_fail_memory(err);
-    *tensor = (pm_cpu_tensor){{source->type, source->rows, source->columns}, desc->layout};
+    *tensor = (pm_cpu_tensor){{source->type, source->rows, source->columns, desc->layout}};
     *created = &tensor->base;
     uint64_t size = tensor_bytes(&tensor->base);
     if (desc->layout == PM_LAYOUT_MATRIX) {
@@ -73,6 +73,7 @@ static const pm_backend_ops ops = {
     .program_destroy = pm_cpu_program_destroy,
     .port = pm_cpu_program_port,
     .run = pm_cpu_program_run,
+    .enqueue = pm_cpu_program_enqueue,
 };
 
 static const pm_cpu_kernels *choose_kernels(bool may_use_simd) {

@@ -58,7 +58,7 @@ typedef struct pm_cpu_kernels {
     /* Raises `highest` to the largest score, turns each score into exp(score - highest), and returns their sum. */
     float (*exponentiate)(float scores[PM_PAGE_ROWS], float *highest);
     /* By op, in place of pm_cpu_reference_row; NULL where that loop serves. */
-    void (*row_ops[PM_OP_ATTENTION])(const pm_cpu_call *call, uint32_t row);
+    void (*row_ops[PM_OP_COUNT])(const pm_cpu_call *call, uint32_t row);
 } pm_cpu_kernels;
 
 const pm_cpu_kernels *pm_cpu_portable_kernels(void);

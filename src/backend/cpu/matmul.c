@@ -14,7 +14,9 @@ enum {
 
 typedef struct product {
     const pm_cpu_workspace *workspace;
-    const pm_cpu_operand *x, *weights, *y;
+    pm_cpu_operand x, weights, y;
+    uint8_t *prepared;
+    size_t batches, batch_tasks;
     const pm_cpu_integer_kernels *integer; /* NULL where the activations stay f32 */
     void (*prepare)(const float *x, size_t count, void *span);
     size_t token_pitch, span_pitch; /* bytes, in the prepared activations */
@@ -40,11 +42,11 @@ pm_cpu_scratch_size pm_cpu_matmul_scratch(const pm_cpu_call *call) {
 }
 
 static void *prepared_span(const product *job, size_t token, size_t column) {
-    return job->workspace->shared + token * job->token_pitch + column / PM_SPAN * job->span_pitch;
+    return job->prepared + token * job->token_pitch + column / PM_SPAN * job->span_pitch;
 }
 
 static size_t span_depth(const product *job, size_t column) {
-    return PM_MIN(PM_SPAN, job->x->columns - column);
+    return PM_MIN(PM_SPAN, job->x.columns - column);
 }
 
 static void copy_span(const float *x, size_t count, void *span) {
@@ -53,17 +55,36 @@ static void copy_span(const float *x, size_t count, void *span) {
 
 static void prepare_token(const void *context, size_t token) {
     const product *job = context;
-    const float *x = pm_cpu_row(job->x, token);
-    for (size_t column = 0; column < job->x->columns; column += PM_SPAN)
+    const float *x = pm_cpu_row(&job->x, token);
+    for (size_t column = 0; column < job->x.columns; column += PM_SPAN)
         job->prepare(x + column, span_depth(job, column), prepared_span(job, token, column));
+}
+
+static pm_cpu_operand batch_rows(const pm_cpu_operand *whole, size_t batch, size_t batches) {
+    pm_cpu_operand part = *whole;
+    part.rows /= (uint32_t)batches;
+    part.bytes = pm_cpu_row(whole, batch * part.rows);
+    return part;
+}
+
+/* The batch that a task belongs to, as a product of its own. Renumbers the task within that. */
+static product batch_of(const product *whole, size_t *task) {
+    size_t batch = *task / whole->batch_tasks;
+    *task %= whole->batch_tasks;
+    product part = *whole;
+    part.x = batch_rows(&whole->x, batch, whole->batches);
+    part.weights = batch_rows(&whole->weights, batch, whole->batches);
+    part.y = batch_rows(&whole->y, batch, whole->batches);
+    part.prepared = prepared_span(whole, batch * part.x.rows, 0);
+    return part;
 }
 
 /* Rows first, first + step and so on, from a byte offset on. Row `end` - 1 stands in for those beyond it. */
 static void find_pieces(const product *job, size_t first, size_t step, size_t end, size_t count, size_t offset,
                         pm_cpu_pieces *pieces) {
     for (size_t i = 0; i < count; i++)
-        pieces->starts[i] = (const uint8_t *)pm_cpu_row(job->weights, PM_MIN(first + i * step, end - 1)) + offset;
-    pieces->matrix_end = pm_cpu_row(job->weights, job->weights->rows);
+        pieces->starts[i] = (const uint8_t *)pm_cpu_row(&job->weights, PM_MIN(first + i * step, end - 1)) + offset;
+    pieces->matrix_end = pm_cpu_row(&job->weights, job->weights.rows);
 }
 
 static void decode_and_dot(const product *job, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
@@ -73,7 +94,7 @@ static void decode_and_dot(const product *job, const pm_cpu_pieces *rows, const 
         float values[PM_STREAMS][PM_SPAN];
         pm_cpu_pieces decoded = {.columns = span_depth(job, column), .matrix_end = (const uint8_t *)(&values + 1)};
         for (size_t i = 0; i < PM_STREAMS; i++) {
-            pm_cpu_decode(kernels, job->weights->type, rows->starts[i] + column / PM_SPAN * job->stored_span_bytes,
+            pm_cpu_decode(kernels, job->weights.type, rows->starts[i] + column / PM_SPAN * job->stored_span_bytes,
                           values[i], decoded.columns);
             decoded.starts[i] = (const uint8_t *)values[i];
         }
@@ -86,21 +107,22 @@ static void decode_and_dot(const product *job, const pm_cpu_pieces *rows, const 
 
 static void stream_rows(void *context, size_t task, uint32_t thread) {
     (void)thread;
-    const product *job = context;
-    pm_cpu_dots dots = job->integer ? job->integer->dots : job->workspace->kernels->types[job->weights->type].dots;
+    const product batch = batch_of(context, &task);
+    const product *job = &batch;
+    pm_cpu_dots dots = job->integer ? job->integer->dots : job->workspace->kernels->types[job->weights.type].dots;
     size_t first = task * job->task_rows;
-    size_t end = PM_MIN(first + job->task_rows, job->weights->rows);
+    size_t end = PM_MIN(first + job->task_rows, job->weights.rows);
     size_t step = PM_DIVIDE_UP(end - first, PM_STREAMS);
-    pm_cpu_pieces rows = {.columns = job->x->columns};
+    pm_cpu_pieces rows = {.columns = job->x.columns};
     for (size_t row = first; row < first + step; row++) {
         find_pieces(job, row, step, end, PM_STREAMS, 0, &rows);
-        for (size_t token = 0; token < job->x->rows; token++) {
+        for (size_t token = 0; token < job->x.rows; token++) {
             float sums[PM_STREAMS];
             if (dots)
                 dots(&rows, prepared_span(job, token, 0), sums);
             else
                 decode_and_dot(job, &rows, prepared_span(job, token, 0), sums);
-            float *y = pm_cpu_row(job->y, token);
+            float *y = pm_cpu_row(&job->y, token);
             for (size_t i = 0; i < PM_STREAMS && row + i * step < end; i++)
                 y[row + i * step] = sums[i];
         }
@@ -114,7 +136,7 @@ static void pack_panel(const product *job, const pm_cpu_pieces *pieces, block_sc
     }
     const pm_cpu_kernels *kernels = job->workspace->kernels;
     for (size_t i = 0; i < PM_PANEL_ROWS; i++)
-        pm_cpu_decode(kernels, job->weights->type, pieces->starts[i], scratch->decoded[i], pieces->columns);
+        pm_cpu_decode(kernels, job->weights.type, pieces->starts[i], scratch->decoded[i], pieces->columns);
     kernels->transpose((float *)scratch->decoded, PM_SPAN, scratch->panel);
 }
 
@@ -138,16 +160,15 @@ static void multiply_panel(const product *job, const float *panel, size_t depth,
 
 static void find_panel(const product *job, size_t first_row, size_t column, pm_cpu_pieces *pieces) {
     pieces->columns = span_depth(job, column);
-    find_pieces(job, first_row, 1, job->weights->rows, PM_PANEL_ROWS, column / PM_SPAN * job->stored_span_bytes,
-                pieces);
+    find_pieces(job, first_row, 1, job->weights.rows, PM_PANEL_ROWS, column / PM_SPAN * job->stored_span_bytes, pieces);
 }
 
 static void store_sums(const product *job, const block_scratch *scratch, block part) {
     size_t whole_panels = part.rows / PM_PANEL_ROWS;
     size_t last_rows = part.rows % PM_PANEL_ROWS;
     for (size_t token = 0; token < part.tokens; token++) {
-        float *y = (float *)pm_cpu_row(job->y, part.first_token + token) + part.first_row;
-        pm_cpu_prefetch(y, TOKENS_AHEAD * job->y->row_bytes, part.rows * sizeof *y);
+        float *y = (float *)pm_cpu_row(&job->y, part.first_token + token) + part.first_row;
+        pm_cpu_prefetch(y, TOKENS_AHEAD * job->y.row_bytes, part.rows * sizeof *y);
         for (size_t panel = 0; panel < whole_panels; panel++, y += PM_PANEL_ROWS)
             memcpy(y, scratch->sums[panel][token], PM_PANEL_ROWS * sizeof *y);
         if (last_rows > 0)
@@ -157,14 +178,15 @@ static void store_sums(const product *job, const block_scratch *scratch, block p
 
 /* All of the block's panels take one span before any takes the next, which keeps its activations in the cache. */
 static void multiply_block(void *context, size_t task, uint32_t thread) {
-    const product *job = context;
+    const product batch = batch_of(context, &task);
+    const product *job = &batch;
     block_scratch *scratch = pm_cpu_thread_scratch(job->workspace, thread);
-    size_t row_blocks = PM_DIVIDE_UP(job->weights->rows, job->task_rows);
+    size_t row_blocks = PM_DIVIDE_UP(job->weights.rows, job->task_rows);
     block part = {.first_row = task % row_blocks * job->task_rows, .first_token = task / row_blocks * BLOCK_TOKENS};
-    part.rows = PM_MIN(job->task_rows, job->weights->rows - part.first_row);
-    part.tokens = PM_MIN(BLOCK_TOKENS, job->x->rows - part.first_token);
+    part.rows = PM_MIN(job->task_rows, job->weights.rows - part.first_row);
+    part.tokens = PM_MIN(BLOCK_TOKENS, job->x.rows - part.first_token);
     size_t panels = PM_DIVIDE_UP(part.rows, PM_PANEL_ROWS);
-    size_t steps = panels * PM_DIVIDE_UP(job->weights->columns, PM_SPAN);
+    size_t steps = panels * PM_DIVIDE_UP(job->weights.columns, PM_SPAN);
     for (size_t panel = 0; panel < panels; panel++)
         memset(scratch->sums[panel], 0, part.tokens * sizeof scratch->sums[0][0]);
 
@@ -182,25 +204,27 @@ static void multiply_block(void *context, size_t task, uint32_t thread) {
 }
 
 void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
-    product job = {workspace, &call->inputs[0], &call->inputs[1], &call->output};
-    job.integer = workspace->may_narrow ? workspace->kernels->types[job.weights->type].integer : NULL;
-    job.stored_span_bytes = pm_type_bytes(job.weights->type, PM_SPAN);
+    product job = {workspace, call->inputs[0], call->inputs[1], call->output, workspace->shared, call->node->batches};
+    size_t tokens = call->rows / job.batches;
+    job.integer = workspace->may_narrow ? workspace->kernels->types[job.weights.type].integer : NULL;
+    job.stored_span_bytes = pm_type_bytes(job.weights.type, PM_SPAN);
     job.prepare = job.integer ? job.integer->narrow : copy_span;
 
     /* What a kernel reads next lies next in memory: a token's spans when streaming, else a span's tokens. */
-    bool streamed = call->rows <= MOST_STREAMED_TOKENS;
+    bool streamed = tokens <= MOST_STREAMED_TOKENS;
     size_t span_bytes = job.integer ? job.integer->span_bytes : PM_SPAN * sizeof(float);
-    job.token_pitch = span_bytes * (streamed ? PM_DIVIDE_UP(job.x->columns, PM_SPAN) : 1);
+    job.token_pitch = span_bytes * (streamed ? PM_DIVIDE_UP(job.x.columns, PM_SPAN) : 1);
     job.span_pitch = span_bytes * (streamed ? 1 : call->rows);
     pm_value input = call->node->inputs[0];
-    if (workspace->prepared.with != job.prepare || workspace->prepared.value != input)
-        pm_cpu_for_rows(workspace->pool, call->rows, job.x->columns, prepare_token, &job);
-    workspace->prepared = (pm_cpu_prepared){job.prepare, input};
+    if (workspace->prepared.with != job.prepare || workspace->prepared.value != input ||
+        workspace->prepared.streamed != streamed)
+        pm_cpu_for_rows(workspace->pool, call->rows, job.x.columns, prepare_token, &job);
+    workspace->prepared = (pm_cpu_prepared){job.prepare, input, streamed};
 
-    size_t tasks = (size_t)pm_pool_threads(workspace->pool) * TASKS_PER_THREAD;
-    job.task_rows = PM_ROUND_UP(PM_DIVIDE_UP(job.weights->rows, tasks), PM_PANEL_ROWS);
+    size_t tasks = PM_DIVIDE_UP((size_t)pm_pool_threads(workspace->pool) * TASKS_PER_THREAD, job.batches);
+    job.task_rows = PM_ROUND_UP(PM_DIVIDE_UP(job.y.columns, tasks), PM_PANEL_ROWS);
     if (!streamed)
         job.task_rows = PM_MIN(job.task_rows, (size_t)BLOCK_PANELS * PM_PANEL_ROWS);
-    tasks = PM_DIVIDE_UP(job.weights->rows, job.task_rows) * PM_DIVIDE_UP(call->rows, BLOCK_TOKENS);
-    pm_pool_run(workspace->pool, tasks, streamed ? stream_rows : multiply_block, &job);
+    job.batch_tasks = PM_DIVIDE_UP(job.y.columns, job.task_rows) * PM_DIVIDE_UP(tokens, BLOCK_TOKENS);
+    pm_pool_run(workspace->pool, job.batches * job.batch_tasks, streamed ? stream_rows : multiply_block, &job);
 }

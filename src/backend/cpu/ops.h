@@ -13,6 +13,7 @@ typedef struct pm_cpu_scratch_size {
 typedef struct pm_cpu_prepared {
     void (*with)(const float *x, size_t count, void *span);
     pm_value value;
+    bool streamed;
 } pm_cpu_prepared;
 
 /* What the ops of one program run with. */

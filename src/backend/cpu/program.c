@@ -2,11 +2,13 @@
 #include "backend/cpu/program.h"
 
 #include "backend/cpu/ops.h"
+#include "tensor/alias.h"
 #include "tensor/plan.h"
 
 typedef struct planned_graph {
     const pm_graph *graph;
-    pm_block *places; /* one for each node; a tensor's is empty */
+    pm_block *places; /* one for each node; empty for what lies elsewhere */
+    pm_alias *aliases;
 } planned_graph;
 
 struct pm_program {
@@ -19,15 +21,25 @@ struct pm_program {
     pm_cpu_workspace workspace;
 };
 
+static uint8_t *address_of(const pm_program *program, const planned_graph *plan, pm_value value) {
+    while (plan->aliases[value].is_its_input)
+        value = plan->graph->nodes.items[value].inputs[0];
+    const pm_node *mover = plan->aliases[value].lies_in;
+    if (mover)
+        return (uint8_t *)((float *)mover->storage.host + mover->view.offset);
+    const pm_cpu_tensor *tensor = (const pm_cpu_tensor *)pm_graph_tensor_of(plan->graph, value);
+    return tensor ? tensor->bytes : program->memory + plan->places[value].offset;
+}
+
 /* Without extents, gives the largest shape and no memory. */
 static pm_cpu_operand bind_value(const pm_program *program, const planned_graph *plan, pm_value value,
                                  const uint32_t *extents) {
     const pm_node *node = &plan->graph->nodes.items[value];
-    const pm_cpu_tensor *tensor = (const pm_cpu_tensor *)pm_graph_tensor_of(plan->graph, value);
-    pm_type type = tensor ? tensor->base.type : PM_TYPE_F32;
+    const pm_tensor *tensor = pm_graph_tensor_of(plan->graph, value);
+    pm_type type = tensor ? tensor->type : PM_TYPE_F32;
     pm_cpu_operand operand = {NULL, pm_type_bytes(type, node->columns), type, node->rows.most, node->columns};
     if (extents) {
-        operand.bytes = tensor ? tensor->bytes : program->memory + plan->places[value].offset;
+        operand.bytes = address_of(program, plan, value);
         operand.rows = node->rows.extent ? extents[node->rows.extent] : node->rows.most;
     }
     return operand;
@@ -47,23 +59,49 @@ static bool is_from_host(const pm_node *node) {
     return node->op == PM_OP_INDICES || node->op == PM_OP_INPUT;
 }
 
+static bool is_attention(const pm_node *node) {
+    return node->op == PM_OP_ATTENTION || node->op == PM_OP_DENSE_ATTENTION;
+}
+
+/* Whether the value is where it belongs without being computed or copied. */
+static bool needs_no_work(const planned_graph *plan, pm_value value) {
+    const pm_node *node = &plan->graph->nodes.items[value];
+    return !pm_node_runs(node) || plan->aliases[value].is_its_input || plan->aliases[value].lies_in == node;
+}
+
+/* The defining loops copy everything. */
+static pumice_status find_aliases(const pm_program *program, const planned_graph *plan, pumice_error *err) {
+    pm_steps steps = {0};
+    pumice_status status = pm_fuse(plan->graph, NULL, &steps, err);
+    pm_value_layout layout = {1, sizeof(float), program->options.reference ? 0 : UINT64_MAX};
+    pm_find_aliases(plan->graph, &steps, layout, plan->aliases);
+    pm_free(steps.items);
+    return status;
+}
+
 static pumice_status plan_graph(pm_program *program, const pm_graph *graph, planned_graph *plan, pumice_error *err) {
     if (graph->error.status != PUMICE_OK)
         return pm_fail(err, graph->error.status, "%s", graph->error.message);
     uint32_t count = (uint32_t)graph->nodes.count;
-    *plan = (planned_graph){graph, PM_ARENA_NEW(&program->arena, pm_block, count)};
-    if (!plan->places)
+    *plan = (planned_graph){graph, PM_ARENA_NEW(&program->arena, pm_block, count),
+                            PM_ARENA_NEW(&program->arena, pm_alias, count)};
+    if (!plan->places || !plan->aliases)
         return pm_fail_memory(err);
+    PM_TRY(find_aliases(program, plan, err));
     for (uint32_t i = 0; i < count; i++) {
         const pm_node *node = &graph->nodes.items[i];
-        uint64_t values = pm_graph_tensor_of(graph, i) ? 0 : (uint64_t)node->rows.most * node->columns;
+        const pm_alias *alias = &plan->aliases[i];
+        if (node->op == PM_OP_CALLBACK)
+            return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the CPU cannot run a graph that holds GPU commands");
+        bool lies_elsewhere =
+            pm_graph_tensor_of(graph, i) || alias->is_its_input || alias->lies_in || node->op == PM_OP_STORE;
+        uint64_t values = lies_elsewhere ? 0 : (uint64_t)node->rows.most * node->columns;
         if (values > program->backend->base.largest_array_bytes / sizeof(float))
             return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %u x %u values", node->rows.most, node->columns);
-        plan->places[i] = (pm_block){.size = values * sizeof(float),
-                                     .first = is_from_host(node) ? 0 : i,
-                                     .last = is_from_host(node) || node->is_output ? count : i};
-        for (uint32_t j = 0; j < node->input_count; j++)
-            plan->places[node->inputs[j]].last = PM_MAX(plan->places[node->inputs[j]].last, i);
+        plan->places[i] =
+            (pm_block){.size = values * sizeof(float),
+                       .first = is_from_host(node) ? 0 : i,
+                       .last = is_from_host(node) || node->is_output ? count : PM_MAX(alias->last_use, i)};
     }
     uint64_t total = 0;
     PM_TRY(pm_plan_blocks(plan->places, count, PM_CACHE_LINE, &total, err));
@@ -77,7 +115,7 @@ static void raise_scratch_size(const pm_program *program, const planned_graph *p
         pm_cpu_scratch_size needed = {0};
         if (call.node->op == PM_OP_MATMUL)
             needed = pm_cpu_matmul_scratch(&call);
-        else if (call.node->op == PM_OP_ATTENTION)
+        else if (is_attention(call.node))
             needed = pm_cpu_attention_scratch(&call);
         size->shared = PM_MAX(size->shared, PM_ROUND_UP(needed.shared, PM_CACHE_LINE));
         size->per_thread = PM_MAX(size->per_thread, PM_ROUND_UP(needed.per_thread, PM_CACHE_LINE));
@@ -134,7 +172,7 @@ void pm_cpu_program_destroy(pm_program *program) {
 
 pm_port pm_cpu_program_port(pm_program *program, size_t graph, pm_value value) {
     const planned_graph *plan = &program->graphs[graph];
-    return (pm_port){program->memory + plan->places[value].offset, plan->graph->nodes.items[value].columns};
+    return (pm_port){address_of(program, plan, value), plan->graph->nodes.items[value].columns};
 }
 
 static pumice_status check_below(const pm_cpu_operand *indices, uint32_t count, uint64_t limit, const char *what,
@@ -156,27 +194,27 @@ static pumice_status check_attention(const pm_cpu_call *call, pumice_error *err)
                            pm_cpu_index(positions, row), pm_cpu_index(positions, row - 1));
     uint32_t last = pm_cpu_index(positions, call->rows - 1);
     for (uint32_t page = 0; page <= last / PM_PAGE_ROWS; page++)
-        if (pm_cpu_cache_row(pages, PM_MIN(last, page * PM_PAGE_ROWS + PM_PAGE_ROWS - 1)) >= call->inputs[1].rows)
+        if (pm_cpu_key_row(call, 0, PM_MIN(last, page * PM_PAGE_ROWS + PM_PAGE_ROWS - 1)) >= call->inputs[1].rows)
             return pm_fail(err, PUMICE_ERR_ARGUMENT, "attention: page %u lies outside a cache of %u rows",
                            pm_cpu_index(pages, page), call->inputs[1].rows);
     return PUMICE_OK;
 }
 
-/* Extents and indices come from the host with each run, and the kernels trust them. A refused run changes nothing. */
+/* The kernels trust extents and indices. */
 static pumice_status check_call(const pm_cpu_call *call, pumice_error *err) {
     if (call->output.rows == 0 || call->output.rows > call->node->rows.most)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "extent %u is %u, not from 1 to %u", call->node->rows.extent,
                        call->output.rows, call->node->rows.most);
-    switch (call->node->op) {
-    case PM_OP_GATHER:
-        return check_below(&call->inputs[1], call->rows, call->inputs[0].rows, "gather: index", err);
-    case PM_OP_CACHE_WRITE:
+    if (call->node->op == PM_OP_CACHE_WRITE)
         return check_below(&call->inputs[2], call->rows, call->output.rows, "cache_write: slot", err);
-    case PM_OP_ATTENTION:
-        return check_attention(call, err);
-    default:
-        return PUMICE_OK;
-    }
+    return call->node->op == PM_OP_ATTENTION ? check_attention(call, err) : PUMICE_OK;
+}
+
+static bool reads_loaded_indices(const pm_graph *graph, const pm_node *node) {
+    for (uint32_t i = 0; i < node->input_count; i++)
+        if (graph->nodes.items[node->inputs[i]].op == PM_OP_LOAD_INDICES)
+            return true;
+    return false;
 }
 
 static void run_call(pm_program *program, const pm_cpu_call *call) {
@@ -185,24 +223,34 @@ static void run_call(pm_program *program, const pm_cpu_call *call) {
             pm_cpu_reference_row(call, row);
     else if (call->node->op == PM_OP_MATMUL)
         pm_cpu_matmul(&program->workspace, call);
-    else if (call->node->op == PM_OP_ATTENTION)
+    else if (is_attention(call->node))
         pm_cpu_attention(&program->workspace, call);
     else
         pm_cpu_row_op(&program->workspace, call);
 }
 
+/* What comes from the host is checked first, so that a run that is refused for it changes nothing. */
 pumice_status pm_cpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
                                  pumice_error *err) {
     const planned_graph *plan = &program->graphs[graph];
     for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
         pm_cpu_call call = bind_call(program, plan, value, extents);
-        PM_TRY(check_call(&call, err));
+        if (!reads_loaded_indices(plan->graph, call.node))
+            PM_TRY(check_call(&call, err));
     }
     program->workspace.prepared = (pm_cpu_prepared){0};
     for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
+        if (needs_no_work(plan, value))
+            continue;
         pm_cpu_call call = bind_call(program, plan, value, extents);
-        if (call.node->input_count > 0)
-            run_call(program, &call);
+        if (reads_loaded_indices(plan->graph, call.node))
+            PM_TRY(check_call(&call, err));
+        run_call(program, &call);
     }
     return PUMICE_OK;
+}
+
+pumice_status pm_cpu_program_enqueue(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err) {
+    (void)stream;
+    return pm_cpu_program_run(program, graph, (uint32_t[PM_MAX_EXTENTS]){0}, err);
 }

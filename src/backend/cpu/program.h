@@ -13,7 +13,6 @@ typedef struct pm_cpu_backend {
 
 typedef struct pm_cpu_tensor {
     pm_tensor base;
-    pm_layout layout;
     uint8_t *bytes; /* an array's own pages, or a matrix's borrowed data, which is never written */
 } pm_cpu_tensor;
 
@@ -23,3 +22,4 @@ void pm_cpu_program_destroy(pm_program *program);
 pm_port pm_cpu_program_port(pm_program *program, size_t graph, pm_value value);
 pumice_status pm_cpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
                                  pumice_error *err);
+pumice_status pm_cpu_program_enqueue(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err);

@@ -2,7 +2,9 @@
 #include "backend/cpu/call.h"
 #include "base/half.h"
 
+#include <float.h>
 #include <math.h>
+#include <string.h>
 
 enum { CHUNK = PM_MAX_BLOCK_VALUES };
 
@@ -26,28 +28,92 @@ static double dot(const float *x, const pm_cpu_operand *matrix, size_t row, size
     return sum;
 }
 
-static void gather(const pm_cpu_call *call, uint32_t row) {
-    const pm_cpu_operand *table = &call->inputs[0];
-    const void *entry = pm_cpu_row(table, pm_cpu_index(&call->inputs[1], row));
-    pm_type_get_info(table->type)->decode(entry, pm_cpu_row(&call->output, row), table->columns);
+/* The elements are copied as bits, since they may be indices. */
+static void copy_strided(float *to, size_t to_stride, const float *from, size_t from_stride, size_t count) {
+    if (to_stride == 1 && from_stride == 1)
+        memcpy(to, from, count * sizeof *to);
+    else
+        for (size_t i = 0; i < count; i++)
+            memcpy(to + i * to_stride, from + i * from_stride, sizeof *to);
 }
 
-static void rms_norm(const pm_cpu_call *call, uint32_t row) {
+static void load_or_view(const pm_cpu_call *call, uint32_t row) {
+    const pm_view *view = &call->node->view;
+    const float *from = call->node->op == PM_OP_VIEW ? pm_cpu_row(&call->inputs[0], 0) : call->node->storage.host;
+    uint32_t columns = call->output.columns;
+    copy_strided(pm_cpu_row(&call->output, row), 1, from + pm_view_locate(view, row * columns),
+                 view->strides[view->rank - 1], columns);
+}
+
+static void store(const pm_cpu_call *call, uint32_t row) {
+    const pm_view *view = &call->node->view;
+    uint32_t first = row * call->output.columns;
+    copy_strided((float *)call->node->storage.host + pm_view_locate(view, first), view->strides[view->rank - 1],
+                 (const float *)pm_cpu_row(&call->inputs[0], 0) + first, 1, call->output.columns);
+}
+
+static void concatenate(const pm_cpu_call *call, uint32_t row) {
+    uint8_t *y = pm_cpu_row(&call->output, row);
+    for (size_t i = 0; i < call->node->input_count; y += call->inputs[i++].row_bytes)
+        memcpy(y, pm_cpu_row(&call->inputs[i], row), call->inputs[i].row_bytes);
+}
+
+static void gather(const pm_cpu_call *call, uint32_t row) {
+    const pm_cpu_operand *table = &call->inputs[0];
+    uint32_t index = pm_cpu_index(&call->inputs[1], row);
+    float *y = pm_cpu_row(&call->output, row);
+    if (index < table->rows)
+        pm_type_get_info(table->type)->decode(pm_cpu_row(table, index), y, table->columns);
+    else
+        memset(y, 0, call->output.row_bytes);
+}
+
+static void norm(const pm_cpu_call *call, uint32_t row) {
     const float *x = pm_cpu_row(&call->inputs[0], row);
-    const float *gain = pm_cpu_row(&call->inputs[1], 0);
+    const float *gain = pm_cpu_optional_row(call, 1);
+    const float *bias = pm_cpu_optional_row(call, 2);
     float *y = pm_cpu_row(&call->output, row);
     uint32_t columns = call->output.columns;
-    double root = sqrt(dot(x, &call->inputs[0], row, 0, columns) / columns + call->node->epsilon);
+    double sum = 0;
+    for (uint32_t c = 0; c < columns && call->node->op == PM_OP_LAYER_NORM; c++)
+        sum += x[c];
+    double mean = sum / columns;
+    double squares = 0;
     for (uint32_t c = 0; c < columns; c++)
-        y[c] = (float)(x[c] / root * gain[c]);
+        squares += (x[c] - mean) * (x[c] - mean);
+    double root = sqrt(squares / columns + call->node->epsilon);
+    for (uint32_t c = 0; c < columns; c++)
+        y[c] = (float)((x[c] - mean) / root * (gain ? gain[c] : 1) + (bias ? bias[c] : 0));
+}
+
+static void softmax(const pm_cpu_call *call, uint32_t row) {
+    const float *x = pm_cpu_row(&call->inputs[0], row);
+    float *y = pm_cpu_row(&call->output, row);
+    uint32_t columns = call->output.columns;
+    double highest = -FLT_MAX;
+    for (uint32_t c = 0; c < columns; c++)
+        highest = fmax(highest, x[c]);
+    double total = 0;
+    for (uint32_t c = 0; c < columns; c++)
+        total += exp(x[c] - highest);
+    for (uint32_t c = 0; c < columns; c++)
+        y[c] = total == 0 ? 0 : (float)(exp(x[c] - highest) / total);
 }
 
 static void matmul(const pm_cpu_call *call, uint32_t row) {
     const float *x = pm_cpu_row(&call->inputs[0], row);
     const pm_cpu_operand *weights = &call->inputs[1];
     float *y = pm_cpu_row(&call->output, row);
-    for (uint32_t n = 0; n < weights->rows; n++)
-        y[n] = (float)dot(x, weights, n, 0, weights->columns);
+    size_t batch = row / (call->rows / call->node->batches);
+    for (uint32_t n = 0; n < call->output.columns; n++)
+        y[n] = (float)dot(x, weights, batch * call->output.columns + n, 0, weights->columns);
+}
+
+static void scale(const pm_cpu_call *call, uint32_t row) {
+    const float *x = pm_cpu_row(&call->inputs[0], row);
+    float *y = pm_cpu_row(&call->output, row);
+    for (uint32_t c = 0; c < call->output.columns; c++)
+        y[c] = x[c] * call->node->factor;
 }
 
 static void unary(const pm_cpu_call *call, uint32_t row) {
@@ -58,20 +124,30 @@ static void unary(const pm_cpu_call *call, uint32_t row) {
         case PM_UNARY_SILU:
             y[c] = x[c] / (1 + expf(-x[c]));
             break;
+        case PM_UNARY_RELU:
+            y[c] = x[c] < 0 ? 0 : x[c];
+            break;
+        case PM_UNARY_GELU:
+            y[c] = (float)(x[c] * erfc(-x[c] / sqrt(2)) / 2);
+            break;
         }
 }
 
 static void binary(const pm_cpu_call *call, uint32_t row) {
     const float *a = pm_cpu_row(&call->inputs[0], row);
-    const float *b = pm_cpu_row(&call->inputs[1], row);
+    const float *b = pm_cpu_repeated_row(call, row);
+    size_t step = call->inputs[1].columns > 1;
     float *y = pm_cpu_row(&call->output, row);
     for (uint32_t c = 0; c < call->output.columns; c++)
         switch (call->node->binary) {
         case PM_BINARY_ADD:
-            y[c] = a[c] + b[c];
+            y[c] = a[c] + b[c * step];
             break;
         case PM_BINARY_MULTIPLY:
-            y[c] = a[c] * b[c];
+            y[c] = a[c] * b[c * step];
+            break;
+        case PM_BINARY_DIVIDE:
+            y[c] = a[c] / b[c * step];
             break;
         }
 }
@@ -115,13 +191,13 @@ static size_t key_column(const pm_cpu_call *call, size_t head) {
 static double score(const pm_cpu_call *call, uint32_t row, size_t head, uint32_t position) {
     size_t head_size = call->node->attention.head_size;
     const float *query = (const float *)pm_cpu_row(&call->inputs[0], row) + head * head_size;
-    size_t cache_row = pm_cpu_cache_row(&call->inputs[4], position);
-    return dot(query, &call->inputs[1], cache_row, key_column(call, head), head_size) * call->node->attention.scale;
+    size_t key_row = pm_cpu_key_row(call, row, position);
+    return dot(query, &call->inputs[1], key_row, key_column(call, head), head_size) * call->node->attention.scale;
 }
 
 static void attend_head(const pm_cpu_call *call, uint32_t row, size_t head) {
     size_t head_size = call->node->attention.head_size;
-    uint32_t last = pm_cpu_index(&call->inputs[3], row);
+    uint32_t last = pm_cpu_last_position(call, row);
     float *y = (float *)pm_cpu_row(&call->output, row) + head * head_size;
     double highest = -INFINITY;
     for (uint32_t position = 0; position <= last; position++)
@@ -134,8 +210,8 @@ static void attend_head(const pm_cpu_call *call, uint32_t row, size_t head) {
         for (uint32_t position = 0; position <= last; position++) {
             float values[CHUNK];
             double weight = exp(score(call, row, head, position) - highest);
-            length = read_chunk(&call->inputs[2], pm_cpu_cache_row(&call->inputs[4], position),
-                                key_column(call, head) + done, head_size - done, values);
+            length = read_chunk(&call->inputs[2], pm_cpu_key_row(call, row, position), key_column(call, head) + done,
+                                head_size - done, values);
             total += weight;
             for (size_t i = 0; i < length; i++)
                 sums[i] += weight * values[i];
@@ -151,11 +227,24 @@ static void attention(const pm_cpu_call *call, uint32_t row) {
 }
 
 void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row) {
-    static void (*const loops[])(const pm_cpu_call *, uint32_t) = {
-        [PM_OP_GATHER] = gather,           [PM_OP_RMS_NORM] = rms_norm,
-        [PM_OP_MATMUL] = matmul,           [PM_OP_UNARY] = unary,
-        [PM_OP_BINARY] = binary,           [PM_OP_ROPE] = rope,
-        [PM_OP_CACHE_WRITE] = cache_write, [PM_OP_ATTENTION] = attention,
+    static void (*const loops[PM_OP_COUNT])(const pm_cpu_call *, uint32_t) = {
+        [PM_OP_LOAD] = load_or_view,
+        [PM_OP_LOAD_INDICES] = load_or_view,
+        [PM_OP_STORE] = store,
+        [PM_OP_VIEW] = load_or_view,
+        [PM_OP_CONCATENATE] = concatenate,
+        [PM_OP_GATHER] = gather,
+        [PM_OP_RMS_NORM] = norm,
+        [PM_OP_LAYER_NORM] = norm,
+        [PM_OP_SOFTMAX] = softmax,
+        [PM_OP_MATMUL] = matmul,
+        [PM_OP_SCALE] = scale,
+        [PM_OP_UNARY] = unary,
+        [PM_OP_BINARY] = binary,
+        [PM_OP_ROPE] = rope,
+        [PM_OP_CACHE_WRITE] = cache_write,
+        [PM_OP_ATTENTION] = attention,
+        [PM_OP_DENSE_ATTENTION] = attention,
     };
     loops[call->node->op](call, row);
 }

@@ -53,24 +53,10 @@ pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t s
     return launch_copy(s, places->own, 4, port, false, err);
 }
 
-/* The bytes from a load's or a store's first element to its last. */
-static pumice_range span_of(const pm_node *node) {
-    return (pumice_range){node->storage.range.buffer, node->storage.range.offset + node->view.offset * sizeof(float),
-                          (pm_view_end(&node->view) - node->view.offset) * sizeof(float)};
-}
-
-static bool overlap(pumice_range a, pumice_range b) {
-    return a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size;
-}
-
-static uint64_t misalignment(const pm_schedule *s, pumice_range span) {
-    return span.offset % PM_MAX(s->gpu->info->limits.binding_alignment, 16);
-}
-
 static pumice_status copy_storage(pm_schedule *s, const pm_node *node, pm_place value, uint32_t columns,
                                   pumice_error *err) {
-    pumice_range span = span_of(node);
-    uint64_t lead = misalignment(s, span);
+    pumice_range span = pm_storage_span(node);
+    uint64_t lead = span.offset % pm_value_layout_of(s).alignment;
     viewed side = {node->view, {.range = {span.buffer, span.offset - lead, span.size + lead}}, 4};
     side.view.offset = (uint32_t)(lead / sizeof(float));
     if (side.place.range.size > s->gpu->base.largest_array_bytes)
@@ -80,65 +66,12 @@ static pumice_status copy_storage(pm_schedule *s, const pm_node *node, pm_place 
     return launch_copy(s, value, columns, side, node->op == PM_OP_STORE, err);
 }
 
-/* Whether the storage under a load or a store is laid out as this value is. */
-static bool lies_as_value(const pm_schedule *s, const pm_node *node, const pm_node *value) {
-    return pm_view_is_contiguous(&node->view) && misalignment(s, span_of(node)) == 0 && !value->is_output &&
-           (value->columns % 4 == 0 || value->op == PM_OP_LOAD_INDICES) &&
-           span_of(node).size <= s->gpu->base.largest_array_bytes;
-}
-
-bool pm_view_is_free(const pm_graph *graph, const pm_node *node) {
-    const pm_node *input = &graph->nodes.items[node->inputs[0]];
-    bool pads_alike = node->columns == input->columns || (node->columns | input->columns) % 4 == 0;
-    return pm_view_is_contiguous(&node->view) && node->view.offset == 0 && pads_alike && !node->is_output;
-}
-
 static pumice_status lower_load(pm_schedule *s, pm_value load, pumice_error *err) {
     const pm_node *node = pm_node_of(s, load);
-    bool stays = lies_as_value(s, node, node);
-    for (pm_value later = load + 1; later <= s->values[load].last_use && stays; later++) {
-        const pm_node *other = pm_node_of(s, later);
-        stays = other->op != PM_OP_CALLBACK && !(other->op == PM_OP_STORE && overlap(span_of(node), span_of(other)));
-    }
-    if (stays) {
-        s->values[load].own.range = span_of(node);
-        return PUMICE_OK;
-    }
     PM_TRY(pm_schedule_value(s, load, err));
+    if (s->aliases[load].lies_in)
+        return PUMICE_OK;
     return copy_storage(s, node, s->values[load].own, node->op == PM_OP_LOAD ? node->columns : node->rows.most, err);
-}
-
-/* Whether a step would spoil a loaded value that is still needed, were it to write to `span`. */
-static bool spoils_a_load(const pm_schedule *s, const pm_step *step, pumice_range span) {
-    bool writes_what_it_read = step->kind == PM_STEP_POINTWISE && step->rope == PM_NO_VALUE;
-    for (pm_value value = 0; value < step->result; value++) {
-        const pm_value_places *places = &s->values[value];
-        pumice_range held = places->own.range;
-        bool is_in_place = writes_what_it_read && places->last_use == step->result && held.offset == span.offset &&
-                           held.size == span.size;
-        if (places->last_use >= step->result && overlap(held, span) && !is_in_place)
-            return true;
-    }
-    return false;
-}
-
-bool pm_write_straight_to_storage(pm_schedule *s, const pm_step *step) {
-    /* The store must be the result's last use, and only free views may come between. */
-    pm_value next = step->result + 1;
-    if (next > s->values[step->result].last_use)
-        return false;
-    while (pm_node_of(s, next)->op == PM_OP_VIEW && pm_node_of(s, next)->inputs[0] == next - 1 &&
-           pm_view_is_free(s->graph, pm_node_of(s, next)) && next < s->values[step->result].last_use)
-        next++;
-    const pm_node *store = pm_node_of(s, next);
-    const pm_node *result = pm_node_of(s, step->result);
-    if (store->op != PM_OP_STORE || store->inputs[0] != next - 1 || s->values[step->result].last_use != next ||
-        pm_view_count(&store->view) != (uint64_t)result->rows.most * result->columns ||
-        !lies_as_value(s, store, result) || spoils_a_load(s, step, span_of(store)))
-        return false;
-    s->values[step->result].own.range = span_of(store);
-    s->values[next].own.range = span_of(store);
-    return true;
 }
 
 static pumice_status lower_concatenation(pm_schedule *s, pm_value result, pumice_error *err) {
@@ -162,12 +95,12 @@ pumice_status pm_lower_view(pm_schedule *s, const pm_step *step, pumice_error *e
     pm_place input = s->values[step->input].own;
     uint32_t input_columns = pm_node_of(s, step->input)->columns;
     if (node->op == PM_OP_STORE)
-        return own->range.buffer ? PUMICE_OK : copy_storage(s, node, input, input_columns, err);
-    if (node->op == PM_OP_VIEW && pm_view_is_free(s->graph, node)) {
+        return s->aliases[step->node].lies_in ? PUMICE_OK : copy_storage(s, node, input, input_columns, err);
+    if (s->aliases[step->node].is_its_input) {
         *own = input;
         return PUMICE_OK;
     }
-    PM_TRY(pm_schedule_result(s, step, err));
+    PM_TRY(pm_schedule_value(s, step->result, err));
     if (node->op == PM_OP_CONCATENATE)
         return lower_concatenation(s, step->node, err);
     return launch_copy(s, *own, node->columns, (viewed){node->view, input, input_columns}, false, err);

@@ -24,15 +24,15 @@ pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *er
     pm_value_places *places = &s->values[value];
     if (node->op == PM_OP_CACHE_WRITE)
         return PUMICE_OK;
+    if (s->aliases[value].lies_in) {
+        places->own.range = pm_storage_span(s->aliases[value].lies_in);
+        return PUMICE_OK;
+    }
     /* Outputs are written straight to the host's memory, which saves a copy and its barrier. */
     PM_TRY(pm_schedule_block(s, node->is_output ? PM_REGION_OUTPUTS : PM_REGION_SCRATCH, bytes_of(node), &places->own,
                              err));
     places->port = places->own;
     return PUMICE_OK;
-}
-
-pumice_status pm_schedule_result(pm_schedule *s, const pm_step *step, pumice_error *err) {
-    return pm_write_straight_to_storage(s, step) ? PUMICE_OK : pm_schedule_value(s, step->result, err);
 }
 
 pm_launch pm_launch_for(const pm_schedule *s, pm_value result) {
@@ -116,7 +116,7 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     if (node->op == PM_OP_LOAD || node->op == PM_OP_LOAD_INDICES || node->op == PM_OP_STORE || node->op == PM_OP_VIEW ||
         node->op == PM_OP_CONCATENATE)
         return pm_lower_view(s, step, err);
-    PM_TRY(pm_schedule_result(s, step, err));
+    PM_TRY(pm_schedule_value(s, step->result, err));
     if (step->kind == PM_STEP_PRODUCT)
         return pm_lower_product(s, step, err);
     if (step->kind == PM_STEP_POINTWISE)
@@ -126,20 +126,6 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     if (node->op == PM_OP_ATTENTION || node->op == PM_OP_DENSE_ATTENTION)
         return pm_lower_attention(s, step->node, err);
     return pm_lower_norm(s, step->node, err);
-}
-
-/* An op inside a step reads its inputs where the step ends, and a free view keeps its input's memory in use. */
-static void find_last_uses(pm_schedule *s, const pm_steps *steps) {
-    size_t later_steps = steps->count;
-    for (pm_value value = (pm_value)s->graph->nodes.count; value-- > 0;) {
-        const pm_node *node = pm_node_of(s, value);
-        bool ends_step = later_steps > 0 && steps->items[later_steps - 1].result == value;
-        later_steps -= ends_step;
-        bool passes_on = !ends_step || (node->op == PM_OP_VIEW && pm_view_is_free(s->graph, node));
-        pm_value use = passes_on ? PM_MAX(s->values[value].last_use, value) : value;
-        for (uint32_t i = 0; i < node->input_count; i++)
-            s->values[node->inputs[i]].last_use = PM_MAX(s->values[node->inputs[i]].last_use, use);
-    }
 }
 
 static bool has_extents(const pm_graph *graph) {
@@ -172,12 +158,13 @@ pumice_status pm_schedule_build(pm_schedule *s, pumice_error *err) {
     if (s->graph->error.status != PUMICE_OK)
         return pm_fail(err, s->graph->error.status, "%s", s->graph->error.message);
     s->values = PM_NEW(pm_value_places, s->graph->nodes.count);
-    if (!s->values)
+    s->aliases = PM_NEW(pm_alias, s->graph->nodes.count);
+    if (!s->values || !s->aliases)
         return pm_fail_memory(err);
     PM_TRY(place_sources(s, err));
     pm_steps steps = {0};
     pumice_status status = pm_fuse(s->graph, s->options.unfused ? NULL : pm_product_can_fuse, &steps, err);
-    find_last_uses(s, &steps);
+    pm_find_aliases(s->graph, &steps, pm_value_layout_of(s), s->aliases);
     for (size_t i = 0; i < steps.count && status == PUMICE_OK; i++)
         status = lower_step(s, &steps.items[i], err);
     pm_free(steps.items);
@@ -189,4 +176,5 @@ void pm_schedule_free(pm_schedule *s) {
         pm_free(s->blocks[region].items);
     pm_free(s->launches.items);
     pm_free(s->values);
+    pm_free(s->aliases);
 }

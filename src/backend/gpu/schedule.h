@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/gpu/tensors.h"
-#include "tensor/fuse.h"
+#include "tensor/alias.h"
 #include "tensor/plan.h"
 
 /* Each is one buffer, which all graphs of a program share. */
@@ -36,7 +36,6 @@ typedef struct pm_value_places {
     pm_place port;                 /* where the host does */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
     uint32_t narrowed_batches;     /* of that product, else 0 */
-    pm_value last_use;             /* the end of the last step that needs its memory */
 } pm_value_places;
 
 typedef struct pm_schedule {
@@ -45,6 +44,7 @@ typedef struct pm_schedule {
     pm_program_options options;
     pm_cookbook *book;
     pm_value_places *values;
+    pm_alias *aliases;
     pm_value_places extents;
     PM_LIST(pm_block) blocks[PM_REGION_COUNT];
     PM_LIST(pm_launch) launches;
@@ -70,12 +70,14 @@ static inline pm_type pm_type_of(const pm_graph *graph, pm_value value) {
     return tensor ? tensor->type : PM_TYPE_F32;
 }
 
+static inline pm_value_layout pm_value_layout_of(const pm_schedule *s) {
+    return (pm_value_layout){4, PM_MAX(s->gpu->info->limits.binding_alignment, 16), s->gpu->base.largest_array_bytes};
+}
+
 /* A block lives from the first launch that binds it to the last. */
 pumice_status pm_schedule_block(pm_schedule *s, pm_region region, uint64_t size, pm_place *place, pumice_error *err);
-/* Gives a computed value its own place. */
+/* Gives a computed value its place: its own, or the storage that it can lie in. */
 pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *err);
-/* The same for a step's result, which goes straight to the storage that it is bound for, if it can. */
-pumice_status pm_schedule_result(pm_schedule *s, const pm_step *step, pumice_error *err);
 /* A launch that writes `result`, which has its place, with the result's row count and pitch. */
 pm_launch pm_launch_for(const pm_schedule *s, pm_value result);
 /* Divides the launch's rows into batches, along the grid's third axis. */
@@ -107,10 +109,6 @@ pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_
 pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t size, pumice_error *err);
 /* A load, a store, a view or a concatenation. */
 pumice_status pm_lower_view(pm_schedule *s, const pm_step *step, pumice_error *err);
-/* Whether a PM_OP_VIEW is its input's own memory. */
-bool pm_view_is_free(const pm_graph *graph, const pm_node *node);
-/* Places the step's result where the next op would store it, if that is safe. */
-bool pm_write_straight_to_storage(pm_schedule *s, const pm_step *step);
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err);
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
 pumice_status pm_lower_attention(pm_schedule *s, pm_value attention, pumice_error *err);

@@ -131,6 +131,9 @@ DECLARE_QUANTISED(q8_0);
 
 /* From rows.c. */
 float pm_avx2_exponentiate(float scores[PM_PAGE_ROWS], float *highest);
-void pm_avx2_rms_norm(const pm_cpu_call *call, uint32_t row);
+void pm_avx2_norm(const pm_cpu_call *call, uint32_t row);
+void pm_avx2_softmax(const pm_cpu_call *call, uint32_t row);
+void pm_avx2_scale(const pm_cpu_call *call, uint32_t row);
+void pm_avx2_binary(const pm_cpu_call *call, uint32_t row);
 void pm_avx2_unary(const pm_cpu_call *call, uint32_t row);
 void pm_avx2_cache_write(const pm_cpu_call *call, uint32_t row);
