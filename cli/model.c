@@ -21,16 +21,13 @@ pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments,
     CLI_TRY(pumice_hub_resolve(model->path, desc, &model->download, err));
     cli_clear_progress();
     model->path = model->download;
-#else
-    (void)with_weights;
-    (void)err;
 #endif
-    return PUMICE_OK;
+    return with_weights ? pumice_model_check(model->path, err) : PUMICE_OK;
 }
 
 pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err) {
-    pumice_device_desc desc = cli_device_desc(arguments);
-    return pumice_device_open(&desc, &model->device, err);
+    model->arguments = arguments;
+    return cli_open_device(arguments, cli_device_desc(arguments), &model->device, err);
 }
 
 pumice_status cli_model_load_weights(cli_model *model, pumice_error *err) {
@@ -50,7 +47,7 @@ pumice_status cli_model_create_session(cli_model *model, const cli_arguments *ar
 void cli_model_close(cli_model *model) {
     pumice_session_destroy(model->session);
     pumice_model_close(model->model);
-    pumice_device_close(model->device);
+    cli_close_device(model->arguments, model->device);
     pumice_tokenizer_close(model->tokenizer);
     pumice_free(model->download);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device.h"
+#include "profile.h"
 
 #include <pumice/llm.h>
 
@@ -15,12 +16,13 @@ typedef struct cli_model {
     char *download; /* the path that a hub name came to */
     const char *path;
     pumice_tokenizer *tokenizer;
+    const cli_arguments *arguments; /* that the device was opened with */
     pumice_device *device;
     pumice_model *model;
     pumice_session *session;
 } cli_model;
 
-/* Finds the first operand on disk, downloading it if it is a hub name. */
+/* Finds the first operand on disk, downloading it if it is a hub name, and checks its weights if they are wanted. */
 pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err);
 pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err);
 pumice_status cli_model_load_weights(cli_model *model, pumice_error *err);

@@ -29,6 +29,7 @@ typedef struct job {
     pumice_tokens prompt;
     bool starts_text;
     bool line_is_open;
+    pumice_error write_error;
 } job;
 
 /* The newline that ends a file or an `echo` is not part of the prompt. */
@@ -77,7 +78,8 @@ static bool print_text(void *user, int32_t token, const char *text, size_t size)
     job *run = user;
     if (size > 0)
         run->line_is_open = text[size - 1] != '\n';
-    return fwrite(text, 1, size, stdout) == size && fflush(stdout) == 0 && !cli_interrupted();
+    fwrite(text, 1, size, stdout);
+    return cli_flush_output(&run->write_error) == PUMICE_OK && !cli_interrupted();
 }
 
 static uint64_t seed_from_clock(void) {
@@ -109,7 +111,8 @@ static pumice_status generate(job *run, pumice_error *err) {
     if (stop == PUMICE_STOP_CONTEXT_FULL)
         cli_notice("stopped because the context of %u tokens is full (see --context)",
                    pumice_session_get_info(run->model.session)->context);
-    return cli_flush_output(err);
+    *err = run->write_error;
+    return err->status;
 }
 
 static pumice_status answer(job *run, pumice_error *err) {
@@ -137,6 +140,6 @@ const cli_command CLI_RUN = {
                "as owner/name.\nWithout PROMPT it reads standard input.",
     .least_operands = 1,
     .most_operands = 2,
-    .options = {OPTIONS, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS},
+    .options = {OPTIONS, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = run_command,
 };

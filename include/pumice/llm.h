@@ -57,6 +57,8 @@ typedef struct pumice_model_info {
     uint64_t weight_bytes;
 } pumice_model_info;
 
+/* Finds the faults in a model's files that opening it would find, within milliseconds and with no device. */
+PUMICE_API pumice_status pumice_model_check(const char *path, pumice_error *err);
 PUMICE_API pumice_status pumice_model_open(pumice_device *device, const char *path, const pumice_model_desc *desc,
                                            pumice_model **model, pumice_error *err);
 PUMICE_API void pumice_model_close(pumice_model *model);

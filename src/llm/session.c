@@ -110,11 +110,14 @@ pumice_status pumice_session_rewind(pumice_session *session, size_t length, pumi
     return PUMICE_OK;
 }
 
-/* A NaN anywhere in the layers reaches every logit of its row, so one logit tells. A scan would slow generating. */
-static bool are_finite(const pumice_logits *logits) {
+/* A NaN anywhere in the layers reaches every logit of its row, so one logit tells. That spares generating a second
+ * scan, after the sampler's. */
+static bool are_finite(const pumice_session *session, const pumice_logits *logits) {
+    size_t columns = session->options.all_logits ? pm_session_vocabulary(session) : 1;
     for (size_t row = 0; row < logits->rows; row++)
-        if (!isfinite(logits->values[row * logits->pitch]))
-            return false;
+        for (size_t column = 0; column < columns; column++)
+            if (!isfinite(logits->values[row * logits->pitch + column]))
+                return false;
     return true;
 }
 
@@ -139,7 +142,7 @@ static pumice_status run_step(pumice_session *session, uint32_t count, pumice_er
     pm_sequence_resize(&session->sequence, &session->pool, session->cached + count);
     pumice_logits logits;
     PM_TRY(pm_runner_step(session->runner, &session->sequence, session->tokens, session->cached, count, &logits, err));
-    if (!are_finite(&logits))
+    if (!are_finite(session, &logits))
         return widen_cache(session, err);
     session->cached += count;
     session->logits = logits;

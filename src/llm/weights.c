@@ -157,6 +157,8 @@ static pumice_status load_all(loader *load, pm_backend *backend, const pumice_pr
     PM_TRY(add_embedding_and_output(load, err));
     PM_TRY(make_rope_frequencies(load, weights, err));
     PM_TRY(refuse_unused(load, err));
+    if (!backend)
+        return PUMICE_OK;
 
     weights->tensors = PM_NEW(pm_tensor *, load->descs.count);
     if (!weights->tensors)

@@ -26,7 +26,8 @@ typedef struct pm_weights {
 } pm_weights;
 
 /* Fills in the architecture's vocabulary if that is 0. A tensor that has no place in the architecture is refused. The
- * checkpoint must outlive the weights, which need pm_weights_free also after a failure. */
+ * checkpoint must outlive the weights, which need pm_weights_free also after a failure. Without a back end it
+ * only checks them. */
 pumice_status pm_weights_load(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_backend *backend,
                               const pumice_progress *progress, pm_weights *weights, pumice_error *err);
 void pm_weights_free(pm_weights *weights, pm_backend *backend);

@@ -1,0 +1,1 @@
+pumice_pytest(checkpoint_files test_files.py)

@@ -1,0 +1,203 @@
+"""Every form of a model file gives the same logits, and a bad one gets one line that names it and the cause."""
+
+import json
+import os
+import struct
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from llm.command import logits_of, pumice, refusal_to_load
+from llm.model_files import TINY_CONFIG, random_weights, write_folder, write_gguf
+
+WEIGHTS = random_weights(TINY_CONFIG)
+TOKENS = [5, 6, 7]
+
+
+@pytest.fixture
+def gguf_file(tmp_path):
+    path = tmp_path / "model.gguf"
+    write_gguf(path, TINY_CONFIG, WEIGHTS, settings={"general.tags": ["tiny", "random"], "general.sizes": [1, 2]})
+    return path
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_folder(tmp_path / "model", TINY_CONFIG, WEIGHTS)
+
+
+def shard(folder):
+    (folder / "model.safetensors").unlink()
+    files = {name: f"model-0000{i % 3 + 1}-of-00003.safetensors" for i, name in enumerate(WEIGHTS)}
+    for file in set(files.values()):
+        safetensors.numpy.save_file({name: WEIGHTS[name] for name in files if files[name] == file}, folder / file)
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+
+
+def as_version_1(data):
+    """The same file with 32-bit counts, lengths and dimensions. It handles the value types of `gguf_file`."""
+    position, out = 8, bytearray(b"GGUF\1\0\0\0")
+
+    def copy(size):
+        nonlocal position
+        position += size
+        out.extend(data[position - size : position])
+        return int.from_bytes(data[position - size : position], "little")
+
+    def narrow():
+        nonlocal position
+        value = copy(4)
+        position += 4
+        return value
+
+    def copy_value(kind):
+        if kind == 9:
+            element = copy(4)
+            for _ in range(narrow()):
+                copy_value(element)
+        else:
+            copy(narrow() if kind == 8 else 4)
+
+    tensors, settings = narrow(), narrow()
+    for _ in range(settings):
+        copy(narrow())
+        copy_value(copy(4))
+    for _ in range(tensors):
+        copy(narrow())
+        for _ in range(copy(4)):
+            narrow()
+        copy(12)
+    return out + bytes(-len(out) % 32) + data[position + -position % 32 :]
+
+
+def test_gguf_versions_and_alignments(gguf_file):
+    expected = logits_of(gguf_file, TOKENS)
+    data = gguf_file.read_bytes()
+    for variant in (as_version_1(data), b"GGUF\2" + data[5:]):
+        gguf_file.write_bytes(variant)
+        np.testing.assert_array_equal(logits_of(gguf_file, TOKENS), expected)
+    write_gguf(gguf_file, TINY_CONFIG, WEIGHTS, settings={"general.alignment": 4096})
+    np.testing.assert_array_equal(logits_of(gguf_file, TOKENS), expected)
+
+
+def test_ways_to_name_a_folder(folder, monkeypatch):
+    expected = logits_of(folder, TOKENS)
+    folder = folder.rename(folder.with_name("моя модель 🌋"))
+    monkeypatch.chdir(folder)
+    for path in (folder, f"{folder}/", ".", folder / "model.safetensors", "model.safetensors"):
+        np.testing.assert_array_equal(logits_of(path, TOKENS), expected)
+    shard(folder)
+    for path in (folder, folder / "model-00002-of-00003.safetensors"):
+        np.testing.assert_array_equal(logits_of(path, TOKENS), expected)
+
+
+def test_config_as_editors_save_it(folder):
+    expected = logits_of(folder, TOKENS)
+    config = folder / "config.json"
+    text = config.read_text()
+    config.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    np.testing.assert_array_equal(logits_of(folder, TOKENS), expected)
+    config.write_text(text, encoding="utf-16")
+    assert "config.json: not a JSON object in UTF-8: it is UTF-16" in refusal_to_load(folder)
+    config.write_text(text.replace("\n}", ",\n}"))
+    assert "config.json: line 11" in refusal_to_load(folder)
+
+
+def test_missing_files(folder, tmp_path):
+    assert f"{tmp_path}/absent.gguf" in refusal_to_load(tmp_path / "absent.gguf")
+    shard(folder)
+    (folder / "model-00003-of-00003.safetensors").unlink()
+    assert f"{folder}/model-00003-of-00003.safetensors" in refusal_to_load(folder)
+    index = folder / "model.safetensors.index.json"
+    index.write_text(json.dumps({"weight_map": {"lm_head.weight": "../other.safetensors"}}))
+    assert "lm_head.weight is not one of this folder" in refusal_to_load(folder)
+    index.unlink()
+    assert f"{folder}: the folder has no model.safetensors" in refusal_to_load(folder)
+    (folder / "pytorch_model.bin").touch()
+    assert "pickle (pytorch_model.bin)" in refusal_to_load(folder)
+    (folder / "config.json").unlink()
+    assert f"{folder}: the folder has no config.json" in refusal_to_load(folder)
+
+
+def test_cut_short_files(gguf_file, folder):
+    for path, model in ((gguf_file, gguf_file), (folder / "model.safetensors", folder)):
+        data = path.read_bytes()
+        for size in (9, 30, 200, 1000, len(data) // 2, len(data) - 1):
+            path.write_bytes(data[:size])
+            line = refusal_to_load(model)
+            assert f"{path}: the file is cut short or damaged: it has {size} bytes" in line
+            assert size < len(data) // 2 or f"needs at least {len(data)} " in line
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "empty"),
+        (b"\n<!DOCTYPE html><html>Sign in</html>", "HTML"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n", "Git LFS pointer"),
+        (b"PK\3\4" + bytes(40), "PyTorch pickle"),
+        (b"\x80\2\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19.", "Python pickle"),
+        (b'{"error": "Invalid username or password."}', "JSON text"),
+        (b"tjgg\3\0\0\0", "GGML"),
+        (b"Entry not found", "15 bytes"),
+    ],
+)
+def test_foreign_files(content, words, gguf_file, folder):
+    for path, model in ((gguf_file, gguf_file), (folder / "model.safetensors", folder)):
+        path.write_bytes(content)
+        line = refusal_to_load(model)
+        assert f"{path}: not a" in line and words in line
+
+
+@pytest.mark.parametrize(("version", "words"), [(b"\4\0\0\0", "version 4"), (b"\0\0\0\3", "big-endian")])
+def test_other_gguf_versions(version, words, gguf_file):
+    gguf_file.write_bytes(b"GGUF" + version + gguf_file.read_bytes()[8:])
+    assert words in refusal_to_load(gguf_file)
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"dtype": "F32", "shape": [2], "data_offsets": [0, 4]}, "4 bytes for 2 F32 values"),
+        ({"dtype": "F32", "shape": [1 << 62, 4], "data_offsets": [0, 0]}, "valid dtype, shape or data_offsets"),
+        ({"dtype": "F32", "shape": [-1], "data_offsets": [0, 4]}, "valid dtype, shape or data_offsets"),
+        ({"dtype": "F32", "shape": [1], "data_offsets": [4, 0]}, "valid dtype, shape or data_offsets"),
+        ({"dtype": "F32", "shape": [1], "data_offsets": [(1 << 63) - 5, (1 << 63) - 1]}, "cut short"),
+    ],
+)
+def test_inconsistent_safetensors(entry, words, folder):
+    header = json.dumps({"a": entry}).encode()
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + bytes(8))
+    assert words in refusal_to_load(folder)
+
+
+def test_tensors_beyond_4_gib(folder):
+    expected = logits_of(folder, TOKENS)
+    path = folder / "model.safetensors"
+    data = path.read_bytes()
+    data_start = 8 + struct.unpack_from("<Q", data)[0]
+    table = json.loads(data[8:data_start])
+    for entry in table.values():
+        entry["data_offsets"] = [offset + (1 << 32) for offset in entry["data_offsets"]]
+    header = json.dumps(table).encode()
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", len(header)) + header)
+        file.seek(1 << 32, os.SEEK_CUR)
+        file.write(data[data_start:])
+    np.testing.assert_array_equal(logits_of(folder, TOKENS), expected)
+
+
+@pytest.mark.parametrize("rounds", [100, pytest.param(3000, marks=pytest.mark.long)])
+def test_damaged_headers_never_crash(rounds, gguf_file, folder):
+    rng = np.random.default_rng(0)
+    for path in (gguf_file, folder / "model.safetensors"):
+        data = path.read_bytes()
+        refusals = 0
+        for _ in range(rounds):
+            position = rng.integers(2000)
+            path.write_bytes(data[:position] + bytes([rng.choice([0, 1, 9, 0x39, 0x80, 0xFF])]) + data[position + 1 :])
+            result = pumice("logits", path, "--tokens", 1, "-o", os.devnull)
+            lines = result.stderr.decode().splitlines()
+            assert result.returncode == 0 or (result.returncode == 1 and path.name in lines[-1]), (position, lines)
+            refusals += result.returncode
+        assert refusals > rounds // 4

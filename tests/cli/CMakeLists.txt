@@ -1,0 +1,1 @@
+pumice_pytest(cli_command test_command.py)

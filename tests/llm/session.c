@@ -1,0 +1,251 @@
+/* Sessions: feeding, rewinding, their limits, and values that leave f16's range. */
+#include "llm/tiny_model.h"
+#include "support/check.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <string.h>
+
+typedef struct row {
+    float logits[TINY_VOCABULARY];
+} row;
+
+static pumice_session *create(const tiny_model *tiny, const pumice_session_desc *desc) {
+    pumice_session *session = NULL;
+    CHECK_OK(pumice_session_create(tiny->model, desc, &session, &test_error));
+    return session;
+}
+
+static row feed(pumice_session *session, const int32_t *tokens, size_t count) {
+    pumice_logits logits;
+    CHECK_OK(pumice_session_feed(session, tokens, count, &logits, &test_error));
+    row last;
+    memcpy(last.logits, logits.values + (logits.rows - 1) * logits.pitch, sizeof last.logits);
+    return last;
+}
+
+static row feed_fresh(const tiny_model *tiny, const pumice_session_desc *desc, const int32_t *tokens, size_t count) {
+    pumice_session *session = create(tiny, desc);
+    row last = feed(session, tokens, count);
+    pumice_session_destroy(session);
+    return last;
+}
+
+/* Within this part of the largest logit. */
+static const float EXACT = 0, IN_F32 = 1e-4F, BY_DEFAULT = 2e-2F;
+
+static void check_close(const row *actual, const row *expected, float tolerance) {
+    float largest = 0;
+    for (size_t i = 0; i < TINY_VOCABULARY; i++)
+        largest = fmaxf(largest, fabsf(expected->logits[i]));
+    CHECK(largest > 0);
+    for (size_t i = 0; i < TINY_VOCABULARY; i++)
+        CHECK_THAT(fabsf(actual->logits[i] - expected->logits[i]) <= tolerance * largest, "logit %zu is %g, not %g", i,
+                   actual->logits[i], expected->logits[i]);
+}
+
+static void random_tokens(int32_t *tokens, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        tokens[i] = (int32_t)(TINY_FIRST_BYTE + random_bits() % 256);
+}
+
+#define F32_SESSION(...) PUMICE_DESC(pumice_session_desc, .precision = PUMICE_PRECISION_F32, __VA_ARGS__)
+
+static void the_last_logits_do_not_depend_on_the_steps(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t tokens[130];
+    random_tokens(tokens, PM_COUNT(tokens));
+    pumice_session *single = create(&tiny, F32_SESSION(.step = 1, .all_logits = true));
+    pumice_session *whole = create(&tiny, F32_SESSION(.step = 0));
+    pumice_session *parted = create(&tiny, F32_SESSION(.step = 20));
+    pumice_session *narrow = create(&tiny, NULL);
+    for (size_t count = 1; count <= PM_COUNT(tokens); count++) {
+        row expected = feed(single, tokens + count - 1, 1);
+        if (count > 2 && count % 32 > 1 && count != 31)
+            continue;
+        pumice_session *const sessions[] = {whole, parted, narrow};
+        for (size_t i = 0; i < PM_COUNT(sessions); i++) {
+            CHECK_OK(pumice_session_rewind(sessions[i], 0, &test_error));
+            row actual = feed(sessions[i], tokens, count);
+            check_close(&actual, &expected, sessions[i] == narrow ? BY_DEFAULT : IN_F32);
+        }
+    }
+    pumice_session_destroy(single);
+    pumice_session_destroy(whole);
+    pumice_session_destroy(parted);
+    pumice_session_destroy(narrow);
+    tiny_model_close(&tiny);
+}
+
+static void rewound_tokens_leave_no_trace(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t kept[70];
+    int32_t discarded[70];
+    random_tokens(kept, PM_COUNT(kept));
+    random_tokens(discarded, PM_COUNT(discarded));
+    pumice_session *session = create(&tiny, NULL);
+    pumice_session *fresh = create(&tiny, NULL);
+    row before = feed(session, kept, 62);
+    feed(fresh, kept, 62);
+    feed(session, discarded, PM_COUNT(discarded));
+    CHECK_OK(pumice_session_rewind(session, 62, &test_error));
+    for (size_t i = 62; i < PM_COUNT(kept); i++) {
+        row actual = feed(session, kept + i, 1);
+        row expected = feed(fresh, kept + i, 1);
+        check_close(&actual, &expected, EXACT);
+    }
+    const pumice_session_info *info = pumice_session_get_info(session);
+    CHECK(info->length == PM_COUNT(kept) && memcmp(info->tokens, kept, sizeof kept) == 0);
+
+    CHECK_OK(pumice_session_rewind(session, 62, &test_error));
+    row again = feed(session, NULL, 0);
+    check_close(&again, &before, BY_DEFAULT);
+    CHECK_FAILS(pumice_session_rewind(session, 63, &test_error), PUMICE_ERR_ARGUMENT,
+                "62 tokens cannot be rewound to 63");
+    pumice_session_destroy(session);
+    pumice_session_destroy(fresh);
+    tiny_model_close(&tiny);
+}
+
+static void a_cache_full_of_nan_leaves_no_trace(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t poison[TINY_CONTEXT];
+    int32_t tokens[40];
+    for (size_t i = 0; i < TINY_CONTEXT; i++)
+        poison[i] = TINY_NAN;
+    random_tokens(tokens, PM_COUNT(tokens));
+    const pumice_session_desc *descs[] = {F32_SESSION(.step = 0), NULL};
+    for (size_t i = 0; i < PM_COUNT(descs); i++) {
+        pumice_session *session = create(&tiny, descs[i]);
+        CHECK_FAILS(pumice_session_feed(session, poison, TINY_CONTEXT, NULL, &test_error), PUMICE_ERR_NUMERIC,
+                    "not finite");
+        CHECK(pumice_session_get_info(session)->length == 0);
+        feed(session, tokens, 5);
+        CHECK_OK(pumice_session_rewind(session, 2, &test_error));
+        feed(session, tokens + 2, PM_COUNT(tokens) - 3);
+        row actual = feed(session, tokens + PM_COUNT(tokens) - 1, 1);
+        row expected = feed_fresh(&tiny, descs[0], tokens, PM_COUNT(tokens));
+        check_close(&actual, &expected, descs[i] ? IN_F32 : BY_DEFAULT);
+        pumice_session_destroy(session);
+    }
+    tiny_model_close(&tiny);
+}
+
+static void values_beyond_f16_move_the_cache_to_f32(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t tokens[50];
+    random_tokens(tokens, PM_COUNT(tokens));
+    tokens[40] = TINY_HUGE;
+    const struct {
+        size_t count;
+        bool all_logits;
+    } feeds[] = {{1, false}, {9, false}, {9, true}};
+    for (size_t i = 0; i < PM_COUNT(feeds); i++) {
+        pumice_session *session =
+            create(&tiny, PUMICE_DESC(pumice_session_desc, .step = 40, .all_logits = feeds[i].all_logits));
+        const pumice_session_info *info = pumice_session_get_info(session);
+        uint64_t f16_bytes = info->cache_bytes;
+        int notices = tiny_notices("f32 cache");
+        feed(session, tokens, 40);
+        CHECK(tiny_notices("f32 cache") == notices);
+        for (size_t count = feeds[i].count; count > 0; count = info->length == 40 + feeds[i].count) {
+            row actual = feed(session, tokens + info->length, count);
+            row expected = feed_fresh(&tiny, F32_SESSION(.step = 0), tokens, info->length);
+            check_close(&actual, &expected, BY_DEFAULT);
+        }
+        CHECK(tiny_notices("f32 cache") == notices + 1 && info->cache_bytes == 2 * f16_bytes);
+        pumice_session_destroy(session);
+    }
+    tiny_model_close(&tiny);
+}
+
+static void refused_tokens_change_nothing(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t tokens[33];
+    random_tokens(tokens, PM_COUNT(tokens));
+    pumice_session *session =
+        create(&tiny, PUMICE_DESC(pumice_session_desc, .context = 32, .step = 31, .all_logits = true));
+    CHECK_FAILS(pumice_session_feed(session, tokens, 0, NULL, &test_error), PUMICE_ERR_ARGUMENT, "0 tokens");
+    CHECK_FAILS(pumice_session_feed(session, tokens, 33, NULL, &test_error), PUMICE_ERR_CONTEXT_FULL,
+                "33 tokens do not fit the context of 32");
+    CHECK_FAILS(pumice_session_feed(session, tokens, 32, NULL, &test_error), PUMICE_ERR_ARGUMENT,
+                "31 tokens at a time");
+    row before = feed(session, tokens, 30);
+    CHECK_FAILS(pumice_session_feed(session, (int32_t[]){5, TINY_VOCABULARY}, 2, NULL, &test_error),
+                PUMICE_ERR_ARGUMENT, "token 264 is outside the model's vocabulary of 264");
+    CHECK_FAILS(pumice_session_feed(session, (int32_t[]){-1}, 1, NULL, &test_error), PUMICE_ERR_ARGUMENT, "token -1");
+    CHECK_FAILS(pumice_session_feed(session, tokens, 3, NULL, &test_error), PUMICE_ERR_CONTEXT_FULL, "33 tokens");
+    row after = feed(session, NULL, 0);
+    check_close(&after, &before, EXACT);
+    pumice_session_destroy(session);
+    CHECK_FAILS(pumice_session_create(tiny.model, PUMICE_DESC(pumice_session_desc, .context = UINT32_MAX), &session,
+                                      &test_error),
+                PUMICE_ERR_ARGUMENT, "4294967295");
+    tiny_model_close(&tiny);
+}
+
+static bool stop_midway(void *user, const char *activity, uint64_t done, uint64_t total) {
+    return !(*(bool *)user && strcmp(activity, "reading") == 0 && done >= total / 2);
+}
+
+static void a_cancelled_feed_is_undone(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t tokens[40];
+    random_tokens(tokens, PM_COUNT(tokens));
+    bool cancels = true;
+    pumice_session *session = create(&tiny, F32_SESSION(.step = 8, .progress = {stop_midway, &cancels}));
+    feed(session, tokens, 4);
+    CHECK(pumice_session_feed(session, tokens + 4, 36, NULL, &test_error) == PUMICE_ERR_CANCELLED);
+    CHECK(pumice_session_get_info(session)->length == 4);
+    cancels = false;
+    row actual = feed(session, tokens + 4, 36);
+    row expected = feed_fresh(&tiny, F32_SESSION(.step = 0), tokens, PM_COUNT(tokens));
+    check_close(&actual, &expected, IN_F32);
+    pumice_session_destroy(session);
+    tiny_model_close(&tiny);
+}
+
+enum { THREADS = 4, THREAD_STEPS = 200 };
+
+typedef struct thread_work {
+    const tiny_model *tiny;
+    int32_t tokens[THREAD_STEPS];
+    row rows[THREAD_STEPS];
+} thread_work;
+
+static void *feed_one_by_one(void *argument) {
+    thread_work *work = argument;
+    pumice_session *session = create(work->tiny, PUMICE_DESC(pumice_session_desc, .step = 1));
+    for (size_t i = 0; i < THREAD_STEPS; i++)
+        work->rows[i] = feed(session, work->tokens + i, 1);
+    pumice_session_destroy(session);
+    return NULL;
+}
+
+static void sessions_on_several_threads_match_serial_ones(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    static thread_work parallel[THREADS];
+    static thread_work serial;
+    pthread_t threads[THREADS];
+    for (size_t i = 0; i < THREADS; i++) {
+        parallel[i].tiny = &tiny;
+        random_tokens(parallel[i].tokens, THREAD_STEPS);
+        CHECK(pthread_create(&threads[i], NULL, feed_one_by_one, &parallel[i]) == 0);
+    }
+    for (size_t i = 0; i < THREADS; i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+    for (size_t i = 0; i < THREADS; i++) {
+        serial = parallel[i];
+        feed_one_by_one(&serial);
+        for (size_t step = 0; step < THREAD_STEPS; step++)
+            check_close(&parallel[i].rows[step], &serial.rows[step], EXACT);
+    }
+    tiny_model_close(&tiny);
+}
+
+int main(int argc, char **argv) {
+    return RUN_TESTS(argc, argv, TEST(the_last_logits_do_not_depend_on_the_steps), TEST(rewound_tokens_leave_no_trace),
+                     TEST(a_cache_full_of_nan_leaves_no_trace), TEST(values_beyond_f16_move_the_cache_to_f32),
+                     TEST(refused_tokens_change_nothing), TEST(a_cancelled_feed_is_undone),
+                     TEST(sessions_on_several_threads_match_serial_ones));
+}

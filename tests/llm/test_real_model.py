@@ -1,0 +1,81 @@
+"""SmolLM2-135M-Instruct against transformers, and quantised against llama.cpp."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+import torch
+import transformers
+from llm.command import BUILD, output_of
+from llm.model_files import Type, write_gguf
+from llm.reference import TARGETS, check_against_llama_cpp, check_logits, reference_logits, reference_model
+
+TEXT = (
+    "Pumice forms when gas-rich lava is thrown from a volcano and cools so quickly that the bubbles stay trapped. "
+    "The stone is light enough to float, and rafts of it have drifted across the Pacific for 20 years."
+)
+QUESTION = "What is the capital of France?"
+
+
+@pytest.fixture(scope="module")
+def folder():
+    try:
+        patterns = ["*.json", "model.safetensors"]
+        return Path(huggingface_hub.snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=patterns))
+    except OSError as error:
+        pytest.skip(f"the model cannot be downloaded: {error}")
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+
+
+@pytest.fixture(scope="module")
+def tokenizer(folder):
+    return transformers.AutoTokenizer.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("target", ["cpu", *(pytest.param(gpu, marks=pytest.mark.long) for gpu in TARGETS[1:])])
+def test_logits(folder, model, tokenizer, target):
+    tokens = tokenizer.encode(TEXT)
+    check_logits(folder, tokens, reference_logits(model, tokens), target)
+
+
+@pytest.mark.parametrize("system", [None, "Answer in German."])
+def test_greedy_answer(folder, model, tokenizer, system):
+    messages = [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": QUESTION}]
+    prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+    answer = model.generate(**prompt, do_sample=False, max_new_tokens=12)[0, prompt["input_ids"].shape[1] :]
+    options = ["--system", system] * bool(system)
+    text = output_of("run", folder, QUESTION, "--temp", 0, "-n", 12, "--precision", "f32", *options)
+    assert text == tokenizer.decode(answer, skip_special_tokens=True)
+
+
+def test_the_example_answers(folder):
+    example = subprocess.run(
+        [BUILD / "examples" / "generate", folder, QUESTION],
+        env=os.environ | {"PUMICE_DEVICE": "cpu"},
+        capture_output=True,
+    )
+    assert example.returncode == 0 and b"Paris" in example.stdout
+
+
+@pytest.fixture(scope="module", params=["Q8_0", "Q4_0"])
+def quantised(request, folder, model, tokenizer, tmp_path_factory):
+    """The file, some tokens, and their logits by f32 arithmetic on the file's decoded weights."""
+    config = json.loads((folder / "config.json").read_text())
+    weights = {name: values.detach().numpy() for name, values in model.named_parameters()}
+    path = tmp_path_factory.mktemp("quantised") / "model.gguf"
+    decoded = write_gguf(path, config, weights, Type[request.param])
+    tokens = tokenizer.encode(TEXT)
+    return path, tokens, reference_logits(reference_model(config, decoded), tokens)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("target", TARGETS)
+def test_quantised_arithmetic_is_as_close_as_llama_cpps(quantised, target):
+    check_against_llama_cpp(*quantised, target)

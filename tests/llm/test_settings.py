@@ -1,0 +1,98 @@
+"""A setting or a tensor that would change the arithmetic is honoured or refused by name, never ignored."""
+
+import numpy as np
+import pytest
+from llm.command import logits_of, refusal_to_load
+from llm.model_files import TINY_CONFIG, Type, random_weights, write_folder, write_gguf
+
+WEIGHTS = random_weights(TINY_CONFIG)
+TOKENS = [5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"model_type": "gemma2"}, 'model_type is "gemma2"'),
+        ({"model_type": None}, "model_type is missing"),
+        ({"hidden_act": "gelu"}, 'hidden_act is "gelu"'),
+        ({"attention_bias": True}, "attention_bias is true"),
+        ({"mlp_bias": True}, "mlp_bias"),
+        ({"sliding_window": 8}, "sliding_window"),
+        ({"partial_rotary_factor": 0.5}, "partial_rotary_factor is 0.5"),
+        ({"rope_interleaved": True}, "rope_interleaved"),
+        ({"quantization_config": {"quant_method": "gptq"}}, "gptq"),
+        ({"auto_map": {"AutoModelForCausalLM": "custom.Model"}}, "auto_map"),
+        ({"rope_scaling": {"type": "dynamic", "factor": 2}}, '"dynamic"'),
+        ({"rope_parameters": {"rope_type": "yarn", "factor": 2}}, '"yarn"'),
+        ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
+        ({"rope_scaling": {"rope_type": "llama3", "factor": 8}}, "low_freq_factor is missing"),
+        ({"rope_scaling": "linear"}, "rope_scaling"),
+        ({"rope_theta": "10000"}, "must be a number"),
+        ({"tie_word_embeddings": "false"}, "must be true or false"),
+        ({"num_attention_heads": 0}, "num_attention_heads"),
+        ({"hidden_size": 1e30}, "hidden_size"),
+        ({"num_key_value_heads": 3}, "4 query heads cannot share 3"),
+        ({"intermediate_size": 128}, "gate_proj.weight is 96 x 64, but the model's settings call for 128 x 64"),
+        ({"num_hidden_layers": 16_000_000}, "model.layers.2.input_layernorm.weight is missing"),
+        ({"num_hidden_layers": 1}, "model.layers.1."),
+    ],
+)
+def test_refused_config(change, words, tmp_path):
+    line = refusal_to_load(write_folder(tmp_path / "model", TINY_CONFIG | change, WEIGHTS))
+    assert words in line and str(tmp_path / "model") in line
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"general.architecture": "qwen2"}, 'general.architecture is "qwen2"'),
+        ({"llama.block_count": None}, "llama.block_count is missing"),
+        ({"llama.expert_count": 8}, "llama.expert_count is 8"),
+        ({"llama.rope.scaling.type": "yarn"}, '"yarn"'),
+        ({"llama.rope.scaling.attn_factor": 1.2}, "attn_factor"),
+        ({"llama.rope.dimension_count": 8}, "llama.rope.dimension_count is 8"),
+        ({"llama.rope.freq_base": float("nan")}, "llama.rope.freq_base"),
+        ({"llama.attention.sliding_window": 8}, "llama.attention.sliding_window"),
+        ({"llama.attention.head_count_kv": [2, 4]}, "llama.attention.head_count_kv"),
+        ({"llama.logit_scale": 0.5}, "llama.logit_scale"),
+        ({"split.count": 3}, "one of 3 parts"),
+    ],
+)
+def test_refused_metadata(change, words, tmp_path):
+    write_gguf(tmp_path / "model.gguf", TINY_CONFIG, WEIGHTS, settings=change)
+    line = refusal_to_load(tmp_path / "model.gguf")
+    assert words in line and "model.gguf" in line
+
+
+def test_refused_tensors(tmp_path):
+    path = tmp_path / "model.gguf"
+    write_gguf(path, TINY_CONFIG, WEIGHTS, extra_tensors={"blk.0.attn_q.bias": np.ones(64, np.float32)})
+    assert "blk.0.attn_q.bias has no place" in refusal_to_load(path)
+    write_gguf(path, TINY_CONFIG, WEIGHTS, Type.Q5_1)
+    assert "blk.0.attn_q.weight has type Q5_1" in refusal_to_load(path)
+    doubles = WEIGHTS | {"model.norm.weight": np.ones(64)}
+    assert "model.norm.weight has type F64" in refusal_to_load(write_folder(tmp_path / "doubles", TINY_CONFIG, doubles))
+    headless = {name: values for name, values in WEIGHTS.items() if name != "lm_head.weight"}
+    assert "lm_head.weight is missing" in refusal_to_load(write_folder(tmp_path / "headless", TINY_CONFIG, headless))
+
+
+@pytest.mark.parametrize("name", ["model.layers.0.mlp.up_proj.weight", "lm_head.weight"])
+def test_damaged_weights_are_reported(name, tmp_path):
+    damaged = WEIGHTS | {name: WEIGHTS[name].copy()}
+    damaged[name][7, 7] = np.nan
+    path = write_folder(tmp_path / "model", TINY_CONFIG, damaged)
+    with pytest.raises(AssertionError, match="the logits are not finite, even with an f32 cache"):
+        logits_of(path, TOKENS)
+
+
+def test_ways_to_store_a_tied_embedding(tmp_path):
+    config = TINY_CONFIG | {"tie_word_embeddings": True}
+    rest = random_weights(config)
+    embedding = rest.pop("model.embed_tokens.weight")
+    derived = {"model.layers.0.self_attn.rotary_emb.inv_freq": np.ones(8, np.float32)}
+    both = {"model.embed_tokens.weight": embedding, "lm_head.weight": embedding.copy()}
+    expected = logits_of(write_folder(tmp_path / "untied", TINY_CONFIG, rest | both), TOKENS)
+    for i, stored in enumerate([both, both | derived, *({name: embedding} for name in both)]):
+        np.testing.assert_array_equal(
+            logits_of(write_folder(tmp_path / str(i), config, rest | stored), TOKENS), expected
+        )
