@@ -1,0 +1,269 @@
+/* Sampling without sorting. The logits are cut into blocks; one pass finds each block's largest, and later passes skip
+ * the blocks that cannot matter. Every sum has a fixed order and the exponential is our own, which is what makes the
+ * tokens the same everywhere. The inner loops are shaped for the compiler's vectoriser. */
+#include "text/sampler.h"
+
+#include "base/memory.h"
+#include "text/heap.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK = 256, LANES = 16 };
+
+/* A token whose probability is below 2 to this power, against the likeliest one's, is never drawn. */
+#define LEAST_EXPONENT (-32.0F)
+
+struct pm_sampler {
+    size_t vocabulary;
+    pm_sampling sampling;
+    uint64_t random_state;
+    float *block_largest, *block_weight;
+    float *weights;     /* padded to whole blocks; stale where the block's weight is 0 */
+    uint64_t *best;     /* a heap of logits' keys above their inverted ids */
+    float *best_logits; /* in the heap's order */
+};
+
+pumice_status pm_sampler_create(size_t vocabulary, pm_sampler **sampler, pumice_error *err) {
+    if (vocabulary == 0 || vocabulary > INT32_MAX)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "cannot sample from a vocabulary of %zu tokens", vocabulary);
+    pm_sampler *created = PM_NEW(pm_sampler, 1);
+    if (!created)
+        return pm_fail_memory(err);
+    size_t blocks = PM_DIVIDE_UP(vocabulary, BLOCK);
+    *created = (pm_sampler){.vocabulary = vocabulary,
+                            .block_largest = PM_NEW(float, blocks),
+                            .block_weight = PM_NEW(float, blocks),
+                            .weights = PM_NEW(float, (blocks * BLOCK)),
+                            .best = PM_NEW(uint64_t, vocabulary),
+                            .best_logits = PM_NEW(float, vocabulary)};
+    if (!created->block_largest || !created->block_weight || !created->weights || !created->best ||
+        !created->best_logits) {
+        pm_sampler_destroy(created);
+        return pm_fail_memory(err);
+    }
+    *sampler = created;
+    return PUMICE_OK;
+}
+
+void pm_sampler_destroy(pm_sampler *sampler) {
+    if (!sampler)
+        return;
+    pm_free(sampler->block_largest);
+    pm_free(sampler->block_weight);
+    pm_free(sampler->weights);
+    pm_free(sampler->best);
+    pm_free(sampler->best_logits);
+    pm_free(sampler);
+}
+
+pumice_status pm_sampler_configure(pm_sampler *sampler, const pm_sampling *sampling, pumice_error *err) {
+    if (!isfinite(sampling->temperature) || sampling->temperature < 0)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "the temperature is %g, but must be finite and 0 or more",
+                       sampling->temperature);
+    if (isnan(sampling->top_p) || sampling->top_p < 0 || sampling->top_p > 1)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "top-p is %g, but must be from 0 to 1", sampling->top_p);
+    sampler->sampling = *sampling;
+    sampler->random_state = sampling->seed;
+    return PUMICE_OK;
+}
+
+/* SplitMix64, as a number in [0, 1). */
+static double next_random(pm_sampler *sampler) {
+    uint64_t bits = sampler->random_state += 0x9E3779B97F4A7C15U;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
+    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+}
+
+static float larger(float a, float b) {
+    return a > b ? a : b;
+}
+
+/* The largest of some logits, or NaN if any is not finite. */
+static float largest_of(const float *logits, size_t count) {
+    float largest[LANES], poison[LANES] = {0};
+    for (size_t lane = 0; lane < LANES; lane++)
+        largest[lane] = -FLT_MAX;
+    size_t whole = count / LANES * LANES;
+    for (size_t i = 0; i < whole; i += LANES) {
+#pragma GCC unroll 4
+        for (size_t lane = 0; lane < LANES; lane++) {
+            largest[lane] = larger(largest[lane], logits[i + lane]);
+            poison[lane] += logits[i + lane] * 0;
+        }
+    }
+    float result = -FLT_MAX, all_poison = 0;
+    for (size_t i = whole; i < count; i++) {
+        result = larger(result, logits[i]);
+        all_poison += logits[i] * 0;
+    }
+    for (size_t lane = 0; lane < LANES; lane++) {
+        result = larger(result, largest[lane]);
+        all_poison += poison[lane];
+    }
+    return result + all_poison;
+}
+
+/* Fills in each block's largest logit, and gives the index of the first that is largest of all. */
+static pumice_status survey(pm_sampler *sampler, const float *logits, size_t count, size_t *top, pumice_error *err) {
+    size_t top_block = 0;
+    for (size_t block = 0; block * BLOCK < count; block++) {
+        size_t index = block * BLOCK;
+        sampler->block_largest[block] = largest_of(logits + index, PM_MIN(BLOCK, count - index));
+        if (isnan(sampler->block_largest[block])) {
+            while (isfinite(logits[index]))
+                index++;
+            return pm_fail(err, PUMICE_ERR_NUMERIC, "the logit of token %zu is %g, which is not finite", index,
+                           logits[index]);
+        }
+        if (sampler->block_largest[block] > sampler->block_largest[top_block])
+            top_block = block;
+    }
+    *top = top_block * BLOCK;
+    while (logits[*top] != sampler->block_largest[top_block])
+        ++*top;
+    return PUMICE_OK;
+}
+
+/* Keeps the `limit` largest of the values offered, and the lowest indices among equals. */
+static void offer(uint64_t *heap, size_t *count, size_t limit, float value, size_t index) {
+    uint64_t key = (uint64_t)pm_float_key(value) << 32 | (UINT32_MAX - index);
+    if (*count < limit)
+        pm_heap_push(heap, (*count)++, key);
+    else if (key > heap[0])
+        pm_heap_replace_least(heap, limit, key);
+}
+
+static size_t index_of(uint64_t key) {
+    return UINT32_MAX - (uint32_t)key;
+}
+
+/* Gathers the `k` best logits. None of them is below the k-th best of the blocks' largest. */
+static void gather_best(pm_sampler *sampler, const float *logits, size_t k) {
+    size_t blocks = PM_DIVIDE_UP(sampler->vocabulary, BLOCK), count = 0;
+    for (size_t block = 0; block < blocks; block++)
+        offer(sampler->best, &count, k, sampler->block_largest[block], block);
+    float least = count == k ? sampler->block_largest[index_of(sampler->best[0])] : -FLT_MAX;
+    count = 0;
+    for (size_t block = 0; block < blocks; block++) {
+        size_t end = sampler->block_largest[block] < least ? 0 : PM_MIN((block + 1) * BLOCK, sampler->vocabulary);
+        for (size_t i = block * BLOCK; i < end; i++)
+            if (logits[i] >= least)
+                offer(sampler->best, &count, k, logits[i], i);
+    }
+    for (size_t i = 0; i < k; i++)
+        sampler->best_logits[i] = logits[index_of(sampler->best[i])];
+}
+
+/* 2 to a power of at most 0, within 4e-6 of its value. */
+static float power_of_two(float exponent) {
+    const float rounder = 0x1.8p23F + 127; /* adding it leaves the nearest integer's biased exponent in the low bits */
+    union {
+        float value;
+        uint32_t bits;
+    } whole = {exponent + rounder};
+    float x = exponent - (whole.value - rounder);
+    whole.bits <<= 23;
+    float power = whole.value * (1 + x * (0.69312420F + x * (0.24022099F + x * (0.05590642F + x * 0.00966637F))));
+    return exponent >= LEAST_EXPONENT ? power : 0;
+}
+
+static float sum_of_block(const float *weights) {
+    float sums[LANES] = {0};
+    for (size_t i = 0; i < BLOCK; i += LANES) {
+#pragma GCC unroll 4
+        for (size_t lane = 0; lane < LANES; lane++)
+            sums[lane] += weights[i + lane];
+    }
+    float sum = 0;
+    for (size_t lane = 0; lane < LANES; lane++)
+        sum += sums[lane];
+    return sum;
+}
+
+/* Gives each logit its probability against the largest one's, and returns their sum. */
+static double weigh(pm_sampler *sampler, const float *logits, size_t count, float largest) {
+    float scale = (float)PM_MIN(1.4426950408889634 / sampler->sampling.temperature, FLT_MAX);
+    double total = 0;
+    for (size_t block = 0; block * BLOCK < count; block++) {
+        sampler->block_weight[block] = 0;
+        if ((sampler->block_largest[block] - largest) * scale < LEAST_EXPONENT)
+            continue;
+        const float *restrict from = logits + block * BLOCK;
+        float *restrict weights = sampler->weights + block * BLOCK;
+        size_t size = PM_MIN(BLOCK, count - block * BLOCK);
+        for (size_t i = 0; i < size; i++)
+            weights[i] = power_of_two((from[i] - largest) * scale);
+        memset(weights + size, 0, (BLOCK - size) * sizeof *weights);
+        total += sampler->block_weight[block] = sum_of_block(weights);
+    }
+    return total;
+}
+
+/* The entry in which `*position` falls, which becomes a position within it. Rounding cannot pick a weight of 0. */
+static size_t locate(const float *weights, size_t count, double *position) {
+    size_t last = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (*position < weights[i])
+            return i;
+        *position -= weights[i];
+        last = weights[i] > 0 ? i : last;
+    }
+    *position = weights[last];
+    return last;
+}
+
+/* Drops `index` and all that rank behind it, and returns the weight that is left. */
+static double keep_ahead_of(pm_sampler *sampler, size_t blocks, size_t index) {
+    float pivot = sampler->weights[index];
+    double total = 0;
+    for (size_t block = 0; block < blocks; block++) {
+        if (sampler->block_weight[block] < pivot) {
+            sampler->block_weight[block] = 0;
+            continue;
+        }
+        float *weights = sampler->weights + block * BLOCK;
+        size_t before = index < block * BLOCK ? 0 : PM_MIN(BLOCK, index - block * BLOCK);
+        for (size_t i = 0; i < before; i++)
+            weights[i] = weights[i] >= pivot ? weights[i] : 0;
+        for (size_t i = before; i < BLOCK; i++)
+            weights[i] = weights[i] > pivot ? weights[i] : 0;
+        total += sampler->block_weight[block] = sum_of_block(weights);
+    }
+    return total;
+}
+
+/* A token passes top-p if those ahead of it weigh less than p. One that fails rules out all behind it too, so drawing
+ * again among those ahead gives exactly the filtered distribution, in 1 + ln(1 / p) rounds on average. */
+static size_t draw(pm_sampler *sampler, const float *logits, size_t count, float largest) {
+    size_t blocks = PM_DIVIDE_UP(count, BLOCK);
+    float top_p = sampler->sampling.top_p;
+    double total = weigh(sampler, logits, count, largest), nucleus = total * top_p;
+    for (;;) {
+        double position = next_random(sampler) * total;
+        size_t index = locate(sampler->block_weight, blocks, &position) * BLOCK;
+        index += locate(sampler->weights + index, BLOCK, &position);
+        if (top_p == 0 || top_p == 1)
+            return index;
+        total = keep_ahead_of(sampler, blocks, index);
+        if (total < nucleus)
+            return index;
+    }
+}
+
+pumice_status pm_sampler_pick(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
+    size_t top = 0, k = sampler->sampling.top_k;
+    PM_TRY(survey(sampler, logits, sampler->vocabulary, &top, err));
+    if (sampler->sampling.temperature == 0) {
+        *token = (int32_t)top;
+    } else if (k == 0 || k >= sampler->vocabulary) {
+        *token = (int32_t)draw(sampler, logits, sampler->vocabulary, logits[top]);
+    } else {
+        gather_best(sampler, logits, k);
+        PM_TRY(survey(sampler, sampler->best_logits, k, &top, err));
+        *token = (int32_t)index_of(sampler->best[draw(sampler, sampler->best_logits, k, sampler->best_logits[top])]);
+    }
+    return PUMICE_OK;
+}
