@@ -14,14 +14,12 @@ endif()
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
+include(cmake/embed.cmake)
 
 pumice_add_folders(src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/checkpoint
                    src/text src/llm)
 include(cmake/library.cmake)
-if(PUMICE_HUB)
-    pumice_add_folders(hub)
-endif()
-pumice_add_folders(cli examples)
+pumice_add_folders(hub cli examples)
 
 if(PUMICE_TESTS)
     enable_testing()

@@ -61,7 +61,7 @@ typedef struct pumice_limits {
 
 /* Owned by the library, which may add fields at the end. */
 typedef struct pumice_device_info {
-    uint32_t index; /* selects this device when written as `pumice_device_desc.select` */
+    uint32_t index; /* selects this device when written as `pumice_device_desc.select`; UINT32_MAX if imported */
     pumice_device_kind kind;
     const char *name;
     const char *driver;

@@ -96,6 +96,7 @@ pumice_status pm_device_flush_setup(pumice_device *device, pumice_error *err) {
         return PUMICE_OK;
     pm_mutex_lock(device->setup_lock);
     pumice_status status = pumice_stream_flush(device->setup, err);
+    atomic_store(&device->setup_ticket, device->setup->last_ticket);
     atomic_store(&device->setup_queued, false);
     pm_mutex_unlock(device->setup_lock);
     return status;

@@ -8,7 +8,7 @@
 enum { DEFAULT_WORK_PER_INVOCATION = 256 };
 
 static const char group_check_source[] = {
-#include "group_check.inc"
+#include "group_check.wgsl.inc"
 };
 
 static pumice_status resolve_binding(const pumice_device *device, const pumice_binding_info *needs,

@@ -27,6 +27,7 @@ struct pumice_device {
     pumice_stream *setup;
     pm_mutex *setup_lock;
     atomic_bool setup_queued;
+    _Atomic uint64_t setup_ticket; /* covers all that is no longer queued */
 };
 
 /* As pumice_device_open, with `entry` in place of the system's loader if it is set. */
