@@ -196,6 +196,6 @@ const cli_command CLI_BENCH_LLM = {
     .summary = "Time a language model as it starts, reads and generates.\nThe model needs no tokenizer.",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {OPTIONS, CLI_JSON_OPTION, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS},
+    .options = {OPTIONS, CLI_JSON_OPTION, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = bench_llm,
 };

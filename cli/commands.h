@@ -7,4 +7,6 @@ extern const cli_command CLI_DEVICES;
 extern const cli_command CLI_RUN;
 extern const cli_command CLI_TOKENIZE;
 extern const cli_command CLI_LOGITS;
+extern const cli_command CLI_KERNEL;
 extern const cli_command CLI_BENCH_LLM;
+extern const cli_command CLI_BENCH_DISPATCH;

@@ -82,6 +82,6 @@ const cli_command CLI_LOGITS = {
     .summary = "Write the logits that follow each of some token ids.\nThe model needs no tokenizer.",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {OPTIONS, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS},
+    .options = {OPTIONS, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = write_logits,
 };

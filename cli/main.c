@@ -7,7 +7,7 @@
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
 static const cli_command *const COMMANDS[] = {
-    &CLI_RUN, &CLI_TOKENIZE, &CLI_LOGITS, &CLI_DEVICES, &CLI_BENCH_LLM,
+    &CLI_RUN, &CLI_TOKENIZE, &CLI_LOGITS, &CLI_KERNEL, &CLI_DEVICES, &CLI_BENCH_LLM, &CLI_BENCH_DISPATCH,
 };
 
 static void print_overview(FILE *stream) {
@@ -97,7 +97,9 @@ int main(int argc, char **argv) {
         cli_notice("%s (see 'pumice %s%s--help')", err.message, command ? command->name : "", command ? " " : "");
         return EXIT_USAGE;
     }
-    if (status != PUMICE_OK)
+    if (status == PUMICE_ERR_COMPILE) /* several lines, in the form that editors can follow */
+        fprintf(stderr, "%s\n", err.message);
+    else if (status != PUMICE_OK)
         cli_notice("%s", err.message);
     return status == PUMICE_OK ? EXIT_DONE : EXIT_FAILED;
 }
