@@ -14,38 +14,33 @@ struct pm_chat {
 static const char *const PLAIN_WORDS[] = {"role",      "content", "system",   "user",    "assistant",   "tool",
                                           "developer", "model",   "function", "ipython", "observation", NULL};
 
-/* A setting holds one template, or a list of named ones. */
-static const json_t *default_template(const json_t *setting) {
+/* A setting holds one template, or a list of named ones. NULL if it holds neither. */
+static const char *default_template(const json_t *setting) {
+    if (json_array_size(setting) == 0)
+        return json_string_value(setting);
     for (size_t i = 0; i < json_array_size(setting); i++) {
         const json_t *entry = json_array_get(setting, i);
         if (pm_span_is(pm_json_span(json_object_get(entry, "name")), "default"))
-            return json_object_get(entry, "template");
+            return json_string_value(json_object_get(entry, "template"));
     }
-    return setting;
+    return "{{ raise_exception('the model lists several templates, and none is named \"default\"') }}";
 }
 
-static pumice_status copy_template(const pm_checkpoint *checkpoint, const json_t *setting, char **source,
-                                   pumice_error *err) {
-    const json_t *template = default_template(setting);
-    if (json_array_size(template))
-        return pm_fail(err, PUMICE_ERR_FORMAT, "%s: none of the chat templates is named \"default\"",
-                       pm_checkpoint_path(checkpoint));
-    if (!json_is_string(template))
-        return PUMICE_OK;
-    *source = pm_strdup(json_string_value(template));
-    return *source ? PUMICE_OK : pm_fail_memory(err);
+static pumice_status copy_template(const json_t *setting, char **source, pumice_error *err) {
+    const char *found = default_template(setting);
+    return !found || (*source = pm_strdup(found)) ? PUMICE_OK : pm_fail_memory(err);
 }
 
 static pumice_status read_source(const pm_checkpoint *checkpoint, char **source, pumice_error *err) {
     if (pm_checkpoint_kind_of(checkpoint) == PM_CHECKPOINT_GGUF)
-        return copy_template(checkpoint, json_object_get(pm_checkpoint_settings(checkpoint), "tokenizer.chat_template"),
-                             source, err);
+        return copy_template(json_object_get(pm_checkpoint_settings(checkpoint), "tokenizer.chat_template"), source,
+                             err);
     PM_TRY(pm_checkpoint_text(checkpoint, "chat_template.jinja", source, err));
     if (*source)
         return PUMICE_OK;
     json_t *config = NULL;
     PM_TRY(pm_checkpoint_json(checkpoint, "tokenizer_config.json", &config, err));
-    pumice_status status = copy_template(checkpoint, json_object_get(config, "chat_template"), source, err);
+    pumice_status status = copy_template(json_object_get(config, "chat_template"), source, err);
     json_decref(config);
     return status;
 }

@@ -74,6 +74,8 @@ static pumice_status set_up_byte_level(pm_tokenizer *tokenizer, const json_t *se
 static pumice_status set_up_sentencepiece(pm_tokenizer *tokenizer, const json_t *settings, pumice_error *err) {
     if (flag(settings, KEY("remove_extra_whitespaces"), false))
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, KEY("remove_extra_whitespaces") " is not supported");
+    if (json_object_get(settings, KEY("precompiled_charsmap")))
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, KEY("precompiled_charsmap") " is not supported");
     pm_vocabulary *vocabulary = &tokenizer->vocabulary;
     vocabulary->scored = vocabulary->byte_fallback = vocabulary->fuses_unknown = true;
     pm_span metaspace = pm_span_of(PM_METASPACE);

@@ -93,11 +93,24 @@ static bool order_marks(code_list *codes) {
     return true;
 }
 
+/* utf8proc 2.8 drops a U+11A7 that follows a Hangul syllable. It composes with nothing, so the text is cut before it.
+ */
+static void compose(code_list *codes) {
+    size_t count = 0;
+    for (size_t start = 0, end = 0; start < codes->count; start = end) {
+        for (end = start + 1; end < codes->count && codes->items[end] != 0x11A7;)
+            end++;
+        memmove(codes->items + count, codes->items + start, (end - start) * sizeof *codes->items);
+        count += (size_t)utf8proc_normalize_utf32(codes->items + count, (utf8proc_ssize_t)(end - start),
+                                                  UTF8PROC_STABLE | UTF8PROC_COMPOSE);
+    }
+    codes->count = count;
+}
+
 /* The normal form of valid UTF-8, in the memory of `codes`. */
 static bool normal_form(const pm_step *step, pm_span text, code_list *codes, pm_span *result) {
     enum { LONGEST_DECOMPOSITION = 18 };
-    utf8proc_option_t options = UTF8PROC_STABLE | (step->composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
-                                (step->compatibility ? UTF8PROC_COMPAT : 0);
+    utf8proc_option_t options = UTF8PROC_DECOMPOSE | (step->compatibility ? UTF8PROC_COMPAT : 0);
     codes->count = 0;
     for (size_t offset = 0; offset < text.size;) {
         pm_character character = pm_character_at(text, offset);
@@ -109,7 +122,9 @@ static bool normal_form(const pm_step *step, pm_span text, code_list *codes, pm_
     }
     if (!order_marks(codes))
         return false;
-    utf8proc_ssize_t size = utf8proc_reencode(codes->items, (utf8proc_ssize_t)codes->count, options);
+    if (step->composed)
+        compose(codes);
+    utf8proc_ssize_t size = utf8proc_reencode(codes->items, (utf8proc_ssize_t)codes->count, 0);
     *result = (pm_span){(const char *)codes->items, (size_t)size};
     return true;
 }

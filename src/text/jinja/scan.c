@@ -119,11 +119,11 @@ static void scan_name_or_sign(scanner *scan) {
         take(scan, TOKEN_NAME, size, (jinja_value){0});
         return;
     }
-    if (!*at || !strchr("+-*/%~<>=.,:|()[]{}", *at))
-        JINJA_WRONG(scan->run, "unexpected \"%.*s\"", (int)pm_character_at(scan->source, scan->offset).size, at);
-    size = 1;
+    size = *at && strchr("+-*/%~<>=.,:|()[]{}", *at);
     for (size_t i = 0; i < PM_COUNT(PAIRS); i++)
-        size += strncmp(at, PAIRS[i], 2) == 0;
+        size = strncmp(at, PAIRS[i], 2) == 0 ? 2 : size;
+    if (size == 0)
+        JINJA_WRONG(scan->run, "unexpected \"%.*s\"", (int)pm_character_at(scan->source, scan->offset).size, at);
     take(scan, TOKEN_SIGN, size, (jinja_value){0});
 }
 
