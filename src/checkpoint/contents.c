@@ -65,7 +65,7 @@ static const struct {
 } FOREIGN_FILES[] = {
     {"version https://git-lfs", "a Git LFS pointer (`git lfs pull` fetches the real file)"},
     {"<", "an HTML or XML page (the download probably failed)"},
-    {"{", "JSON text"},
+    {"{", PM_JSON_TEXT},
     {"PK\3\4", "a zip archive, such as a PyTorch pickle"},
     {"\x80\2", "a Python pickle"},
     {"\x80\3", "a Python pickle"},
@@ -79,16 +79,23 @@ static const struct {
     {"\xfe\xff", "UTF-16 text (save it as UTF-8)"},
 };
 
-pumice_status pm_contents_refuse_foreign(pm_mapping file, const char *wanted, pumice_error *err) {
+const char *pm_contents_identify(pm_mapping file) {
     if (file.size == 0)
-        return pm_fail(err, PUMICE_ERR_FORMAT, "not %s: it is empty", wanted);
+        return "empty";
     size_t blanks = 0;
     while (blanks < PM_MIN(file.size, 64) && file.bytes[blanks] && strchr(" \t\r\n", file.bytes[blanks]))
         blanks++;
     for (size_t i = 0; i < PM_COUNT(FOREIGN_FILES); i++) {
         size_t size = strlen(FOREIGN_FILES[i].start);
         if (size <= file.size - blanks && memcmp(file.bytes + blanks, FOREIGN_FILES[i].start, size) == 0)
-            return pm_fail(err, PUMICE_ERR_FORMAT, "not %s: it is %s", wanted, FOREIGN_FILES[i].description);
+            return FOREIGN_FILES[i].description;
     }
+    return NULL;
+}
+
+pumice_status pm_contents_refuse_foreign(pm_mapping file, const char *wanted, pumice_error *err) {
+    const char *identity = pm_contents_identify(file);
+    if (identity)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "not %s: it is %s", wanted, identity);
     return pm_fail(err, PUMICE_ERR_FORMAT, "not %s: its %zu bytes do not start as one does", wanted, file.size);
 }

@@ -39,6 +39,9 @@ pumice_status pm_contents_add_tensor(pm_checkpoint *checkpoint, pm_span name, pm
                                      pumice_error *err);
 /* Points the tensors from `first` on into the data that starts at the cursor. */
 pumice_status pm_contents_place_tensors(pm_checkpoint *checkpoint, size_t first, pm_cursor *cursor, pumice_error *err);
+/* What a file is by its first bytes, such as "a gzip archive" or PM_JSON_TEXT, else NULL. */
+const char *pm_contents_identify(pm_mapping file);
+#define PM_JSON_TEXT "JSON text"
 /* Says what a file is that is not `wanted`, such as "a safetensors file". */
 pumice_status pm_contents_refuse_foreign(pm_mapping file, const char *wanted, pumice_error *err);
 

@@ -29,36 +29,21 @@ static pm_mapping without_byte_order_mark(pm_mapping file) {
     return mark ? (pm_mapping){file.bytes + mark, file.size - mark} : file;
 }
 
-static bool starts_an_object(pm_mapping text) {
-    return text.size > 1 && text.bytes[0] && strchr("{ \t\r\n", text.bytes[0]) && text.bytes[1];
-}
-
-static pumice_status parse_json(pm_mapping text, json_t **json, pumice_error *err) {
-    if (!starts_an_object(text))
+static pumice_status parse_json(pm_mapping text, void *result, pumice_error *err) {
+    json_t **json = result;
+    const char *identity = pm_contents_identify(text);
+    if (identity && strcmp(identity, PM_JSON_TEXT) != 0)
         return pm_contents_refuse_foreign(text, "a JSON object in UTF-8", err);
     json_error_t fault;
     *json = json_loadb((const char *)text.bytes, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &fault);
     if (!*json)
-        return pm_fail(err, PUMICE_ERR_FORMAT, "line %d, column %d: %s", fault.line, fault.column, fault.text);
+        return pm_fail(err, PUMICE_ERR_FORMAT, "not valid JSON at line %d, column %d: %s", fault.line, fault.column,
+                       fault.text);
     return PUMICE_OK;
 }
 
-pumice_status pm_checkpoint_json(const pm_checkpoint *checkpoint, const char *file_name, json_t **json,
-                                 pumice_error *err) {
-    *json = NULL;
-    if (!has_file(checkpoint, file_name))
-        return PUMICE_OK;
-    path where = path_of(checkpoint, file_name);
-    pm_mapping file;
-    PM_TRY(pm_file_map(where.text, &file, err));
-    pumice_status status = parse_json(without_byte_order_mark(file), json, err);
-    pm_file_unmap(&file);
-    if (status != PUMICE_OK)
-        pm_error_prefix(err, "%s", where.text);
-    return status;
-}
-
-static pumice_status copy_text(pm_mapping content, char **text, pumice_error *err) {
+static pumice_status copy_text(pm_mapping content, void *result, pumice_error *err) {
+    char **text = result;
     if (content.size > 0 && memchr(content.bytes, 0, content.size))
         return pm_contents_refuse_foreign(content, "a UTF-8 text file", err);
     *text = PM_NEW(char, content.size + 1);
@@ -69,19 +54,33 @@ static pumice_status copy_text(pm_mapping content, char **text, pumice_error *er
     return PUMICE_OK;
 }
 
-pumice_status pm_checkpoint_text(const pm_checkpoint *checkpoint, const char *file_name, char **text,
-                                 pumice_error *err) {
-    *text = NULL;
+typedef pumice_status (*text_reader)(pm_mapping text, void *result, pumice_error *err);
+
+/* Does nothing if the file is absent. */
+static pumice_status read_text_file(const pm_checkpoint *checkpoint, const char *file_name, text_reader read,
+                                    void *result, pumice_error *err) {
     if (!has_file(checkpoint, file_name))
         return PUMICE_OK;
     path where = path_of(checkpoint, file_name);
     pm_mapping file;
     PM_TRY(pm_file_map(where.text, &file, err));
-    pumice_status status = copy_text(without_byte_order_mark(file), text, err);
+    pumice_status status = read(without_byte_order_mark(file), result, err);
     pm_file_unmap(&file);
     if (status != PUMICE_OK)
         pm_error_prefix(err, "%s", where.text);
     return status;
+}
+
+pumice_status pm_checkpoint_json(const pm_checkpoint *checkpoint, const char *file_name, json_t **json,
+                                 pumice_error *err) {
+    *json = NULL;
+    return read_text_file(checkpoint, file_name, parse_json, (void *)json, err);
+}
+
+pumice_status pm_checkpoint_text(const pm_checkpoint *checkpoint, const char *file_name, char **text,
+                                 pumice_error *err) {
+    *text = NULL;
+    return read_text_file(checkpoint, file_name, copy_text, (void *)text, err);
 }
 
 static pumice_status read_mapped_weights(pm_checkpoint *checkpoint, const char *where, pm_mapping file,

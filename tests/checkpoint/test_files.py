@@ -100,7 +100,9 @@ def test_config_as_editors_save_it(folder):
     config.write_text(text, encoding="utf-16")
     assert "config.json: not a JSON object in UTF-8: it is UTF-16" in refusal_to_load(folder)
     config.write_text(text.replace("\n}", ",\n}"))
-    assert "config.json: line 11" in refusal_to_load(folder)
+    assert "config.json: not valid JSON at line 11" in refusal_to_load(folder)
+    config.write_text(f"// edited\n{text}")
+    assert "config.json: not valid JSON at line 1," in refusal_to_load(folder)
 
 
 def test_missing_files(folder, tmp_path):
