@@ -2,8 +2,8 @@
 #include "compare.h"
 
 #include "backend/backend.h"
-#include "support/check.h"
 #include "random_matrix.h"
+#include "support/check.h"
 
 #include <math.h>
 #include <string.h>

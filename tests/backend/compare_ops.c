@@ -1,8 +1,8 @@
 /* The graphs that every back end's ops are tested with. */
 #include "base/half.h"
-#include "support/check.h"
 #include "compare.h"
 #include "random_matrix.h"
+#include "support/check.h"
 
 #include <math.h>
 #include <stdio.h>
