@@ -1,6 +1,7 @@
 /* Creates buffers and gives them their first contents. */
 #include "gpu/buffer.h"
 
+#include "gpu/device.h"
 #include "gpu/state.h"
 
 #include <inttypes.h>
@@ -110,5 +111,11 @@ pumice_status pm_range_resolve(const pumice_device *device, pumice_range *range,
                        role, range->size, range->offset, size);
     if (range->size == 0)
         range->size = size - range->offset;
+    return PUMICE_OK;
+}
+
+pumice_status pm_range_retain(const pumice_device *device, pumice_range *range, const char *role, pumice_error *err) {
+    PM_TRY(pm_range_resolve(device, range, role, err));
+    pm_resource_retain(&range->buffer->resource);
     return PUMICE_OK;
 }

@@ -3,7 +3,10 @@
 
 #include "base/thread.h"
 
-#include <pumice/device.h>
+#include <pumice/compute.h>
 
 pm_pool *pm_device_pool(pumice_device *device);
 const pumice_logger *pm_device_logger(const pumice_device *device);
+/* Checks a caller's range, turns a size of 0 into the real one, and keeps the buffer until a further
+ * pumice_buffer_destroy. `role` names it in errors. */
+pumice_status pm_range_retain(const pumice_device *device, pumice_range *range, const char *role, pumice_error *err);

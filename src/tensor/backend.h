@@ -52,4 +52,5 @@ typedef struct pm_backend_ops {
 struct pm_backend {
     const pm_backend_ops *ops;
     uint64_t largest_array_bytes; /* the limit on an array tensor, and on each value of a graph */
+    bool has_matrix_kernels;
 };

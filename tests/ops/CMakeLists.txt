@@ -1,0 +1,8 @@
+foreach(name graphs streams values)
+    pumice_gpu_test(ops_${name} SOURCES ${name}.c scene.c USES pumice_ops)
+endforeach()
+
+foreach(name graphs values)
+    add_test(NAME ops_${name}_cpu COMMAND test_ops_${name})
+    set_tests_properties(ops_${name}_cpu PROPERTIES ENVIRONMENT PUMICE_TEST_DEVICE=cpu)
+endforeach()
