@@ -64,10 +64,8 @@ static pumice_status plan_tests(job *bench, const cli_arguments *arguments, pumi
 static pumice_status feed_random(job *bench, uint32_t depth, uint32_t count, uint32_t at_once, double *seconds,
                                  pumice_error *err) {
     uint32_t vocabulary = pumice_model_get_info(bench->model.model)->vocabulary;
-    for (uint32_t i = 0; i < count; i++) {
-        bench->random_state = bench->random_state * 6364136223846793005U + 1442695040888963407U;
-        bench->tokens[i] = (int32_t)((bench->random_state >> 33) % vocabulary);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        bench->tokens[i] = (int32_t)(cli_random(&bench->random_state) % vocabulary);
     CLI_TRY(pumice_session_rewind(bench->model.session, depth, err));
     double start = cli_seconds();
     for (uint32_t done = 0; done < count; done += at_once) {

@@ -9,4 +9,6 @@ extern const cli_command CLI_TOKENIZE;
 extern const cli_command CLI_LOGITS;
 extern const cli_command CLI_KERNEL;
 extern const cli_command CLI_BENCH_LLM;
+extern const cli_command CLI_BENCH_MATMUL;
+extern const cli_command CLI_BENCH_ATTENTION;
 extern const cli_command CLI_BENCH_DISPATCH;
