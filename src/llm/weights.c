@@ -52,7 +52,7 @@ static uint32_t length_of(const pm_architecture *model, dimension which) {
 }
 
 static uint64_t bytes_of(const pm_host_matrix *matrix) {
-    return pm_type_bytes(matrix->type, (uint64_t)matrix->rows * matrix->columns);
+    return pm_matrix_bytes(matrix->type, matrix->rows, matrix->columns);
 }
 
 static bool has(const loader *load, const char *name) {
@@ -81,7 +81,7 @@ static pumice_status take_f32_vector(loader *load, const char *name, uint32_t le
     float *values = PM_ARENA_NEW(&load->scratch, float, length);
     if (!values)
         return pm_fail_memory(err);
-    pm_type_get_info(vector->type)->decode(vector->data, values, length);
+    pm_matrix_decode_row(vector, 0, values);
     vector->type = PM_TYPE_F32;
     vector->data = values;
     return PUMICE_OK;

@@ -1,7 +1,7 @@
-/* Element types, quantised blocks included, laid out as GGUF files store them. */
+/* Element types, quantised blocks included, laid out as files store them. */
 #pragma once
 
-#include "base/status.h"
+#include "base/thread.h"
 
 typedef enum pm_type {
     PM_TYPE_F32,
@@ -11,32 +11,32 @@ typedef enum pm_type {
     PM_TYPE_Q4_0,
     PM_TYPE_Q4_K,
     PM_TYPE_Q6_K,
+    PM_TYPE_Q4TP,
     PM_TYPE_COUNT
 } pm_type;
 
-enum { PM_MAX_BLOCK_VALUES = 256, PM_MIN_GROUP_VALUES = 16 };
+enum { PM_MAX_BLOCK_VALUES = 256, PM_MAX_PLANES = 3 };
 
-/* A quantised block in the form that all formats share: value i is scales[g] * codes[i] - offsets[g], in group
- * g = i / group_values. */
-typedef struct pm_unpacked_block {
-    int8_t codes[PM_MAX_BLOCK_VALUES];
-    float scales[PM_MAX_BLOCK_VALUES / PM_MIN_GROUP_VALUES];
-    float offsets[PM_MAX_BLOCK_VALUES / PM_MIN_GROUP_VALUES];
-} pm_unpacked_block;
+/* A matrix is stored as planes that follow each other, each with its part of every row. The first holds the blocks, and
+ * only q4tp has more. A piece points at a column of one row in each plane, and needs no alignment. */
+typedef struct pm_piece {
+    uint8_t *planes[PM_MAX_PLANES];
+} pm_piece;
 
 typedef struct pm_type_info {
     const char *name; /* lower case, such as "q4_k" */
     uint32_t block_values, block_bytes;
-    /* The definition of the type. `count` is a multiple of block_values; `blocks` needs no alignment. */
-    void (*decode)(const void *blocks, float *values, size_t count);
-    /* Quantised types only, else 0 and NULL. Decoding is built on it. */
-    uint32_t group_values;
-    void (*unpack)(const uint8_t *block, pm_unpacked_block *unpacked);
+    /* The definition of the type. `count` is a multiple of block_values. */
+    void (*decode)(const pm_piece *piece, float *values, size_t count);
+    /* Fills a whole row, or returns false if a value does not fit. NULL for a type that is only read. */
+    bool (*encode)(const float *values, size_t count, const pm_piece *row);
 } pm_type_info;
 
 const pm_type_info *pm_type_get_info(pm_type type);
-/* `count` is a multiple of the type's block_values. */
+/* Of the blocks alone. `count` is a multiple of the type's block_values. */
 uint64_t pm_type_bytes(pm_type type, uint64_t count);
+/* The first value of the largest magnitude, or a NaN if there is one. */
+float pm_extreme_value(const float *values, size_t count);
 
 /* A row-major matrix in host memory that someone else owns. A vector is one row. */
 typedef struct pm_host_matrix {
@@ -45,3 +45,17 @@ typedef struct pm_host_matrix {
     uint32_t rows, columns;
     const void *data;
 } pm_host_matrix;
+
+/* 0 for a plane that the type lacks. */
+uint64_t pm_plane_row_bytes(pm_type type, uint32_t plane, uint32_t columns);
+/* Where a piece starts within its row of a plane. In a quantised type, `column` is a multiple of PM_MAX_BLOCK_VALUES.
+ */
+uint64_t pm_plane_offset(pm_type type, uint32_t plane, uint32_t column);
+/* Of all planes. */
+uint64_t pm_matrix_bytes(pm_type type, uint64_t rows, uint32_t columns);
+pm_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t column);
+void pm_matrix_decode_row(const pm_host_matrix *matrix, size_t row, float *values);
+/* Writes pm_matrix_bytes to `data`. `pool` may be NULL. A value does not fit if it would become infinite or, in a
+ * quantised type, is not finite; that gives PUMICE_ERR_ARGUMENT. */
+pumice_status pm_matrix_encode(pm_pool *pool, pm_type type, uint32_t rows, uint32_t columns, const float *values,
+                               void *data, pumice_error *err);

@@ -85,12 +85,12 @@ static size_t head_offset(const attention *job, const block *b, const pm_cpu_ope
 /* Decodes the block's head from a page's first rows, while the same part of `next_page` comes in from `next`. */
 static void decode_page(const attention *job, const block *b, const pm_cpu_operand *cache, size_t page, size_t rows,
                         const pm_cpu_operand *next, size_t next_page) {
-    const uint8_t *bytes = cache->bytes + head_offset(job, b, cache, page);
+    uint8_t *bytes = cache->bytes + head_offset(job, b, cache, page);
     size_t next_offset = head_offset(job, b, next, next_page);
     size_t head_bytes = cache->row_bytes / job->key_heads;
     for (size_t row = 0; row < rows; row++) {
         pm_cpu_prefetch(next->bytes, next_offset + row * next->row_bytes, head_bytes);
-        pm_cpu_decode(job->workspace->kernels, cache->type, bytes + row * cache->row_bytes,
+        pm_cpu_decode(job->workspace->kernels, cache->type, &(pm_piece){{bytes + row * cache->row_bytes}},
                       b->decoded + row * job->pitch, job->head_size);
     }
 }

@@ -6,7 +6,7 @@
 /* Row-major without padding. Indices are one column of 4-byte values. */
 typedef struct pm_cpu_operand {
     uint8_t *bytes;
-    size_t row_bytes;
+    size_t row_bytes; /* in the first plane */
     pm_type type;
     uint32_t rows, columns;
 } pm_cpu_operand;
@@ -20,6 +20,11 @@ typedef struct pm_cpu_call {
 
 static inline void *pm_cpu_row(const pm_cpu_operand *operand, size_t row) {
     return operand->bytes + row * operand->row_bytes;
+}
+
+static inline pm_piece pm_cpu_piece(const pm_cpu_operand *operand, size_t row, size_t column) {
+    pm_host_matrix matrix = {NULL, operand->type, operand->rows, operand->columns, operand->bytes};
+    return pm_matrix_piece(&matrix, row, (uint32_t)column);
 }
 
 static inline uint32_t pm_cpu_index(const pm_cpu_operand *indices, size_t row) {

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static uint64_t tensor_bytes(const pm_tensor *tensor) {
-    return pm_type_bytes(tensor->type, (uint64_t)tensor->rows * tensor->columns);
+    return pm_matrix_bytes(tensor->type, tensor->rows, tensor->columns);
 }
 
 static void tensor_destroy(pm_tensor *base) {

@@ -20,8 +20,10 @@ typedef struct product {
     const pm_cpu_integer_kernels *integer; /* NULL where the activations stay f32 */
     void (*prepare)(const float *x, size_t count, void *span);
     size_t token_pitch, span_pitch; /* bytes, in the prepared activations */
-    size_t stored_span_bytes;       /* of the weights */
     size_t task_rows;               /* of the weights */
+    /* The weights' first piece, and how far a row and a span move it in each plane. */
+    pm_piece origin;
+    size_t stored_row_bytes[PM_MAX_PLANES], stored_span_bytes[PM_MAX_PLANES];
 } product;
 
 /* The part of a product that one task computes from panels. */
@@ -60,6 +62,12 @@ static void prepare_token(const void *context, size_t token) {
         job->prepare(x + column, span_depth(job, column), prepared_span(job, token, column));
 }
 
+static pm_piece moved(pm_piece piece, const size_t pitches[PM_MAX_PLANES], size_t steps) {
+    for (size_t plane = 0; plane < PM_MAX_PLANES; plane++)
+        piece.planes[plane] += steps * pitches[plane];
+    return piece;
+}
+
 static pm_cpu_operand batch_rows(const pm_cpu_operand *whole, size_t batch, size_t batches) {
     pm_cpu_operand part = *whole;
     part.rows /= (uint32_t)batches;
@@ -75,28 +83,32 @@ static product batch_of(const product *whole, size_t *task) {
     part.x = batch_rows(&whole->x, batch, whole->batches);
     part.weights = batch_rows(&whole->weights, batch, whole->batches);
     part.y = batch_rows(&whole->y, batch, whole->batches);
+    part.origin = moved(whole->origin, whole->stored_row_bytes, batch * part.weights.rows);
     part.prepared = prepared_span(whole, batch * part.x.rows, 0);
     return part;
 }
 
-/* Rows first, first + step and so on, from a byte offset on. Row `end` - 1 stands in for those beyond it. */
-static void find_pieces(const product *job, size_t first, size_t step, size_t end, size_t count, size_t offset,
+/* Rows first, first + step and so on, from a column on. Row `end` - 1 stands in for those beyond it. */
+static void find_pieces(const product *job, size_t first, size_t step, size_t end, size_t count, size_t column,
                         pm_cpu_pieces *pieces) {
+    pm_piece top = moved(job->origin, job->stored_span_bytes, column / PM_SPAN);
     for (size_t i = 0; i < count; i++)
-        pieces->starts[i] = (const uint8_t *)pm_cpu_row(&job->weights, PM_MIN(first + i * step, end - 1)) + offset;
+        pieces->starts[i] = moved(top, job->stored_row_bytes, PM_MIN(first + i * step, end - 1));
     pieces->matrix_end = pm_cpu_row(&job->weights, job->weights.rows);
 }
 
 static void decode_and_dot(const product *job, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
     const pm_cpu_kernels *kernels = job->workspace->kernels;
     memset(y, 0, PM_STREAMS * sizeof *y);
+    float values[PM_STREAMS][PM_SPAN];
+    pm_cpu_pieces decoded;
+    decoded.matrix_end = (const uint8_t *)(&values + 1);
     for (size_t column = 0; column < rows->columns; column += PM_SPAN) {
-        float values[PM_STREAMS][PM_SPAN];
-        pm_cpu_pieces decoded = {.columns = span_depth(job, column), .matrix_end = (const uint8_t *)(&values + 1)};
+        decoded.columns = span_depth(job, column);
         for (size_t i = 0; i < PM_STREAMS; i++) {
-            pm_cpu_decode(kernels, job->weights.type, rows->starts[i] + column / PM_SPAN * job->stored_span_bytes,
-                          values[i], decoded.columns);
-            decoded.starts[i] = (const uint8_t *)values[i];
+            pm_piece span = moved(rows->starts[i], job->stored_span_bytes, column / PM_SPAN);
+            pm_cpu_decode(kernels, job->weights.type, &span, values[i], decoded.columns);
+            decoded.starts[i].planes[0] = (uint8_t *)values[i];
         }
         float sums[PM_STREAMS];
         kernels->types[PM_TYPE_F32].dots(&decoded, x + column, sums);
@@ -136,7 +148,7 @@ static void pack_panel(const product *job, const pm_cpu_pieces *pieces, block_sc
     }
     const pm_cpu_kernels *kernels = job->workspace->kernels;
     for (size_t i = 0; i < PM_PANEL_ROWS; i++)
-        pm_cpu_decode(kernels, job->weights.type, pieces->starts[i], scratch->decoded[i], pieces->columns);
+        pm_cpu_decode(kernels, job->weights.type, &pieces->starts[i], scratch->decoded[i], pieces->columns);
     kernels->transpose((float *)scratch->decoded, PM_SPAN, scratch->panel);
 }
 
@@ -147,7 +159,7 @@ static void multiply_panel(const product *job, const float *panel, size_t depth,
     for (size_t token = 0, fetched = 0; token < tokens; token += step) {
         size_t count = PM_MIN(step, tokens - token);
         for (; fetched * tokens < PM_PANEL_ROWS * (token + count); fetched++)
-            pm_cpu_prefetch(next->starts[fetched], 0, job->stored_span_bytes + PM_CACHE_LINE - 1);
+            pm_cpu_prefetch(next->starts[fetched].planes[0], 0, job->stored_span_bytes[0] + PM_CACHE_LINE - 1);
         const void *x = spans + token * job->token_pitch;
         float *y = sums + token * PM_PANEL_ROWS;
         if (job->integer)
@@ -160,7 +172,7 @@ static void multiply_panel(const product *job, const float *panel, size_t depth,
 
 static void find_panel(const product *job, size_t first_row, size_t column, pm_cpu_pieces *pieces) {
     pieces->columns = span_depth(job, column);
-    find_pieces(job, first_row, 1, job->weights.rows, PM_PANEL_ROWS, column / PM_SPAN * job->stored_span_bytes, pieces);
+    find_pieces(job, first_row, 1, job->weights.rows, PM_PANEL_ROWS, column, pieces);
 }
 
 static void store_sums(const product *job, const block_scratch *scratch, block part) {
@@ -203,11 +215,19 @@ static void multiply_block(void *context, size_t task, uint32_t thread) {
     store_sums(job, scratch, part);
 }
 
+static void measure_weights(product *job) {
+    job->origin = pm_cpu_piece(&job->weights, 0, 0);
+    for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++) {
+        job->stored_row_bytes[plane] = pm_plane_row_bytes(job->weights.type, plane, job->weights.columns);
+        job->stored_span_bytes[plane] = pm_plane_offset(job->weights.type, plane, PM_SPAN);
+    }
+}
+
 void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
     product job = {workspace, call->inputs[0], call->inputs[1], call->output, workspace->shared, call->node->batches};
     size_t tokens = call->rows / job.batches;
     job.integer = workspace->may_narrow ? workspace->kernels->types[job.weights.type].integer : NULL;
-    job.stored_span_bytes = pm_type_bytes(job.weights.type, PM_SPAN);
+    measure_weights(&job);
     job.prepare = job.integer ? job.integer->narrow : copy_span;
 
     /* What a kernel reads next lies next in memory: a token's spans when streaming, else a span's tokens. */

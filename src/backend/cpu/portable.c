@@ -19,12 +19,12 @@ static void dots(const pm_cpu_pieces *rows, const void *activations, float y[PM_
     size_t done = 0;
     for (; done + LANES <= rows->columns; done += LANES)
         for (size_t row = 0; row < PM_STREAMS; row++)
-            sums[row] += load(rows->starts[row] + done * sizeof *x) * load(x + done);
+            sums[row] += load(rows->starts[row].planes[0] + done * sizeof *x) * load(x + done);
     for (size_t row = 0; row < PM_STREAMS; row++) {
         y[row] = (sums[row][0] + sums[row][1]) + (sums[row][2] + sums[row][3]);
         for (size_t column = done; column < rows->columns; column++) {
             float weight;
-            memcpy(&weight, rows->starts[row] + column * sizeof weight, sizeof weight);
+            memcpy(&weight, rows->starts[row].planes[0] + column * sizeof weight, sizeof weight);
             y[row] += weight * x[column];
         }
     }

@@ -10,9 +10,9 @@ enum { CHUNK = PM_MAX_BLOCK_VALUES };
 
 /* Decodes up to CHUNK of the `count` values that start at a column, and returns how many. */
 static size_t read_chunk(const pm_cpu_operand *matrix, size_t row, size_t column, size_t count, float values[CHUNK]) {
-    const uint8_t *bytes = pm_cpu_row(matrix, row);
+    pm_piece piece = pm_cpu_piece(matrix, row, column);
     count = PM_MIN(count, CHUNK);
-    pm_type_get_info(matrix->type)->decode(bytes + pm_type_bytes(matrix->type, column), values, count);
+    pm_type_get_info(matrix->type)->decode(&piece, values, count);
     return count;
 }
 
@@ -62,10 +62,12 @@ static void gather(const pm_cpu_call *call, uint32_t row) {
     const pm_cpu_operand *table = &call->inputs[0];
     uint32_t index = pm_cpu_index(&call->inputs[1], row);
     float *y = pm_cpu_row(&call->output, row);
-    if (index < table->rows)
-        pm_type_get_info(table->type)->decode(pm_cpu_row(table, index), y, table->columns);
-    else
+    if (index >= table->rows) {
         memset(y, 0, call->output.row_bytes);
+        return;
+    }
+    pm_piece entry = pm_cpu_piece(table, index, 0);
+    pm_type_get_info(table->type)->decode(&entry, y, table->columns);
 }
 
 static void norm(const pm_cpu_call *call, uint32_t row) {

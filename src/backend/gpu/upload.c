@@ -9,7 +9,7 @@
 
 enum { STAGES = 2, LOAD_BYTES = 32 << 20, COPY_BYTES = 512 << 10 };
 
-/* Whole bands of one part of one matrix. */
+/* Whole bands of one part of one matrix. In a load they lie as a matrix of their own. */
 typedef struct piece {
     size_t tensor;
     uint32_t part, first_row, rows;
@@ -50,8 +50,10 @@ static pumice_status repack(uploader *u, const piece *p, pumice_error *err) {
     pumice_binding bindings[] = {{0, PM_SLOT_INPUT, {u->landing, p->offset, PM_ROUND_UP(p->size, 4)}},
                                  {0, PM_SLOT_OUTPUT, {tensor->parts[p->part]}},
                                  {0, PM_SLOT_EXTRA, {u->largest}}};
-    pm_immediates immediates = {
-        .pitch = (uint32_t)(p->size / p->rows), .first = p->first_row, .count = p->rows, .limit = (uint32_t)p->tensor};
+    pm_immediates immediates = {.pitch = (uint32_t)pm_type_bytes(tensor->base.type, tensor->base.columns),
+                                .first = p->first_row,
+                                .count = p->rows,
+                                .limit = (uint32_t)p->tensor};
     pumice_dispatch_desc desc = *PUMICE_DESC(
         pumice_dispatch_desc, .kernel = u->book.kernels[u->kernel_indices[p->tensor]], .bindings = bindings,
         .binding_count = PM_COUNT(bindings), .immediates = &immediates, .immediate_size = sizeof immediates);
@@ -78,11 +80,17 @@ static uint64_t aligned(const uploader *u, uint64_t size) {
     return PM_ROUND_UP(size, PM_MAX(u->gpu->info->limits.binding_alignment, 4));
 }
 
-static pumice_status add_piece(uploader *u, piece p, const uint8_t *from, pumice_error *err) {
+static pumice_status add_piece(uploader *u, piece p, uint32_t source_row, pumice_error *err) {
+    const pm_host_matrix *source = &u->descs[p.tensor].source;
+    pm_piece from = pm_matrix_piece(source, source_row, 0);
     uint8_t *to = (uint8_t *)pumice_buffer_mapped(u->stages[u->stage]) + p.offset;
-    for (size_t at = 0; at < p.size; at += COPY_BYTES)
-        if (!PM_PUSH(&u->copies, (host_copy){to + at, from + at, PM_MIN(p.size - at, COPY_BYTES)}))
-            return pm_fail_memory(err);
+    for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++) {
+        size_t size = p.rows * pm_plane_row_bytes(source->type, plane, source->columns);
+        for (size_t at = 0; at < size; at += COPY_BYTES)
+            if (!PM_PUSH(&u->copies, (host_copy){to + at, from.planes[plane] + at, PM_MIN(size - at, COPY_BYTES)}))
+                return pm_fail_memory(err);
+        to += size;
+    }
     u->filled += aligned(u, p.size);
     return PM_PUSH(&u->pieces, p) ? PUMICE_OK : pm_fail_memory(err);
 }
@@ -90,7 +98,7 @@ static pumice_status add_piece(uploader *u, piece p, const uint8_t *from, pumice
 static pumice_status add_matrix(uploader *u, size_t index, pumice_error *err) {
     const pm_host_matrix *source = &u->descs[index].source;
     const pm_gpu_tensor *tensor = (const pm_gpu_tensor *)u->tensors[index];
-    uint64_t row_bytes = pm_type_bytes(source->type, source->columns);
+    uint64_t row_bytes = pm_matrix_bytes(source->type, 1, source->columns);
     for (uint32_t row = 0; row < source->rows;) {
         if (u->capacity - u->filled < row_bytes * PM_BAND_ROWS)
             PM_TRY(send_load(u, err));
@@ -98,7 +106,7 @@ static pumice_status add_matrix(uploader *u, size_t index, pumice_error *err) {
         piece p = {index, row / tensor->part_rows, row % tensor->part_rows, .offset = u->filled};
         p.rows = (uint32_t)PM_MIN(room, pm_part_rows(tensor, p.part) - p.first_row);
         p.size = p.rows * row_bytes;
-        PM_TRY(add_piece(u, p, (const uint8_t *)source->data + row * row_bytes, err));
+        PM_TRY(add_piece(u, p, row, err));
         row += p.rows;
     }
     return PUMICE_OK;
@@ -114,7 +122,7 @@ static pumice_status survey(uploader *u, size_t count, pumice_error *err) {
         const pm_host_matrix *source = &u->descs[i].source;
         if (u->descs[i].layout != PM_LAYOUT_MATRIX)
             continue;
-        uint64_t row_bytes = pm_type_bytes(source->type, source->columns);
+        uint64_t row_bytes = pm_matrix_bytes(source->type, 1, source->columns);
         u->total += row_bytes * source->rows;
         widest_band = PM_MAX(widest_band, row_bytes * PM_BAND_ROWS);
         pm_recipe recipe = pm_recipe_repack(source->type, source->columns, true);

@@ -78,6 +78,22 @@ TEMPLATE float sum_lanes(__m256 vector) {
     return _mm_cvtss_f32(_mm_add_ss(sums, _mm_movehdup_ps(sums)));
 }
 
+/* exp(x) for x up to 89, within a few units in the last place. Gives 0 in place of subnormals, and keeps NaN. */
+TEMPLATE __m256 exponential(__m256 x) {
+    /* x = n ln 2 + r, with ln 2 in two parts; exp(r) is its Taylor series. */
+    __m256i n = _mm256_cvtps_epi32(_mm256_mul_ps(x, _mm256_set1_ps(1.44269504F)));
+    __m256 r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(0.693359375F), x);
+    r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(-2.12194440e-4F), r);
+    static const float terms[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1, 1};
+    __m256 series = _mm256_set1_ps(1.0F / 720);
+    UNROLL
+    for (size_t i = 0; i < PM_COUNT(terms); i++) {
+        series = _mm256_fmadd_ps(series, r, _mm256_set1_ps(terms[i]));
+    }
+    __m256 power = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(n, _mm256_set1_epi32(127)), 23));
+    return _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(-87), _CMP_LT_OQ), _mm256_mul_ps(series, power));
+}
+
 /* Transposes 8 x 8 lanes of 32 bits. */
 TEMPLATE void transpose_8(__m256i rows[8]) {
     __m256i pairs[8];
@@ -121,11 +137,12 @@ TEMPLATE float narrow_group(const float *x, float limit, __m256i codes[4]) {
 }
 
 /* Quantised types, from bytes.c and words.c. */
-#define DECLARE_QUANTISED(name)                                                  \
-    void pm_avx2_decode_##name(const void *blocks, float *values, size_t count); \
+#define DECLARE_QUANTISED(name)                                                     \
+    void pm_avx2_decode_##name(const pm_piece *piece, float *values, size_t count); \
     extern const pm_cpu_integer_kernels pm_avx2_integer_##name
 DECLARE_QUANTISED(q4_0);
 DECLARE_QUANTISED(q4_k);
+DECLARE_QUANTISED(q4tp);
 DECLARE_QUANTISED(q6_k);
 DECLARE_QUANTISED(q8_0);
 

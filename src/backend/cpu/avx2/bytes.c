@@ -61,30 +61,6 @@ static void narrow(const float *x, size_t count, void *narrowed) {
     _mm256_storeu_ps(span->sums, _mm256_mul_ps(widen(total), _mm256_loadu_ps(span->scales)));
 }
 
-TEMPLATE void decode(pm_type type, const uint8_t *stored, float *values, size_t count) {
-    for (; count >= PM_SPAN; count -= PM_SPAN, values += PM_SPAN, stored += stored_bytes(type)) {
-        span_factors factors = load_factors(type, stored);
-        uint8_t codes[SPAN_GROUPS][GROUP];
-        UNROLL
-        for (size_t i = 0; i < 8; i++) {
-            _mm256_storeu2_m128i((__m128i *)codes[i / 2 + 4] + i % 2, (__m128i *)codes[i / 2] + i % 2,
-                                 load_codes(type, stored, i / 2, i % 2));
-        }
-        for (size_t group = 0; group < SPAN_GROUPS; group++) {
-            UNROLL
-            for (size_t i = 0; i < GROUP; i += 8) {
-                __m256 scale = _mm256_set1_ps(factors.scales[has_six_bits(type) ? i / 16 : 0][group]);
-                __m256 offset = has_six_bits(type) ? _mm256_mul_ps(scale, _mm256_set1_ps(SIX_BIT_ZERO))
-                                                   : _mm256_set1_ps(factors.offsets[group]);
-                __m256 code = bytes_to_floats(_mm_loadu_si64(codes[group] + i));
-                _mm256_storeu_ps(values + group * GROUP + i, _mm256_fmsub_ps(scale, code, offset));
-            }
-        }
-    }
-    if (count > 0)
-        pm_type_get_info(type)->decode(stored, values, count);
-}
-
 /* A row's last span may be partial. It is read whole, into the next row; at the matrix's end, from a padded copy. */
 TEMPLATE const uint8_t *whole_span(pm_type type, const uint8_t *stored, const uint8_t *matrix_end,
                                    uint8_t copy[MOST_STORED_BYTES]) {
@@ -95,10 +71,35 @@ TEMPLATE const uint8_t *whole_span(pm_type type, const uint8_t *stored, const ui
     return memcpy(copy, stored, left);
 }
 
+TEMPLATE void decode(pm_type type, const pm_piece *piece, float *values, size_t count) {
+    const uint8_t *end = piece->planes[0] + pm_type_bytes(type, count);
+    for (size_t span = 0; span * PM_SPAN < count; span++, values += PM_SPAN) {
+        size_t columns = PM_MIN(count - span * PM_SPAN, PM_SPAN);
+        uint8_t copy[MOST_STORED_BYTES];
+        const uint8_t *stored = whole_span(type, piece->planes[0] + span * stored_bytes(type), end, copy);
+        span_factors factors = load_factors(type, stored, piece, span, columns);
+        uint8_t codes[SPAN_GROUPS][GROUP];
+        UNROLL
+        for (size_t i = 0; i < 8; i++) {
+            _mm256_storeu2_m128i((__m128i *)codes[i / 2 + 4] + i % 2, (__m128i *)codes[i / 2] + i % 2,
+                                 load_codes(type, stored, i / 2, i % 2));
+        }
+        for (size_t group = 0; group < columns / GROUP; group++) {
+            UNROLL
+            for (size_t i = 0; i < GROUP; i += 8) {
+                __m256 scale = _mm256_set1_ps(factors.scales[has_six_bits(type) ? i / 16 : 0][group]);
+                __m256 offset = has_six_bits(type) ? _mm256_mul_ps(scale, _mm256_set1_ps(SIX_BIT_ZERO))
+                                                   : _mm256_set1_ps(factors.offsets[group]);
+                __m256 code = bytes_to_floats(_mm_loadu_si64(codes[group] + i));
+                _mm256_storeu_ps(values + group * GROUP + i, _mm256_fmsub_ps(scale, code, offset));
+            }
+        }
+    }
+}
+
 /* Lane g is the product over group g. */
-TEMPLATE __m256 dot_span(pm_type type, const uint8_t *stored, const byte_span *x) {
+TEMPLATE __m256 dot_span(pm_type type, const uint8_t *stored, span_factors factors, const byte_span *x) {
     pm_cpu_prefetch(stored, STREAM_AHEAD, stored_bytes(type));
-    span_factors factors = load_factors(type, stored);
     __m256i lanes[2][4];
     UNROLL
     for (size_t half = 0; half < 2; half++) {
@@ -128,26 +129,32 @@ TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const byte_span *x, 
     __m256 sums[PM_STREAMS] = {0};
     for (size_t i = 0; i < spans; i++) {
         UNROLL
-        for (size_t row = 0; row < PM_STREAMS; row++)
-            sums[row] = _mm256_add_ps(sums[row], dot_span(type, rows->starts[row] + i * stored_bytes(type), &x[i]));
+        for (size_t row = 0; row < PM_STREAMS; row++) {
+            const uint8_t *stored = rows->starts[row].planes[0] + i * stored_bytes(type);
+            span_factors factors = load_factors(type, stored, &rows->starts[row], i, PM_SPAN);
+            sums[row] = _mm256_add_ps(sums[row], dot_span(type, stored, factors, &x[i]));
+        }
     }
     UNROLL
     for (size_t row = 0; row < PM_STREAMS; row++)
         y[row] = sum_lanes(sums[row]);
     for (size_t row = 0; row < PM_STREAMS && last_groups > 0; row++) {
         uint8_t copy[MOST_STORED_BYTES];
-        const uint8_t *last = whole_span(type, rows->starts[row] + spans * stored_bytes(type), rows->matrix_end, copy);
-        y[row] +=
-            sum_lanes(_mm256_and_ps(dot_span(type, last, &x[spans]), _mm256_castsi256_ps(first_lanes(last_groups))));
+        const uint8_t *last =
+            whole_span(type, rows->starts[row].planes[0] + spans * stored_bytes(type), rows->matrix_end, copy);
+        span_factors factors = load_factors(type, last, &rows->starts[row], spans, last_groups * GROUP);
+        y[row] += sum_lanes(
+            _mm256_and_ps(dot_span(type, last, factors, &x[spans]), _mm256_castsi256_ps(first_lanes(last_groups))));
     }
 }
 
-TEMPLATE void pack_factors(pm_type type, const uint8_t *const rows[8], size_t side, byte_panel *panel) {
+TEMPLATE void pack_factors(pm_type type, const pm_cpu_pieces *pieces, const uint8_t *const rows[8], size_t side,
+                           byte_panel *panel) {
     __m256i first[8];
     __m256i second[8];
     UNROLL
     for (size_t i = 0; i < 8; i++) {
-        span_factors factors = load_factors(type, rows[i]);
+        span_factors factors = load_factors(type, rows[i], &pieces->starts[8 * side + i], 0, pieces->columns);
         first[i] = _mm256_castps_si256(factors.scales[0]);
         second[i] = _mm256_castps_si256(has_six_bits(type) ? factors.scales[1] : factors.offsets);
     }
@@ -166,8 +173,8 @@ TEMPLATE void pack(pm_type type, const pm_cpu_pieces *pieces, byte_panel *panel)
         uint8_t copies[8][MOST_STORED_BYTES];
         const uint8_t *rows[8];
         for (size_t i = 0; i < 8; i++)
-            rows[i] = whole_span(type, pieces->starts[8 * side + i], pieces->matrix_end, copies[i]);
-        pack_factors(type, rows, side, panel);
+            rows[i] = whole_span(type, pieces->starts[8 * side + i].planes[0], pieces->matrix_end, copies[i]);
+        pack_factors(type, pieces, rows, side, panel);
         UNROLL
         for (size_t part = 0; part < 8; part++) {
             size_t group = part / 2;
@@ -239,8 +246,8 @@ static void multiply_six_bits(const void *panel, size_t depth, const void *spans
     FOR_TILES(tokens, multiply_tile, true, panel, depth / GROUP, spans, (__m256 *)sums)}
 
 #define BYTE_TYPE(type, name, multiply)                                                                         \
-    void pm_avx2_decode_##name(const void *blocks, float *values, size_t count) {                               \
-        decode(type, blocks, values, count);                                                                    \
+    void pm_avx2_decode_##name(const pm_piece *piece, float *values, size_t count) {                            \
+        decode(type, piece, values, count);                                                                     \
     }                                                                                                           \
     static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                    \
         dots(type, rows, x, y);                                                                                 \
@@ -252,4 +259,5 @@ static void multiply_six_bits(const void *panel, size_t depth, const void *spans
                                                            multiply}
 BYTE_TYPE(PM_TYPE_Q4_0, q4_0, multiply_four_bits);
 BYTE_TYPE(PM_TYPE_Q4_K, q4_k, multiply_four_bits);
+BYTE_TYPE(PM_TYPE_Q4TP, q4tp, multiply_four_bits);
 BYTE_TYPE(PM_TYPE_Q6_K, q6_k, multiply_six_bits);

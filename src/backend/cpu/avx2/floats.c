@@ -14,12 +14,12 @@ TEMPLATE __m256 load_values(pm_type type, const void *row, size_t column) {
     return _mm256_castsi256_ps(load_256(bytes));
 }
 
-TEMPLATE void decode(pm_type type, const void *row, float *values, size_t count) {
+TEMPLATE void decode(pm_type type, uint8_t *row, float *values, size_t count) {
     size_t done = 0;
     for (; done + 8 <= count; done += 8)
         _mm256_storeu_ps(values + done, load_values(type, row, done));
     if (done < count)
-        pm_type_get_info(type)->decode((const uint8_t *)row + done * value_bytes(type), values + done, count - done);
+        pm_type_get_info(type)->decode(&(pm_piece){{row + done * value_bytes(type)}}, values + done, count - done);
 }
 
 TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
@@ -29,10 +29,11 @@ TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, floa
     for (; done + 32 <= count; done += 32) {
         UNROLL
         for (size_t row = 0; row < PM_STREAMS; row++) {
-            pm_cpu_prefetch(rows->starts[row], done * value_bytes(type) + STREAM_AHEAD, 32 * value_bytes(type));
+            pm_cpu_prefetch(rows->starts[row].planes[0], done * value_bytes(type) + STREAM_AHEAD,
+                            32 * value_bytes(type));
             UNROLL
             for (size_t i = 0; i < 4; i++)
-                sums[row][i % 2] = _mm256_fmadd_ps(load_values(type, rows->starts[row], done + 8 * i),
+                sums[row][i % 2] = _mm256_fmadd_ps(load_values(type, rows->starts[row].planes[0], done + 8 * i),
                                                    _mm256_loadu_ps(x + done + 8 * i), sums[row][i % 2]);
         }
     }
@@ -41,15 +42,15 @@ TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, floa
         y[row] = sum_lanes(_mm256_add_ps(sums[row][0], sums[row][1]));
     for (size_t row = 0; row < PM_STREAMS && done < count; row++) {
         float rest[32];
-        decode(type, rows->starts[row] + done * value_bytes(type), rest, count - done);
+        decode(type, rows->starts[row].planes[0] + done * value_bytes(type), rest, count - done);
         for (size_t i = done; i < count; i++)
             y[row] += rest[i - done] * x[i];
     }
 }
 
 #define FLOAT_TYPE(type, name)                                                               \
-    static void decode_##name(const void *row, float *values, size_t count) {                \
-        decode(type, row, values, count);                                                    \
+    static void decode_##name(const pm_piece *piece, float *values, size_t count) {          \
+        decode(type, piece->planes[0], values, count);                                       \
     }                                                                                        \
     static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) { \
         dots(type, rows, x, y);                                                              \
@@ -118,6 +119,7 @@ const pm_cpu_kernels *pm_cpu_avx2_kernels(void) {
         .types[PM_TYPE_Q4_0] = QUANTISED(q4_0),
         .types[PM_TYPE_Q4_K] = QUANTISED(q4_k),
         .types[PM_TYPE_Q6_K] = QUANTISED(q6_k),
+        .types[PM_TYPE_Q4TP] = QUANTISED(q4tp),
         .transpose = transpose,
         .multiply = multiply,
         .exponentiate = pm_avx2_exponentiate,

@@ -1,8 +1,9 @@
-/* How to read a span of each type whose codes have at most 6 bits; tensor/type.c describes the layouts. Decoding,
- * streaming and packing in bytes.c are all built on these loads. */
+/* How to read a span of each type whose codes have at most 6 bits; tensor/type.c and q4tp.h describe the layouts.
+ * Decoding, streaming and packing in bytes.c are all built on these loads. */
 #pragma once
 
 #include "backend/cpu/avx2/avx2.h"
+#include "tensor/q4tp.h"
 
 /* Lane g belongs to group g. With 4-bit codes, a value is scales[0] * code - offsets. With 6-bit codes, each half of a
  * group has its own scale, and a value is scales[half] * (code - SIX_BIT_ZERO). */
@@ -16,9 +17,9 @@ TEMPLATE bool has_six_bits(pm_type type) {
     return type == PM_TYPE_Q6_K;
 }
 
-/* Of one span in the file. */
+/* Of one span's blocks in the file. */
 TEMPLATE size_t stored_bytes(pm_type type) {
-    return type == PM_TYPE_Q6_K ? 210 : 144;
+    return type == PM_TYPE_Q6_K ? 210 : type == PM_TYPE_Q4TP ? 128 : 144;
 }
 
 TEMPLATE __m256i load_apart(const uint8_t *bytes, size_t distance) {
@@ -33,6 +34,11 @@ TEMPLATE __m256i nibbles(__m256i bytes, bool high) {
 TEMPLATE __m256i load_codes(pm_type type, const uint8_t *span, size_t group, size_t half) {
     if (type == PM_TYPE_Q4_0)
         return nibbles(load_apart(span + 18 * group + 2, 72), half);
+    if (type == PM_TYPE_Q4TP) {
+        __m256i bytes = load_apart(span + 16 * group, 64);
+        __m256i high = _mm256_srli_epi16(bytes, 4);
+        return nibbles(half ? _mm256_unpackhi_epi8(bytes, high) : _mm256_unpacklo_epi8(bytes, high), false);
+    }
     if (type == PM_TYPE_Q4_K)
         return nibbles(load_apart(span + 16 + 32 * (group / 2) + 16 * half, 64), group % 2);
     __m256i low = nibbles(load_apart(span + 32 * (group % 2) + 16 * half, 64), group / 2);
@@ -76,8 +82,27 @@ TEMPLATE span_factors q6_k_factors(const uint8_t *span) {
     return (span_factors){{_mm256_mul_ps(unit, first), _mm256_mul_ps(unit, second)}};
 }
 
-TEMPLATE span_factors load_factors(pm_type type, const uint8_t *span) {
+/* The rungs are the matrix's last bytes, so none is read beyond `columns`. */
+TEMPLATE span_factors q4tp_factors(const pm_piece *row, size_t span, size_t columns) {
+    const uint8_t *rungs = row->planes[PM_Q4TP_RUNGS] + span * pm_q4tp_rung_bytes(PM_SPAN);
+    uint64_t bits = 0;
+    for (size_t i = 0; i < pm_q4tp_rung_bytes(columns); i++)
+        bits |= (uint64_t)rungs[i] << 8 * i;
+    __m256i halves = _mm256_set_m128i(_mm_set1_epi32((int)(bits >> 20)), _mm_set1_epi32((int)(bits & 0xfffff)));
+    __m256i chosen = _mm256_and_si256(_mm256_srlv_epi32(halves, _mm256_setr_epi32(0, 5, 10, 15, 0, 5, 10, 15)),
+                                      _mm256_set1_epi32(31));
+    __m256 ladder = _mm256_cvtph_ps(_mm256_castsi256_si128(broadcast_32(row->planes[PM_Q4TP_LADDERS])));
+    __m256 logs = _mm256_fmadd_ps(_mm256_cvtepi32_ps(chosen), _mm256_movehdup_ps(ladder), _mm256_moveldup_ps(ladder));
+    __m256 scales = exponential(_mm256_min_ps(_mm256_set1_ps(89), _mm256_mul_ps(logs, _mm256_set1_ps(0.693147181F))));
+    return (span_factors){{scales}, _mm256_mul_ps(scales, _mm256_set1_ps(8))};
+}
+
+/* Of a row's span number `span`, which has `columns`, and whose blocks can be read whole at `stored`. */
+TEMPLATE span_factors load_factors(pm_type type, const uint8_t *stored, const pm_piece *row, size_t span,
+                                   size_t columns) {
+    if (type == PM_TYPE_Q4TP)
+        return q4tp_factors(row, span, columns);
     if (type == PM_TYPE_Q4_0)
-        return q4_0_factors(span);
-    return type == PM_TYPE_Q4_K ? q4_k_factors(span) : q6_k_factors(span);
+        return q4_0_factors(stored);
+    return type == PM_TYPE_Q4_K ? q4_k_factors(stored) : q6_k_factors(stored);
 }

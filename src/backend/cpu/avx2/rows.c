@@ -4,22 +4,6 @@
 #include <float.h>
 #include <math.h>
 
-/* exp(x) for x up to 0, within a few units in the last place. Gives 0 in place of subnormals, and keeps NaN. */
-TEMPLATE __m256 exp_of_negative(__m256 x) {
-    /* x = n ln 2 + r, with ln 2 in two parts; exp(r) is its Taylor series. */
-    __m256i n = _mm256_cvtps_epi32(_mm256_mul_ps(x, _mm256_set1_ps(1.44269504F)));
-    __m256 r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(0.693359375F), x);
-    r = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(n), _mm256_set1_ps(-2.12194440e-4F), r);
-    static const float terms[] = {1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1, 1};
-    __m256 series = _mm256_set1_ps(1.0F / 720);
-    UNROLL
-    for (size_t i = 0; i < PM_COUNT(terms); i++) {
-        series = _mm256_fmadd_ps(series, r, _mm256_set1_ps(terms[i]));
-    }
-    __m256 power = _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_add_epi32(n, _mm256_set1_epi32(127)), 23));
-    return _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(-87), _CMP_LT_OQ), _mm256_mul_ps(series, power));
-}
-
 TEMPLATE __m256 largest_lane(__m256 x) {
     x = _mm256_max_ps(x, _mm256_permute2f128_ps(x, x, 1));
     x = _mm256_max_ps(x, _mm256_permute_ps(x, 0x4e));
@@ -37,7 +21,7 @@ float pm_avx2_exponentiate(float scores[PM_PAGE_ROWS], float *highest) {
     __m256 total = _mm256_setzero_ps();
     UNROLL
     for (size_t i = 0; i < PM_PAGE_ROWS; i += 8) {
-        __m256 weights = exp_of_negative(_mm256_sub_ps(_mm256_loadu_ps(scores + i), largest));
+        __m256 weights = exponential(_mm256_sub_ps(_mm256_loadu_ps(scores + i), largest));
         _mm256_storeu_ps(scores + i, weights);
         total = _mm256_add_ps(total, weights);
     }
@@ -103,7 +87,7 @@ void pm_avx2_softmax(const pm_cpu_call *call, uint32_t row) {
     largest = largest_lane(largest);
     __m256 sums = _mm256_setzero_ps();
     for (size_t c = 0; c < columns; c += 8) {
-        __m256 weights = exp_of_negative(_mm256_sub_ps(load_at(x, c, columns, -INFINITY), largest));
+        __m256 weights = exponential(_mm256_sub_ps(load_at(x, c, columns, -INFINITY), largest));
         store_at(y, c, columns, weights);
         sums = _mm256_add_ps(sums, weights);
     }
@@ -132,7 +116,7 @@ TEMPLATE __m256 normal_tail(__m256 x) {
     for (size_t i = 0; i < PM_COUNT(terms); i++) {
         series = _mm256_fmadd_ps(series, t, _mm256_set1_ps(terms[i]));
     }
-    __m256 bell = exp_of_negative(_mm256_mul_ps(_mm256_mul_ps(x, x), _mm256_set1_ps(-0.5F)));
+    __m256 bell = exponential(_mm256_mul_ps(_mm256_mul_ps(x, x), _mm256_set1_ps(-0.5F)));
     return _mm256_mul_ps(_mm256_mul_ps(series, _mm256_set1_ps(0.39894228F)), bell);
 }
 
@@ -140,7 +124,7 @@ TEMPLATE __m256 apply_unary(pm_unary unary, __m256 x) {
     switch (unary) {
     case PM_UNARY_SILU: {
         /* With e = exp(-|x|), the sigmoid is 1 / (1 + e) above 0 and e / (1 + e) below. */
-        __m256 e = exp_of_negative(_mm256_or_ps(x, _mm256_set1_ps(-0.0F)));
+        __m256 e = exponential(_mm256_or_ps(x, _mm256_set1_ps(-0.0F)));
         return _mm256_div_ps(_mm256_blendv_ps(x, _mm256_mul_ps(x, e), x), _mm256_add_ps(_mm256_set1_ps(1), e));
     }
     case PM_UNARY_RELU:

@@ -20,8 +20,8 @@ TEMPLATE __m256i load_codes(const uint8_t *block, size_t half) {
     return _mm256_cvtepi8_epi16(load_128(block + SCALE_BYTES + 16 * half));
 }
 
-void pm_avx2_decode_q8_0(const void *blocks, float *values, size_t count) {
-    for (const uint8_t *block = blocks; count > 0; block += BLOCK_BYTES, values += GROUP, count -= GROUP) {
+void pm_avx2_decode_q8_0(const pm_piece *piece, float *values, size_t count) {
+    for (const uint8_t *block = piece->planes[0]; count > 0; block += BLOCK_BYTES, values += GROUP, count -= GROUP) {
         __m256 scale = broadcast_f16(block);
         UNROLL
         for (size_t i = 0; i < GROUP; i += 8) {
@@ -57,7 +57,7 @@ static void dots(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) 
     for (size_t block = 0; block < rows->columns / GROUP; block++) {
         UNROLL
         for (size_t row = 0; row < PM_STREAMS; row++) {
-            const uint8_t *stored = rows->starts[row] + block * BLOCK_BYTES;
+            const uint8_t *stored = rows->starts[row].planes[0] + block * BLOCK_BYTES;
             pm_cpu_prefetch(stored, STREAM_AHEAD, BLOCK_BYTES);
             sums[row] = add_block(sums[row], stored, &spans[block / SPAN_GROUPS], block % SPAN_GROUPS);
         }
@@ -70,20 +70,20 @@ static void dots(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) 
 static void pack(const pm_cpu_pieces *pieces, void *packed) {
     word_panel *panel = packed;
     for (size_t side = 0; side < 2; side++) {
-        const uint8_t *const *rows = pieces->starts + 8 * side;
+        const pm_piece *rows = pieces->starts + 8 * side;
         for (size_t group = 0; group < pieces->columns / GROUP; group++) {
             size_t offset = group * BLOCK_BYTES;
             uint16_t scales[8];
             UNROLL
             for (size_t i = 0; i < 8; i++) {
-                memcpy(&scales[i], rows[i] + offset, SCALE_BYTES);
+                memcpy(&scales[i], rows[i].planes[0] + offset, SCALE_BYTES);
             }
             panel->scales[group][side] = _mm256_cvtph_ps(load_128(scales));
             for (size_t half = 0; half < 2; half++) {
                 __m256i square[8];
                 UNROLL
                 for (size_t i = 0; i < 8; i++) {
-                    square[i] = load_codes(rows[i] + offset, half);
+                    square[i] = load_codes(rows[i].planes[0] + offset, half);
                 }
                 transpose_8(square);
                 UNROLL

@@ -1,6 +1,7 @@
 // Blocks of one unit that start with their f16 scale.
 
 const HAS_LEAST = false;
+const SPLITS_SCALE = false;
 
 fn source_scales(block: u32, unit: u32) -> u32 {
     return source_half(block);

@@ -5,6 +5,7 @@ const LOW_BITS = 4u;
 const HIGH_BITS = 0u;
 const ZERO = 0u;
 const HAS_LEAST = true;
+const SPLITS_SCALE = false;
 
 fn source_code(block: u32, unit: u32, i: u32) -> u32 {
     return (source_byte(block + 16 + unit / 2 * 32 + i) >> (unit % 2 * 4)) & 15;

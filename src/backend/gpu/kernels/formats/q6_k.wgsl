@@ -4,6 +4,7 @@ const LOW_BITS = 4u;
 const HIGH_BITS = 2u;
 const ZERO = 32u;
 const HAS_LEAST = false;
+const SPLITS_SCALE = false;
 
 fn source_code(block: u32, unit: u32, i: u32) -> u32 {
     let low = source_byte(block + unit / 4 * 64 + unit % 2 * 32 + i) >> (unit / 2 % 2 * 4);

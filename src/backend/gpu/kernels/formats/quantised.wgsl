@@ -3,18 +3,18 @@
 //   low     LOW_BITS (4 or 8) of each code
 //   high    HIGH_BITS (0 or 2) more
 //   scales  16 bits a unit; lines i and i + 8 share a word
-//   block   32 bits a block, where a block of the file has more than one unit
+//   block   32 bits a block, under HAS_BLOCK_SCALES
 //
 // Codes lie so that one mask leaves two neighbours in the mantissas of two f16 values, with no conversion.
-// A format defines those constants, HAS_LEAST, unit_scale, and how to read its blocks: source_code, source_scales
-// and source_block_scales.
+// A format defines those constants, HAS_LEAST, SPLITS_SCALE, unit_scale, and how to read its blocks: source_code,
+// source_scales and source_block_scales.
 
 const LOW_QUADS = LOW_BITS / 4;
 const BLOCKS = UNITS / BLOCK_UNITS;
 const HIGH_PLANE = SLOTS * LOW_BITS;
 const SCALE_PLANE = HIGH_PLANE + SLOTS * HIGH_BITS;
 const BLOCK_PLANE = SCALE_PLANE + SLOTS / 2;
-const_assert BAND_QUADS * 4 == BLOCK_PLANE + select(0, BLOCKS * BAND, BLOCK_UNITS > 1);
+const_assert BAND_QUADS * 4 == BLOCK_PLANE + select(0, BLOCKS * BAND, HAS_BLOCK_SCALES);
 
 // Words stay as loaded, so that nothing waits for a load before the unit is used.
 struct Unit {
@@ -51,7 +51,7 @@ fn load_unit(row: Row, unit: u32) -> Unit {
     }
     loaded.scales = load_word(row, scales_index(row.line, unit));
     loaded.scales_shift = row.line / 8 * 16;
-    if BLOCK_UNITS > 1 {
+    if HAS_BLOCK_SCALES {
         loaded.block_scales = load_word(row, block_index(row.line, unit));
     }
     return loaded;
@@ -106,10 +106,19 @@ fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
     let biased = biased_pair(unit, pair);
     let scale = vec2<f16>(pair_scale(unit, pair));
     let codes = exact_difference(bitcast<vec2<f16>>(biased.bits), f16(biased.bias));
+    if SPLITS_SCALE {
+        return times_split_scale(codes, pair_scale(unit, pair).x);
+    }
     if HAS_LEAST {
         return fma(codes, scale.xx, -scale.yy);
     }
     return codes * scale.x;
+}
+
+// Rounds once, where a scale in f16 would round twice: 4-bit codes times the scale's top 8 bits are exact.
+@exact fn times_split_scale(codes: vec2<f16>, scale: f32) -> vec2<f16> {
+    let high = bitcast<f32>(bitcast<u32>(scale) & 0xffff0000);
+    return fma(codes, vec2(f16(high)), codes * f16(scale - high));
 }
 
 // Regrouped with the scale, the difference would lose most of its bits.
@@ -140,7 +149,7 @@ fn store_units(band: u32, line: u32, unit: u32, units: array<Unit, 2>) {
         @unroll for (var word = 0u; word < HIGH_BITS; word++) {
             store_word(band, high_index(line + 8 * i, unit, word), units[i].high[word]);
         }
-        if BLOCK_UNITS > 1 && unit % BLOCK_UNITS == 0 {
+        if HAS_BLOCK_SCALES && unit % BLOCK_UNITS == 0 {
             store_word(band, block_index(line + 8 * i, unit), units[i].block_scales);
         }
     }
