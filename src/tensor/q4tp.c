@@ -27,11 +27,12 @@ static unsigned read_rung(const uint8_t *rungs, size_t block) {
     return (bits >> bit % 8) % RUNGS;
 }
 
-static void add_rung(uint8_t *rungs, size_t block, unsigned rung) {
+void pm_q4tp_set_rung(const pm_piece *row, size_t block, size_t rung) {
     size_t bit = block * PM_Q4TP_RUNG_BITS;
-    rungs[bit / 8] |= (uint8_t)(rung << bit % 8);
+    uint8_t *bytes = row->planes[PM_Q4TP_RUNGS] + bit / 8;
+    bytes[0] = (uint8_t)((bit % 8 ? bytes[0] : 0) | rung << bit % 8);
     if (spans_two_bytes(bit))
-        rungs[bit / 8 + 1] |= (uint8_t)(rung >> (8 - bit % 8));
+        bytes[1] = (uint8_t)(rung >> (8 - bit % 8));
 }
 
 void pm_q4tp_decode(const pm_piece *piece, float *values, size_t count) {
@@ -111,12 +112,11 @@ bool pm_q4tp_encode(const float *values, size_t count, const pm_piece *row) {
     if (!choose_ladder(values, count, logs))
         return false;
     memcpy(row->planes[PM_Q4TP_LADDERS], logs, sizeof logs);
-    memset(row->planes[PM_Q4TP_RUNGS], 0, pm_q4tp_rung_bytes(count));
     float ladder[RUNGS];
     build_ladder(row->planes[PM_Q4TP_LADDERS], ladder);
     for (size_t first = 0; first < count; first += BLOCK) {
         unsigned rung = choose_rung(values + first, logs, ladder);
-        add_rung(row->planes[PM_Q4TP_RUNGS], first / BLOCK, rung);
+        pm_q4tp_set_rung(row, first / BLOCK, rung);
         float codes[BLOCK];
         round_block(values + first, ladder[rung], codes);
         for (size_t i = 0; i < BLOCK; i += 2)

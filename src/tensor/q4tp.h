@@ -14,5 +14,7 @@ static inline size_t pm_q4tp_rung_bytes(size_t values) {
     return PM_DIVIDE_UP(values / PM_Q4TP_BLOCK_VALUES * PM_Q4TP_RUNG_BITS, 8);
 }
 
+/* Call it for a row's blocks in order. */
+void pm_q4tp_set_rung(const pm_piece *row, size_t block, size_t rung);
 void pm_q4tp_decode(const pm_piece *piece, float *values, size_t count);
 bool pm_q4tp_encode(const float *values, size_t count, const pm_piece *row);
