@@ -14,14 +14,6 @@
 #define F16_TOLERANCE 2e-3F
 #define LAYER_TOLERANCE 8e-3F
 
-static const pumice_limits floor_limits = {.binding_bytes = 128 << 20,
-                                           .storage_buffers = 8,
-                                           .immediate_bytes = 128,
-                                           .workgroup_bytes = 16 << 10,
-                                           .invocations = 128,
-                                           .workgroup_size = {128, 128, 64},
-                                           .groups = {65535, 65535, 65535}};
-
 enum { WHOLE, FLOOR, SETUPS };
 static pumice_device *cpu;
 static pumice_device *gpus[SETUPS];
@@ -245,7 +237,8 @@ static void a_large_upload(void) {
 
 int main(int argc, char **argv) {
     gpus[WHOLE] = open_test_device(NULL);
-    gpus[FLOOR] = open_test_device(PUMICE_DESC(pumice_device_desc, .disable = UINT32_MAX, .limits = floor_limits));
+    pumice_device_desc floor = floor_device_desc();
+    gpus[FLOOR] = open_test_device(&floor);
     CHECK_OK(pumice_device_open(PUMICE_DESC(pumice_device_desc, .select = "cpu"), &cpu, &test_error));
     int status = RUN_TESTS(argc, argv, TEST(gathers_decode_exactly), TEST(row_ops), TEST(one_row_products),
                            TEST(products_of_every_type), TEST(products_at_tile_edges),
