@@ -1,2 +1,6 @@
 add_executable(generate generate.c)
 target_link_libraries(generate PRIVATE pumice::pumice)
+
+add_executable(reduce reduce.c)
+target_link_libraries(reduce PRIVATE pumice::pumice)
+pumice_embed(reduce reduce.wgsl)

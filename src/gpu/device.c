@@ -10,7 +10,6 @@ pumice_status pm_device_start(pumice_device *device, const pumice_device_desc *d
     PM_TRY(pm_pool_create(desc->threads, &device->pool, err));
     if (!device->handle)
         return PUMICE_OK;
-    PM_TRY(pm_vulkan_load_device(&device->vk, device->handle, err));
     PM_TRY(pm_heaps_init(device, desc->memory_cap, err));
     PM_TRY(pm_kernel_table_init(&device->kernels, desc->dump_folder, err));
     PM_TRY(pm_profile_init(&device->profile, err));
@@ -33,6 +32,7 @@ static pumice_status open_selected(pumice_device *device, PFN_vkGetInstanceProcA
             return status;
         }
         device->owns_handle = true;
+        PM_TRY(pm_vulkan_load_device(&device->vk, device->handle, err));
     }
     return pm_device_start(device, desc, err);
 }

@@ -19,6 +19,7 @@ static pumice_status adopt(pumice_device *device, const pumice_vulkan_desc *vulk
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "%s %s", adapter->name, adapter->reason);
     snprintf(adapter->reason, sizeof adapter->reason, "handed over by the application");
     adapter->info.index = UINT32_MAX;
+    PM_TRY(pm_vulkan_load_device(&device->vk, vulkan->device, err));
     device->handle = vulkan->device;
     device->queue.handle = vulkan->queue;
     device->queue.guard = (pm_queue_guard){vulkan->lock_queue, vulkan->unlock_queue, vulkan->user};

@@ -33,7 +33,7 @@ struct pumice_device {
 /* As pumice_device_open, with `entry` in place of the system's loader if it is set. */
 pumice_status pm_device_open_through(PFN_vkGetInstanceProcAddr entry, const pumice_device_desc *desc,
                                      pumice_device **device, pumice_error *err);
-/* Finishes a device that has its adapter and, unless it is the CPU, its handle. */
+/* Finishes a device that has its adapter and, unless it is the CPU, its handle and functions. */
 pumice_status pm_device_start(pumice_device *device, const pumice_device_desc *desc, pumice_error *err);
 /* Fails for the CPU, with a message about `things`. */
 pumice_status pm_device_require_vulkan(const pumice_device *device, const char *things, pumice_error *err);

@@ -17,5 +17,16 @@ function(pumice_gpu_test name)
                                             FAIL_REGULAR_EXPRESSION "Validation (Error|Warning)")
 endfunction()
 
-pumice_gpu_test(gpu_memory SOURCES memory.c)
-pumice_gpu_test(gpu_streams SOURCES streams.c)
+add_library(test_stand_in STATIC stand_in.c)
+target_link_libraries(test_stand_in PUBLIC test_gpu_support)
+
+foreach(subject cache devices faults interop kernels memory profile streams)
+    pumice_gpu_test(gpu_${subject} SOURCES ${subject}.c USES test_stand_in)
+endforeach()
+target_link_options(test_gpu_faults PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wrap=free)
+
+if(TARGET pumice::shared)
+    pumice_test_program(gpu_endings SOURCES endings.c USES ${CMAKE_DL_LIBS})
+    add_dependencies(test_gpu_endings pumice_shared)
+endif()
+pumice_pytest(gpu_processes test_processes.py gpu)

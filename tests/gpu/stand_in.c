@@ -1,0 +1,237 @@
+/* The stand-in driver: a vkGetInstanceProcAddr that wraps the real one. */
+#include "stand_in.h"
+
+#include "gpu/state.h"
+
+#include <stdio.h>
+#include <string.h>
+
+stand_in_state stand_in;
+
+static pm_vulkan real;
+static VkPhysicalDevice real_device;
+static char real_name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
+
+PFN_vkGetInstanceProcAddr real_loader(void) {
+    /* Open for the rest of the program, which also spares loading the driver again for each case. */
+    static pumice_device *keeper;
+    if (!keeper) {
+        keeper = open_test_device(PUMICE_DESC(pumice_device_desc, .threads = 1));
+        snprintf(real_name, sizeof real_name, "%s", keeper->adapter.name);
+    }
+    return keeper->vk.GetInstanceProcAddr;
+}
+
+VkPhysicalDevice find_test_device(const pm_vulkan *vk) {
+    VkPhysicalDevice devices[16];
+    uint32_t count = PM_COUNT(devices);
+    CHECK(vk->EnumeratePhysicalDevices(vk->instance, &count, devices) >= VK_SUCCESS);
+    for (uint32_t i = 0; i < count; i++) {
+        VkPhysicalDeviceProperties properties;
+        vk->GetPhysicalDeviceProperties(devices[i], &properties);
+        if (strcmp(properties.deviceName, real_name) == 0)
+            return devices[i];
+    }
+    fail_test(__FILE__, __LINE__, "%s has gone", real_name);
+}
+
+static const posed_device *posed(VkPhysicalDevice physical) {
+    return (const posed_device *)physical;
+}
+
+static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
+                               VkInstance *instance) {
+    stand_in.instances++;
+    if (stand_in.has_no_driver)
+        return VK_ERROR_INCOMPATIBLE_DRIVER;
+    real.GetInstanceProcAddr = real_loader();
+    CHECK(((PFN_vkCreateInstance)real.GetInstanceProcAddr(NULL, "vkCreateInstance"))(info, allocator, instance) ==
+          VK_SUCCESS);
+    real.instance = *instance;
+    CHECK_OK(pm_vulkan_load_instance(&real, &test_error));
+    real_device = find_test_device(&real);
+    return VK_SUCCESS;
+}
+
+static VkResult EnumeratePhysicalDevices(VkInstance instance, uint32_t *count, VkPhysicalDevice *devices) {
+    (void)instance;
+    *count = stand_in.device_count;
+    for (uint32_t i = 0; i < *count; i++)
+        devices[i] = (VkPhysicalDevice)&stand_in.devices[i];
+    return VK_SUCCESS;
+}
+
+static void GetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDeviceProperties *properties) {
+    real.GetPhysicalDeviceProperties(real_device, properties);
+    snprintf(properties->deviceName, sizeof properties->deviceName, "%s", posed(physical)->name);
+    properties->deviceType = posed(physical)->type;
+    if (posed(physical)->version)
+        properties->apiVersion = posed(physical)->version;
+}
+
+static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *properties) {
+    (void)physical;
+    real.GetPhysicalDeviceProperties2(real_device, properties);
+}
+
+static void GetPhysicalDeviceFeatures2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *features) {
+    real.GetPhysicalDeviceFeatures2(real_device, features);
+    for (VkBaseOutStructure *at = features->pNext; at; at = at->pNext)
+        if (at->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES && posed(physical)->lacks_16_bit_storage)
+            ((VkPhysicalDeviceVulkan11Features *)at)->storageBuffer16BitAccess = VK_FALSE;
+}
+
+static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {
+    real.GetPhysicalDeviceMemoryProperties(real_device, memory);
+    for (uint32_t i = 0; i < memory->memoryHeapCount; i++)
+        memory->memoryHeaps[i].size = (uint64_t)posed(physical)->memory_gib << 30;
+}
+
+static void GetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice physical, uint32_t *count,
+                                                   VkQueueFamilyProperties *families) {
+    real.GetPhysicalDeviceQueueFamilyProperties(real_device, count, families);
+    for (uint32_t i = 0; i < *count && posed(physical)->lacks_timestamps; i++)
+        families[i].timestampValidBits = 0;
+}
+
+static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice physical, const char *layer, uint32_t *count,
+                                                   VkExtensionProperties *extensions) {
+    (void)physical;
+    return real.EnumerateDeviceExtensionProperties(real_device, layer, count, extensions);
+}
+
+static VkResult GetPhysicalDeviceCooperativeMatrixPropertiesKHR(VkPhysicalDevice physical, uint32_t *count,
+                                                                VkCooperativeMatrixPropertiesKHR *shapes) {
+    (void)physical;
+    return real.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(real_device, count, shapes);
+}
+
+static bool fails_now(void) {
+    return ++stand_in.calls == stand_in.failing_call;
+}
+
+static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                             const VkAllocationCallbacks *allocator, VkDevice *device) {
+    (void)physical;
+    if (fails_now())
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    CHECK(real.CreateDevice(real_device, info, allocator, device) == VK_SUCCESS);
+    CHECK_OK(pm_vulkan_load_device(&real, *device, &test_error));
+    return VK_SUCCESS;
+}
+
+static VkResult count_object(VkResult result) {
+    stand_in.live_objects += result == VK_SUCCESS;
+    return result;
+}
+
+/* A creating call that may fail, and the call that destroys its object. */
+#define CREATE(create, Info, Handle)                                                                                  \
+    static VkResult create(VkDevice device, const Info *info, const VkAllocationCallbacks *allocator, Handle out[]) { \
+        return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : count_object(real.create(device, info, allocator, out)); \
+    }
+#define DESTROY(destroy, Handle)                                                                  \
+    static void destroy(VkDevice device, Handle object, const VkAllocationCallbacks *allocator) { \
+        stand_in.live_objects -= object != VK_NULL_HANDLE;                                        \
+        real.destroy(device, object, allocator);                                                  \
+    }
+/* clang-format off */
+#define OBJECTS(X) X(Buffer) X(CommandPool) X(DescriptorPool) X(DescriptorSetLayout) X(PipelineLayout) X(QueryPool) \
+                   X(Semaphore) X(ShaderModule)
+#define OBJECT(name) CREATE(Create##name, Vk##name##CreateInfo, Vk##name) DESTROY(Destroy##name, Vk##name)
+OBJECTS(OBJECT)
+CREATE(AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory)
+DESTROY(FreeMemory, VkDeviceMemory)
+DESTROY(DestroyPipeline, VkPipeline)
+/* clang-format on */
+
+static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                       const VkComputePipelineCreateInfo *infos, const VkAllocationCallbacks *allocator,
+                                       VkPipeline *pipelines) {
+    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                       : count_object(real.CreateComputePipelines(device, cache, count, infos, allocator, pipelines));
+}
+
+static VkResult CreatePipelineCache(VkDevice device, const VkPipelineCacheCreateInfo *info,
+                                    const VkAllocationCallbacks *allocator, VkPipelineCache *cache) {
+    stand_in.pipelines_from_cache += info->initialDataSize > 0;
+    return real.CreatePipelineCache(device, info, allocator, cache);
+}
+
+static VkResult BeginCommandBuffer(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
+    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real.BeginCommandBuffer(commands, info);
+}
+
+static VkResult EndCommandBuffer(VkCommandBuffer commands) {
+    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real.EndCommandBuffer(commands);
+}
+
+static bool is_lost(void) {
+    return ++stand_in.queue_calls >= stand_in.losing_call && stand_in.losing_call;
+}
+
+static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits, VkFence fence) {
+    if (is_lost())
+        return VK_ERROR_DEVICE_LOST;
+    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real.QueueSubmit(queue, count, submits, fence);
+}
+
+/* Waits for the queue, so that the number of calls does not depend on timing. */
+static VkResult GetSemaphoreCounterValue(VkDevice device, VkSemaphore semaphore, uint64_t *value) {
+    VkQueue queue;
+    real.GetDeviceQueue(device, 0, 0, &queue);
+    CHECK(real.QueueWaitIdle(queue) == VK_SUCCESS);
+    return is_lost() ? VK_ERROR_DEVICE_LOST : real.GetSemaphoreCounterValue(device, semaphore, value);
+}
+
+static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name);
+
+static PFN_vkVoidFunction find_wrapper(const char *name) {
+#define WRAPPER(function) {"vk" #function, (PFN_vkVoidFunction)(function)},
+#define OBJECT_WRAPPERS(object) WRAPPER(Create##object) WRAPPER(Destroy##object)
+    /* clang-format off */
+    static const struct {
+        const char *name;
+        PFN_vkVoidFunction function;
+    } wrappers[] = {
+        WRAPPER(CreateInstance) WRAPPER(EnumeratePhysicalDevices) WRAPPER(GetPhysicalDeviceProperties)
+        WRAPPER(GetPhysicalDeviceProperties2) WRAPPER(GetPhysicalDeviceFeatures2)
+        WRAPPER(GetPhysicalDeviceMemoryProperties) WRAPPER(GetPhysicalDeviceQueueFamilyProperties)
+        WRAPPER(EnumerateDeviceExtensionProperties) WRAPPER(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+        WRAPPER(CreateDevice) WRAPPER(GetDeviceProcAddr) OBJECTS(OBJECT_WRAPPERS) WRAPPER(AllocateMemory)
+        WRAPPER(FreeMemory) WRAPPER(CreateComputePipelines) WRAPPER(DestroyPipeline) WRAPPER(CreatePipelineCache)
+        WRAPPER(BeginCommandBuffer) WRAPPER(EndCommandBuffer) WRAPPER(QueueSubmit) WRAPPER(GetSemaphoreCounterValue)
+    };
+    /* clang-format on */
+    for (size_t i = 0; i < PM_COUNT(wrappers); i++)
+        if (strcmp(wrappers[i].name, name) == 0)
+            return wrappers[i].function;
+    return NULL;
+}
+
+static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
+    return find_wrapper(name) ? find_wrapper(name) : real.GetDeviceProcAddr(device, name);
+}
+
+static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance instance, const char *name) {
+    return find_wrapper(name) ? find_wrapper(name) : real.GetInstanceProcAddr(instance, name);
+}
+
+void pose_as(const posed_device *devices, uint32_t count) {
+    (void)real_loader();
+    stand_in = (stand_in_state){devices, count};
+}
+
+pumice_status open_stand_in(const char *select, pumice_logger logger, pumice_device **device) {
+    return pm_device_open_through(GetInstanceProcAddr,
+                                  PUMICE_DESC(pumice_device_desc, .select = select, .threads = 1, .logger = logger),
+                                  device, &test_error);
+}
+
+pumice_device *open_plain_stand_in(void) {
+    static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU};
+    pumice_device *device = NULL;
+    pose_as(&card, 1);
+    CHECK_OK(open_stand_in("gpu", (pumice_logger){0}, &device));
+    return device;
+}
