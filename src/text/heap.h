@@ -24,11 +24,13 @@ static inline void pm_heap_replace_least(uint64_t *heap, size_t count, uint64_t 
     heap[place] = key;
 }
 
+typedef union pm_float_bits {
+    float value;
+    uint32_t bits;
+} pm_float_bits;
+
 /* A key that grows with the value. Both zeros give the same one. */
 static inline uint32_t pm_float_key(float value) {
-    union {
-        float value;
-        uint32_t bits;
-    } number = {value == 0 ? 0 : value};
+    pm_float_bits number = {value == 0 ? 0 : value};
     return number.bits >> 31 ? ~number.bits : number.bits | UINT32_C(1) << 31;
 }

@@ -133,6 +133,14 @@ static pumice_status read_id(const pm_tokenizer *tokenizer, const json_t *settin
     return PUMICE_OK;
 }
 
+/* Some converters list a start or end token as a normal piece, which a template could then not spell. */
+static pumice_status make_control(pm_tokenizer *tokenizer, int32_t id, pumice_error *err) {
+    if (id == PM_NO_TOKEN)
+        return PUMICE_OK;
+    pm_added_token token = {tokenizer->vocabulary.pieces.items[id].text, id, .control = true};
+    return pm_tokenizer_add_token(tokenizer, token, err);
+}
+
 static pumice_status read_roles(pm_tokenizer *tokenizer, const json_t *settings, bool adds_start, pumice_error *err) {
     static const char *const ROLE_KEYS[PM_TOKEN_ROLES] = {KEY("bos_token_id"), KEY("eos_token_id"),
                                                           KEY("unknown_token_id"), KEY("padding_token_id")};
@@ -144,9 +152,12 @@ static pumice_status read_roles(pm_tokenizer *tokenizer, const json_t *settings,
     }
     for (size_t role = 0; role < PM_TOKEN_ROLES; role++)
         PM_TRY(read_id(tokenizer, settings, ROLE_KEYS[role], &roles[role], err));
+    PM_TRY(make_control(tokenizer, roles[PM_TOKEN_BOS], err));
+    PM_TRY(make_control(tokenizer, roles[PM_TOKEN_EOS], err));
     for (size_t i = 0; i < PM_COUNT(END_KEYS); i++) {
         int32_t end = PM_NO_TOKEN;
         PM_TRY(read_id(tokenizer, settings, END_KEYS[i], &end, err));
+        PM_TRY(make_control(tokenizer, end, err));
         if (end != PM_NO_TOKEN)
             tokenizer->vocabulary.pieces.items[end].ends_generation = true;
     }

@@ -4,19 +4,21 @@
 #include "text/sampler.h"
 
 #include "base/memory.h"
+#include "base/system.h"
 #include "text/heap.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-enum { BLOCK = 256, LANES = 16 };
+enum { BLOCK = 256, LANES = 32 };
 
 /* A token whose probability is below 2 to this power, against the likeliest one's, is never drawn. */
 #define LEAST_EXPONENT (-32.0F)
 
 struct pm_sampler {
     size_t vocabulary;
+    bool has_avx2;
     pm_sampling sampling;
     uint64_t random_state;
     float *block_largest, *block_weight;
@@ -33,6 +35,7 @@ pumice_status pm_sampler_create(size_t vocabulary, pm_sampler **sampler, pumice_
         return pm_fail_memory(err);
     size_t blocks = PM_DIVIDE_UP(vocabulary, BLOCK);
     *created = (pm_sampler){.vocabulary = vocabulary,
+                            .has_avx2 = pm_cpu_has_avx2(),
                             .block_largest = PM_NEW(float, blocks),
                             .block_weight = PM_NEW(float, blocks),
                             .weights = PM_NEW(float, (blocks * BLOCK)),
@@ -77,33 +80,19 @@ static double next_random(pm_sampler *sampler) {
     return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
 }
 
-static float larger(float a, float b) {
-    return a > b ? a : b;
-}
-
-/* The largest of some logits, or NaN if any is not finite. */
+/* The largest of some logits, or NaN if any is not finite. It compares their bits, since compilers regroup only integer
+ * comparisons. Those of positive floats grow with the value, and those of negative ones with the magnitude. */
 static float largest_of(const float *logits, size_t count) {
-    float largest[LANES], poison[LANES] = {0};
-    for (size_t lane = 0; lane < LANES; lane++)
-        largest[lane] = -FLT_MAX;
-    size_t whole = count / LANES * LANES;
-    for (size_t i = 0; i < whole; i += LANES) {
-#pragma GCC unroll 4
-        for (size_t lane = 0; lane < LANES; lane++) {
-            largest[lane] = larger(largest[lane], logits[i + lane]);
-            poison[lane] += logits[i + lane] * 0;
-        }
+    int32_t most_positive = INT32_MIN;
+    uint32_t most_negative = 0, least_negative = UINT32_MAX;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits = (pm_float_bits){logits[i]}.bits;
+        most_positive = PM_MAX(most_positive, (int32_t)bits);
+        most_negative = PM_MAX(most_negative, bits);
+        least_negative = PM_MIN(least_negative, bits);
     }
-    float result = -FLT_MAX, all_poison = 0;
-    for (size_t i = whole; i < count; i++) {
-        result = larger(result, logits[i]);
-        all_poison += logits[i] * 0;
-    }
-    for (size_t lane = 0; lane < LANES; lane++) {
-        result = larger(result, largest[lane]);
-        all_poison += poison[lane];
-    }
-    return result + all_poison;
+    float largest = (pm_float_bits){.bits = most_positive >= 0 ? (uint32_t)most_positive : least_negative}.value;
+    return isfinite(largest) && isfinite((pm_float_bits){.bits = most_negative}.value) ? largest : NAN;
 }
 
 /* Fills in each block's largest logit, and gives the index of the first that is largest of all. */
@@ -157,13 +146,10 @@ static void gather_best(pm_sampler *sampler, const float *logits, size_t k) {
         sampler->best_logits[i] = logits[index_of(sampler->best[i])];
 }
 
-/* 2 to a power of at most 0, within 4e-6 of its value. */
+/* 2 to a power of at most 0, within 5e-6 of its value. */
 static float power_of_two(float exponent) {
     const float rounder = 0x1.8p23F + 127; /* adding it leaves the nearest integer's biased exponent in the low bits */
-    union {
-        float value;
-        uint32_t bits;
-    } whole = {exponent + rounder};
+    pm_float_bits whole = {exponent + rounder};
     float x = exponent - (whole.value - rounder);
     whole.bits <<= 23;
     float power = whole.value * (1 + x * (0.69312420F + x * (0.24022099F + x * (0.05590642F + x * 0.00966637F))));
@@ -172,15 +158,13 @@ static float power_of_two(float exponent) {
 
 static float sum_of_block(const float *weights) {
     float sums[LANES] = {0};
-    for (size_t i = 0; i < BLOCK; i += LANES) {
-#pragma GCC unroll 4
+    for (size_t i = 0; i < BLOCK; i += LANES)
         for (size_t lane = 0; lane < LANES; lane++)
             sums[lane] += weights[i + lane];
-    }
-    float sum = 0;
-    for (size_t lane = 0; lane < LANES; lane++)
-        sum += sums[lane];
-    return sum;
+    for (size_t half = LANES / 2; half > 0; half /= 2)
+        for (size_t lane = 0; lane < half; lane++)
+            sums[lane] += sums[half + lane];
+    return sums[0];
 }
 
 /* Gives each logit its probability against the largest one's, and returns their sum. */
@@ -253,7 +237,7 @@ static size_t draw(pm_sampler *sampler, const float *logits, size_t count, float
     }
 }
 
-pumice_status pm_sampler_pick(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
+static pumice_status pick(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
     size_t top = 0, k = sampler->sampling.top_k;
     PM_TRY(survey(sampler, logits, sampler->vocabulary, &top, err));
     if (sampler->sampling.temperature == 0) {
@@ -266,4 +250,17 @@ pumice_status pm_sampler_pick(pm_sampler *sampler, const float *logits, int32_t 
         *token = (int32_t)index_of(sampler->best[draw(sampler, sampler->best_logits, k, sampler->best_logits[top])]);
     }
     return PUMICE_OK;
+}
+
+/* The same arithmetic on wider vectors. */
+#ifdef __x86_64__
+__attribute__((target("avx2"), flatten))
+#endif
+static pumice_status
+pick_with_avx2(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
+    return pick(sampler, logits, token, err);
+}
+
+pumice_status pm_sampler_pick(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
+    return (sampler->has_avx2 ? pick_with_avx2 : pick)(sampler, logits, token, err);
 }

@@ -8,6 +8,12 @@ pumice_status pm_steps_add(pm_steps *steps, pm_step step, pumice_error *err) {
     if (steps->count == PM_MAX_STEPS)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "a normalizer or pre-tokenizer has over %d steps", PM_MAX_STEPS);
     steps->items[steps->count++] = step;
+    size_t growth = 1;
+    for (const pm_step *at = steps->items; at < steps->items + steps->count; at++)
+        growth *= PM_MAX(1, PM_DIVIDE_UP(at->text.size, PM_MAX(at->from.size, 1)));
+    if (growth > PM_MAX_GROWTH)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "a normalizer or pre-tokenizer makes text over %d times as long",
+                       PM_MAX_GROWTH);
     return PUMICE_OK;
 }
 

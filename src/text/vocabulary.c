@@ -34,6 +34,18 @@ int32_t pm_vocabulary_find(const pm_vocabulary *vocabulary, pm_span text) {
     return pm_map_get(&vocabulary->ids, text, &id) ? (int32_t)id : PM_NO_TOKEN;
 }
 
+/* Pieces are nearly always numbered in the order of their merges, so a look beside the last one spares the hash table.
+ */
+static int32_t find_merged(const pm_vocabulary *vocabulary, pm_span text) {
+    for (size_t id = vocabulary->last_merged; id < PM_MIN(vocabulary->last_merged + 2, vocabulary->pieces.count);
+         id++) {
+        const pm_piece *piece = &vocabulary->pieces.items[id];
+        if (piece->kind == PM_PIECE_NORMAL && piece->text.size == text.size && pm_starts_with(piece->text, text))
+            return (int32_t)id;
+    }
+    return pm_vocabulary_find(vocabulary, text);
+}
+
 pumice_status pm_vocabulary_add_merge(pm_vocabulary *vocabulary, pm_span left, pm_span right, pumice_error *err) {
     char short_text[256];
     size_t size = left.size + right.size;
@@ -42,7 +54,7 @@ pumice_status pm_vocabulary_add_merge(pm_vocabulary *vocabulary, pm_span left, p
         return pm_fail_memory(err);
     memcpy(text, left.bytes, left.size);
     memcpy(text + left.size, right.bytes, right.size);
-    int32_t id = pm_vocabulary_find(vocabulary, (pm_span){text, size});
+    int32_t id = find_merged(vocabulary, (pm_span){text, size});
     if (text != short_text)
         pm_free(text);
     if (id == PM_NO_TOKEN)
@@ -51,6 +63,7 @@ pumice_status pm_vocabulary_add_merge(pm_vocabulary *vocabulary, pm_span left, p
     if (!PM_PUSH(&vocabulary->merges, (pm_merge){(uint32_t)left.size, vocabulary->ranks.items[id]}))
         return pm_fail_memory(err);
     vocabulary->ranks.items[id] = (uint32_t)vocabulary->merges.count - 1;
+    vocabulary->last_merged = (size_t)id;
     return PUMICE_OK;
 }
 
@@ -88,9 +101,10 @@ void pm_vocabulary_finish(pm_vocabulary *vocabulary) {
         char name[8];
         (void)snprintf(name, sizeof name, "<0x%02X>", byte);
         int32_t id = vocabulary->byte_fallback ? pm_vocabulary_find(vocabulary, pm_span_of(name)) : PM_NO_TOKEN;
-        vocabulary->byte_ids[byte] = id;
-        if (id != PM_NO_TOKEN)
-            vocabulary->pieces.items[id] = (pm_piece){.text = vocabulary->pieces.items[id].text, .kind = PM_PIECE_BYTE};
+        bool is_byte = id != PM_NO_TOKEN && pm_span_is(vocabulary->pieces.items[id].text, name);
+        vocabulary->byte_ids[byte] = is_byte ? id : PM_NO_TOKEN;
+        if (is_byte)
+            vocabulary->pieces.items[id].kind = PM_PIECE_BYTE;
     }
     for (int32_t code = 0; code < (int32_t)PM_COUNT(vocabulary->character_ids); code++) {
         uint8_t bytes[4];

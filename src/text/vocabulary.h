@@ -35,6 +35,7 @@ typedef struct pm_vocabulary {
      * two parts will do, the rank of its score. Lower ranks merge first. */
     PM_LIST(uint32_t) ranks;
     PM_LIST(pm_merge) merges;
+    size_t last_merged; /* the piece that the latest merge makes */
     bool scored;
     bool whole_words_first; /* a word that is a piece is not merged at all */
 

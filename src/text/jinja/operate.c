@@ -25,6 +25,28 @@ static jinja_value join_strings(jinja_run *run, jinja_value a, jinja_value b) {
     return (jinja_value){JINJA_STRING, .text = pm_jinja_contents(builder), .builder = builder};
 }
 
+static jinja_value as_markup(jinja_run *run, jinja_value string) {
+    static const char SIGNS[] = "&<>'\"";
+    static const char *const ENTITIES[] = {"&amp;", "&lt;", "&gt;", "&#39;", "&#34;"};
+    if (string.is_markup)
+        return string;
+    jinja_builder out = {0};
+    for (size_t i = 0; i < string.text.span.size; i++) {
+        pm_marked byte = pm_marked_slice(string.text, i, i + 1);
+        const char *sign = memchr(SIGNS, byte.span.bytes[0], PM_COUNT(ENTITIES));
+        pm_jinja_append_span(run, &out, sign ? pm_span_of(ENTITIES[sign - SIGNS]) : byte.span, pm_marked_any(byte));
+    }
+    return jinja_string(pm_jinja_contents(&out));
+}
+
+static jinja_value add_strings(jinja_run *run, jinja_value a, jinja_value b) {
+    if (!a.is_markup && !b.is_markup)
+        return join_strings(run, a, b);
+    jinja_value sum = join_strings(run, as_markup(run, a), as_markup(run, b));
+    sum.is_markup = true;
+    return sum;
+}
+
 static void push_all(jinja_run *run, jinja_list *list, const jinja_list *items) {
     for (size_t i = 0; i < items->count; i++)
         pm_jinja_push(run, list, items->items[i]);
@@ -113,7 +135,7 @@ jinja_value pm_jinja_operate(jinja_run *run, jinja_operator operation, jinja_val
         break;
     }
     if (operation == JINJA_ADD && a.type == JINJA_STRING && b.type == JINJA_STRING)
-        return join_strings(run, a, b);
+        return add_strings(run, a, b);
     if (operation == JINJA_ADD && jinja_is_list(a) && a.type == b.type) {
         jinja_value result = repeat(run, a, 1);
         push_all(run, result.list, b.list);

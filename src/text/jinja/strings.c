@@ -9,8 +9,11 @@ static jinja_value part_of(pm_marked text, size_t start, size_t end) {
     return jinja_string(pm_marked_slice(text, start, end));
 }
 
-static jinja_value unchanged(const jinja_call *call) {
-    return call->subject;
+/* The variant says whether the string becomes markup. */
+static jinja_value to_string(const jinja_call *call) {
+    jinja_value string = call->subject;
+    string.is_markup |= call->variant;
+    return string;
 }
 
 /* Whether the character at `offset` is one of `set`, or white space if that is not given. */
@@ -197,8 +200,8 @@ static jinja_value format(const jinja_call *call) {
 
 #define FILTER_AND_METHOD (JINJA_TEXT_FILTER | JINJA_STRING_METHOD)
 
-const jinja_builtin pm_jinja_string_builtins[] = {{"string", JINJA_TEXT_FILTER, unchanged},
-                                                  {"safe", JINJA_TEXT_FILTER, unchanged},
+const jinja_builtin pm_jinja_string_builtins[] = {{"string", JINJA_TEXT_FILTER, to_string, false},
+                                                  {"safe", JINJA_TEXT_FILTER, to_string, true},
                                                   {"trim", JINJA_TEXT_FILTER, strip, LEFT | RIGHT, {"chars"}},
                                                   {"indent", JINJA_TEXT_FILTER, indent, 0, {"width", "first", "blank"}},
                                                   {"title", JINJA_TEXT_FILTER, change_case, TITLE_FILTER},

@@ -32,6 +32,7 @@ typedef struct jinja_value {
         struct {
             pm_marked text;
             jinja_builder *builder; /* that `text` is the start of, or NULL; lets repeated joining take linear time */
+            bool is_markup;         /* it passed the "safe" filter, so Jinja escapes for HTML what is added to it */
         };
         struct {
             struct jinja_list *list; /* a dict's or namespace's keys and values alternate */
