@@ -1,15 +1,15 @@
 // c[M, N] = a[M, K] . b[K, N] on the matrix units, with f16 operands and f32 sums. All three are row-major.
 //
 // Each workgroup is one subgroup, and computes 2 x 2 tiles. So M and N are multiples of 2 * TILE, and K of TILE.
-// `pumice devices` lists the device's TILE and subgroup size. For 512 x 512 matrices and the defaults:
+// TILE and SUBGROUP_SIZE suit NVIDIA's cards; `pumice devices` lists those of others. For 512 x 512 matrices:
 //
 //     pumice kernel examples/matmul.wgsl --set N=512 --set K=512 --groups 16,16 \
 //         --bind 0:0=a.npy --bind 0:1=b.npy --zeros 0:2=f32:512,512 --save 0:2=c.npy
 enable f16, subgroup_matrix;
 
+const TILE = 16u;
 override N: u32;
 override K: u32;
-override TILE: u32 = 16;
 override SUBGROUP_SIZE: u32 = 32;
 
 @group(0) @binding(0) var<storage, read> a: array<f16>;

@@ -152,10 +152,9 @@ static void find_matrix_shapes(pm_adapter *adapter, const pm_vulkan *vk) {
 }
 
 static bool has_subgroups(const feature_chain *has, const property_chain *properties) {
-    const VkSubgroupFeatureFlags operations = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT |
-                                              VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_BALLOT_BIT |
-                                              VK_SUBGROUP_FEATURE_SHUFFLE_BIT |
-                                              VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT | VK_SUBGROUP_FEATURE_QUAD_BIT;
+    const VkSubgroupFeatureFlags operations =
+        VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
+        VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT;
     const VkPhysicalDeviceSubgroupSizeControlProperties *sizes = &properties->subgroup_size;
     bool size_known = sizes->minSubgroupSize == sizes->maxSubgroupSize ||
                       (sizes->requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
@@ -300,6 +299,8 @@ pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPh
     adapter->allocation_bytes = TIGHTER(properties.v11.maxMemoryAllocationSize, properties.maintenance.maxBufferSize);
     settle_features(adapter, vk, offered_features(adapter, &has, &properties) & ~desc->disable, &properties);
     settle_limits(adapter, &desc->limits);
+    adapter->has_f16_uniforms = has.v11.uniformAndStorageBuffer16BitAccess;
+    adapter->has_f16_immediates = has.v11.storagePushConstant16;
     adapter->info.usable = true;
     return PUMICE_OK;
 }
@@ -322,8 +323,8 @@ static void choose_features(feature_chain *use, const feature_chain *has, uint32
     use->v12.subgroupBroadcastDynamicId = has->v12.subgroupBroadcastDynamicId;
     use->v12.scalarBlockLayout = has->v12.scalarBlockLayout;
     use->v12.uniformBufferStandardLayout = has->v12.uniformBufferStandardLayout;
-    use->v12.vulkanMemoryModel = has->v12.vulkanMemoryModel;
-    use->v12.vulkanMemoryModelDeviceScope = has->v12.vulkanMemoryModelDeviceScope;
+    /* The model without its device scope would forbid the atomics of kernels that do not even use it. */
+    use->v12.vulkanMemoryModel = use->v12.vulkanMemoryModelDeviceScope = has->v12.vulkanMemoryModelDeviceScope;
     use->v12.timelineSemaphore = VK_TRUE;
     /* These count only where link_features has linked them. */
     use->maintenance.maintenance4 = has->maintenance.maintenance4;

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "gpu/hazards.h"
-#include "gpu/spirv.h"
+#include "gpu/reflect.h"
 #include "gpu/state.h"
 
 #include <inttypes.h>

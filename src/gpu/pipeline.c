@@ -1,7 +1,9 @@
 /* Checks a kernel against the device, and has the driver compile it or fetch it from the cache. */
 #include "gpu/pipeline.h"
 
+#include "gpu/reflect.h"
 #include "gpu/state.h"
+#include "wgsl/spirv.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -35,11 +37,21 @@ static pumice_status check_workgroup(const pm_adapter *adapter, const pumice_ker
     return check_limit(kernel->workgroup_bytes, limits->workgroup_bytes, "bytes of workgroup memory", err);
 }
 
-static pumice_status check_fits(const pm_adapter *adapter, const pumice_kernel_info *kernel, pumice_error *err) {
-    uint32_t lacking = kernel->features & ~adapter->info.features;
+static pumice_status check_features(const pm_adapter *adapter, const pumice_kernel_info *kernel, pumice_error *err) {
+    uint32_t missing = kernel->features & ~adapter->info.features;
+    const char *lacking = pumice_feature_name((pumice_feature)(missing & (0U - missing)));
+    if (!adapter->has_f16_uniforms &&
+        pm_spirv_declares(kernel->spirv, kernel->spirv_bytes, CAPABILITY_UNIFORM_AND_STORAGE_BUFFER16_BIT_ACCESS))
+        lacking = "f16 in uniform buffers";
+    if (!adapter->has_f16_immediates &&
+        pm_spirv_declares(kernel->spirv, kernel->spirv_bytes, CAPABILITY_STORAGE_PUSH_CONSTANT16))
+        lacking = "f16 in immediates";
     if (lacking)
-        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the kernel needs the feature %s, which the device lacks",
-                       pumice_feature_name((pumice_feature)(lacking & (0U - lacking))));
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the kernel needs the feature %s, which the device lacks", lacking);
+    return PUMICE_OK;
+}
+
+static pumice_status check_limits(const pm_adapter *adapter, const pumice_kernel_info *kernel, pumice_error *err) {
     uint32_t uniforms = 0;
     for (uint32_t i = 0; i < kernel->binding_count; i++)
         uniforms += kernel->bindings[i].uniform;
@@ -125,7 +137,8 @@ static void store(pumice_device *device, VkPipelineCache cache, pm_digest key) {
 
 pumice_status pm_pipeline_create(pumice_device *device, const pumice_kernel_info *kernel, const uint32_t *words,
                                  const char *entry, pm_pipeline *pipeline, pumice_error *err) {
-    PM_TRY(check_fits(&device->adapter, kernel, err));
+    PM_TRY(check_features(&device->adapter, kernel, err));
+    PM_TRY(check_limits(&device->adapter, kernel, err));
     PM_TRY(create_layout(device, kernel, pipeline, err));
     if (!device->kernels.cache_folder)
         return compile(device, kernel, words, entry, VK_NULL_HANDLE, pipeline, err);

@@ -50,27 +50,33 @@ static void retire(pumice_device *device, uint64_t ticket, bool ran) {
         atomic_store(&queue->retired, ticket);
 }
 
-pumice_status pm_queue_fail(pumice_device *device, const pumice_error *cause, pumice_error *err) {
+/* Needs the lock. */
+static void stop(pumice_device *device, const pumice_error *cause) {
     pm_queue *queue = &device->queue;
-    pm_mutex_lock(queue->lock);
-    if (!atomic_load(&queue->failed)) {
-        /* Returns also on a lost device. After it, nothing runs, so everything can be destroyed. */
-        enter_guard(queue);
-        (void)device->vk.QueueWaitIdle(queue->handle);
-        leave_guard(queue);
-        retire(device, UINT64_MAX, false);
-        pm_error_set(&queue->failure, cause->status, "%s: %s; the device must be closed and opened again",
-                     device->adapter.name, cause->message);
-        atomic_store(&queue->failed, true);
-    }
-    pm_mutex_unlock(queue->lock);
-    return check_alive(queue, err);
+    if (atomic_load(&queue->failed))
+        return;
+    /* Returns also on a lost device. After it, nothing runs, so everything can be destroyed. */
+    enter_guard(queue);
+    (void)device->vk.QueueWaitIdle(queue->handle);
+    leave_guard(queue);
+    retire(device, UINT64_MAX, false);
+    pm_error_set(&queue->failure, cause->status, "%s: %s; the device must be closed and opened again",
+                 device->adapter.name, cause->message);
+    atomic_store(&queue->failed, true);
 }
 
-static pumice_status fail_on(pumice_device *device, VkResult result, const char *action, pumice_error *err) {
+/* Needs the lock. Returns whether the queue still works. */
+static bool survives(pumice_device *device, VkResult result, const char *action) {
     pumice_error cause;
     if (pm_vulkan_check(result, action, &cause) != PUMICE_OK)
-        return pm_queue_fail(device, &cause, err);
+        stop(device, &cause);
+    return !atomic_load(&device->queue.failed);
+}
+
+pumice_status pm_queue_fail(pumice_device *device, const pumice_error *cause, pumice_error *err) {
+    pm_mutex_lock(device->queue.lock);
+    stop(device, cause);
+    pm_mutex_unlock(device->queue.lock);
     return check_alive(&device->queue, err);
 }
 
@@ -115,31 +121,29 @@ pumice_status pm_queue_submit(pumice_device *device, const pm_submission *submis
     pm_queue *queue = &device->queue;
     pm_mutex_lock(queue->lock);
     uint64_t next = atomic_load(&queue->submitted) + 1;
-    VkResult result = atomic_load(&queue->failed) ? VK_ERROR_DEVICE_LOST : submit(device, submission, next);
-    if (result == VK_SUCCESS) {
+    bool submitted = !atomic_load(&queue->failed) && survives(device, submit(device, submission, next), "submit work");
+    if (submitted) {
         atomic_store(&queue->submitted, next);
         *ticket = next;
     }
     if (submission->batch && !submission->replayed) {
-        if (atomic_load(&queue->failed))
-            make_spare(queue, submission->batch);
-        else
+        if (submitted)
             append_submitted(queue, submission->batch, next);
+        else
+            make_spare(queue, submission->batch);
     }
     pm_mutex_unlock(queue->lock);
-    return fail_on(device, result, "submit work", err);
+    return check_alive(queue, err);
 }
 
 static pumice_status finish_wait(pumice_device *device, VkResult result, uint64_t done, pumice_error *err) {
     pm_queue *queue = &device->queue;
-    PM_TRY(fail_on(device, result, "wait for the device", err));
     pm_mutex_lock(queue->lock);
     /* Some drivers report a lost device by running the counter to its end. */
-    bool lost = done > atomic_load(&queue->submitted);
-    if (!lost && !atomic_load(&queue->failed))
+    if (survives(device, done > atomic_load(&queue->submitted) ? VK_ERROR_DEVICE_LOST : result, "wait for the device"))
         retire(device, done, true);
     pm_mutex_unlock(queue->lock);
-    return fail_on(device, lost ? VK_ERROR_DEVICE_LOST : VK_SUCCESS, "wait for the device", err);
+    return check_alive(queue, err);
 }
 
 pumice_status pm_queue_poll(pumice_device *device, pumice_error *err) {

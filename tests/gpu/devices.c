@@ -109,6 +109,20 @@ static void an_older_gpu_runs_with_less(void) {
     pumice_device_close(device);
 }
 
+static void f16_is_refused_where_the_device_cannot_hold_it(void) {
+    static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, .lacks_16_bit_immediates = true};
+    const char *source = "enable f16; struct S { h: vec2h } var<immediate> s: S; var<private> p: f16;\n"
+                         "@compute @workgroup_size(1) fn main() { p = s.h.x; }";
+    pumice_device *device = NULL;
+    pumice_kernel *kernel = NULL;
+    pose_as(&card, 1);
+    CHECK_OK(open_stand_in("auto", (pumice_logger){0}, &device));
+    CHECK_FAILS(
+        pumice_kernels_create(device, PUMICE_DESC(pumice_kernel_desc, .source = source), 1, &kernel, &test_error),
+        PUMICE_ERR_UNSUPPORTED, "f16 in immediates");
+    pumice_device_close(device);
+}
+
 static void the_list_agrees_with_opening(void) {
     pumice_device *device = open_test_device(NULL);
     const pumice_device_info *opened = pumice_device_get_info(device);
@@ -160,6 +174,7 @@ static void the_default_device_opens_once(void) {
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(selections_take_the_right_device),
                      TEST(without_a_gpu_auto_says_why_and_gpu_fails), TEST(the_cpu_never_touches_vulkan),
-                     TEST(an_older_gpu_runs_with_less), TEST(the_list_agrees_with_opening),
-                     TEST(masks_take_dependent_features_along), TEST(the_default_device_opens_once));
+                     TEST(an_older_gpu_runs_with_less), TEST(f16_is_refused_where_the_device_cannot_hold_it),
+                     TEST(the_list_agrees_with_opening), TEST(masks_take_dependent_features_along),
+                     TEST(the_default_device_opens_once));
 }

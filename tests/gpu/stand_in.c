@@ -76,9 +76,12 @@ static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical, VkPhysicalDe
 
 static void GetPhysicalDeviceFeatures2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *features) {
     real.GetPhysicalDeviceFeatures2(real_device, features);
-    for (VkBaseOutStructure *at = features->pNext; at; at = at->pNext)
-        if (at->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES && posed(physical)->lacks_16_bit_storage)
-            ((VkPhysicalDeviceVulkan11Features *)at)->storageBuffer16BitAccess = VK_FALSE;
+    for (VkBaseOutStructure *at = features->pNext; at; at = at->pNext) {
+        if (at->sType != VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES)
+            continue;
+        ((VkPhysicalDeviceVulkan11Features *)at)->storageBuffer16BitAccess &= !posed(physical)->lacks_16_bit_storage;
+        ((VkPhysicalDeviceVulkan11Features *)at)->storagePushConstant16 &= !posed(physical)->lacks_16_bit_immediates;
+    }
 }
 
 static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {

@@ -9,7 +9,7 @@ typedef struct posed_device {
     VkPhysicalDeviceType type;
     uint32_t version; /* default: the real one */
     uint32_t memory_gib;
-    bool lacks_16_bit_storage, lacks_timestamps;
+    bool lacks_16_bit_storage, lacks_16_bit_immediates, lacks_timestamps;
 } posed_device;
 
 typedef struct stand_in_state {

@@ -122,7 +122,7 @@ def test_wrong_usage(options, message):
     assert not Path("out.npy").exists()
 
 
-def test_kernel_needs_vulkan_and_says_what_it_takes(device):
+def test_kernel_needs_vulkan_and_says_what_it_takes():
     said = pumice(f"kernel scale.wgsl {BUFFERS}", PUMICE_DEVICE="auto").stderr
     has_gpu = json.loads(pumice("devices --json --device gpu").stdout)["problem"] is None
     assert ("software driver" in said) != has_gpu
@@ -159,9 +159,9 @@ def test_matrix_product_example(device):
     a, b = (random.integers(-8, 8, shape).astype(np.float16) for shape in ((64, 48), (48, 96)))
     np.save("a.npy", a)
     np.save("b.npy", b)
-    shutil.copy(EXAMPLES / "matmul.wgsl", ".")
+    Path("matmul.wgsl").write_text((EXAMPLES / "matmul.wgsl").read_text().replace("TILE = 16u", f"TILE = {tile}u"))
     pumice(
-        f"kernel matmul.wgsl --set N=96 --set K=48 --set TILE={tile} --set SUBGROUP_SIZE={device['subgroup_size']} "
+        f"kernel matmul.wgsl --set N=96 --set K=48 --set SUBGROUP_SIZE={device['subgroup_size']} "
         f"--groups {48 // tile},{32 // tile} --bind 0:0=a.npy --bind 0:1=b.npy --zeros 0:2=f32:64,96 --save 0:2=c.npy"
     )
     np.testing.assert_array_equal(np.load("c.npy"), a.astype(np.float32) @ b.astype(np.float32))
@@ -171,7 +171,8 @@ def end(ending, **environment):
     program = BUILD / "tests/test_gpu_endings"
     if not program.exists():
         pytest.skip("this build has no shared library")
-    run(program, BUILD / "libpumice.so", ending, **environment)
+    # The validation layer hangs when it is called after its own static destructors, as from an early atexit handler.
+    run(program, BUILD / "libpumice.so", ending, VK_INSTANCE_LAYERS="", **environment)
 
 
 @pytest.mark.parametrize("runs", [3, pytest.param(200, marks=pytest.mark.long)])

@@ -1,48 +1,17 @@
-/* Reads a SPIR-V module's interface, and renumbers its bindings. The numbers are those of the SPIR-V specification. */
-#include "gpu/spirv.h"
+/* Reads a SPIR-V module's interface, and renumbers its bindings. */
+#include "gpu/reflect.h"
 
 #include "base/memory.h"
+#include "wgsl/spirv.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAGIC = 0x07230203, VERSION_1_5 = 0x00010500, HEADER_WORDS = 5, BOUND_WORD = 3, MOST_IDS = 1 << 22 };
-enum {
-    OP_ENTRY_POINT = 15,
-    OP_EXECUTION_MODE = 16,
-    OP_CAPABILITY = 17,
-    OP_TYPE_BOOL = 20,
-    OP_TYPE_INT = 21,
-    OP_TYPE_FLOAT = 22,
-    OP_TYPE_VECTOR = 23,
-    OP_TYPE_MATRIX = 24,
-    OP_TYPE_ARRAY = 28,
-    OP_TYPE_RUNTIME_ARRAY = 29,
-    OP_TYPE_STRUCT = 30,
-    OP_TYPE_POINTER = 32,
-    OP_CONSTANT = 43,
-    OP_CONSTANT_COMPOSITE = 44,
-    OP_SPEC_CONSTANT = 50,
-    OP_SPEC_CONSTANT_COMPOSITE = 51,
-    OP_FUNCTION = 54,
-    OP_FUNCTION_END = 56,
-    OP_FUNCTION_CALL = 57,
-    OP_VARIABLE = 59,
-    OP_DECORATE = 71,
-    OP_MEMBER_DECORATE = 72,
-    OP_EXECUTION_MODE_ID = 331
-};
-enum {
-    BUFFER_BLOCK = 3,
-    ARRAY_STRIDE = 6,
-    BUILT_IN = 11,
-    NON_WRITABLE = 24,
-    BINDING = 33,
-    DESCRIPTOR_SET = 34,
-    OFFSET = 35
-};
-enum { UNIFORM_CONSTANT = 0, UNIFORM = 2, WORKGROUP = 4, PUSH_CONSTANT = 9, STORAGE_BUFFER = 12 };
-enum { MODEL_COMPUTE = 5, LOCAL_SIZE = 17, LOCAL_SIZE_ID = 38, WORKGROUP_SIZE = 25 };
+/* Numbers that only other compilers use. */
+enum { OP_EXECUTION_MODE_ID = 331, EXECUTION_LOCAL_SIZE_ID = 38, INPUT_WORKGROUP_SIZE = 25 };
+enum { DECORATION_BUFFER_BLOCK = 3, CLASS_UNIFORM_CONSTANT = 0 };
+enum { CAPABILITY_SUBGROUP_QUAD = 68, CAPABILITY_DOT_PRODUCT_INPUT_ALL = 6016 };
 
 typedef struct instruction {
     uint32_t opcode, length;
@@ -90,22 +59,22 @@ static void read_decoration(reader *r, instruction at) {
         return;
     id_facts *target = facts(r, at.words[1]);
     uint32_t *value = at.length > 3 ? r->module->words + (at.words - r->module->words) + 3 : NULL;
-    target->buffer_block |= at.words[2] == BUFFER_BLOCK;
-    target->read_only |= at.words[2] == NON_WRITABLE;
-    if (at.words[2] == DESCRIPTOR_SET)
+    target->buffer_block |= at.words[2] == DECORATION_BUFFER_BLOCK;
+    target->read_only |= at.words[2] == DECORATION_NON_WRITABLE;
+    if (at.words[2] == DECORATION_DESCRIPTOR_SET)
         target->group = value;
-    else if (at.words[2] == BINDING)
+    else if (at.words[2] == DECORATION_BINDING)
         target->binding = value;
-    else if (at.words[2] == ARRAY_STRIDE)
+    else if (at.words[2] == DECORATION_ARRAY_STRIDE)
         target->stride = operand(at, 3);
-    else if (at.words[2] == BUILT_IN && operand(at, 3) == WORKGROUP_SIZE)
+    else if (at.words[2] == DECORATION_BUILT_IN && operand(at, 3) == INPUT_WORKGROUP_SIZE)
         r->workgroup_size_id = at.words[1];
 }
 
 static void read_member_decoration(const reader *r, instruction at) {
     id_facts *target = facts(r, operand(at, 1));
-    target->read_only_members += operand(at, 3) == NON_WRITABLE;
-    if (operand(at, 3) == OFFSET && operand(at, 4) >= target->last_offset) {
+    target->read_only_members += operand(at, 3) == DECORATION_NON_WRITABLE;
+    if (operand(at, 3) == DECORATION_OFFSET && operand(at, 4) >= target->last_offset) {
         target->last_member = operand(at, 2);
         target->last_offset = operand(at, 4);
     }
@@ -181,20 +150,28 @@ static uint32_t feature_of(uint32_t capability) {
     static const struct {
         uint32_t first, last, feature;
     } ranges[] = {
-        {9, 9, PUMICE_FEATURE_F16},
-        {10, 10, PUMICE_FEATURE_F64},
-        {11, 11, PUMICE_FEATURE_I64},
-        {12, 12, PUMICE_FEATURE_ATOMIC_I64},
-        {61, 68, PUMICE_FEATURE_SUBGROUPS},
-        {4433, 4435, PUMICE_FEATURE_F16},
-        {6016, 6019, PUMICE_FEATURE_DOT},
-        {6022, 6022, PUMICE_FEATURE_MATRIX},
-        {6033, 6033, PUMICE_FEATURE_ATOMIC_F32},
+        {CAPABILITY_FLOAT16, CAPABILITY_FLOAT16, PUMICE_FEATURE_F16},
+        {CAPABILITY_STORAGE_BUFFER16_BIT_ACCESS, CAPABILITY_STORAGE_PUSH_CONSTANT16, PUMICE_FEATURE_F16},
+        {CAPABILITY_FLOAT64, CAPABILITY_FLOAT64, PUMICE_FEATURE_F64},
+        {CAPABILITY_INT64, CAPABILITY_INT64, PUMICE_FEATURE_I64},
+        {CAPABILITY_INT64_ATOMICS, CAPABILITY_INT64_ATOMICS, PUMICE_FEATURE_ATOMIC_I64},
+        {CAPABILITY_SUBGROUP, CAPABILITY_SUBGROUP_QUAD, PUMICE_FEATURE_SUBGROUPS},
+        {CAPABILITY_DOT_PRODUCT_INPUT_ALL, CAPABILITY_DOT_PRODUCT, PUMICE_FEATURE_DOT},
+        {CAPABILITY_SUBGROUP_MATRIX, CAPABILITY_SUBGROUP_MATRIX, PUMICE_FEATURE_MATRIX},
+        {CAPABILITY_ATOMIC_FLOAT32_ADD, CAPABILITY_ATOMIC_FLOAT32_ADD, PUMICE_FEATURE_ATOMIC_F32},
     };
     for (size_t i = 0; i < PM_COUNT(ranges); i++)
         if (capability >= ranges[i].first && capability <= ranges[i].last)
             return ranges[i].feature;
     return 0;
+}
+
+bool pm_spirv_declares(const uint32_t *words, size_t bytes, uint32_t capability) {
+    const uint32_t opening = 2 << 16 | OP_CAPABILITY;
+    for (size_t i = HEADER_WORDS; i + 1 < bytes / sizeof *words && words[i] == opening; i += 2)
+        if (words[i + 1] == capability)
+            return true;
+    return false;
 }
 
 /* A module that was cut short ends inside an instruction or a function, or lacks a function that it names. */
@@ -212,7 +189,7 @@ static pumice_status check_whole(const reader *r, pumice_error *err) {
 static pumice_status find_entry(const reader *r, const char *wanted, instruction *entry, pumice_error *err) {
     uint32_t found = 0;
     for (instruction at = {0}; next_instruction(r->module, &at);) {
-        if (at.opcode != OP_ENTRY_POINT || at.length < 4 || at.words[1] != MODEL_COMPUTE)
+        if (at.opcode != OP_ENTRY_POINT || at.length < 4 || at.words[1] != EXECUTION_GL_COMPUTE)
             continue;
         const char *name = (const char *)(at.words + 3);
         if (memchr(name, 0, (size_t)(at.length - 3) * 4) && (!wanted || strcmp(name, wanted) == 0)) {
@@ -229,9 +206,9 @@ static pumice_status find_entry(const reader *r, const char *wanted, instruction
 
 static void read_mode(const reader *r, instruction at) {
     for (uint32_t axis = 0; axis < 3; axis++) {
-        if (operand(at, 2) == LOCAL_SIZE)
+        if (operand(at, 2) == EXECUTION_LOCAL_SIZE)
             r->module->workgroup_size[axis] = operand(at, 3 + axis);
-        else if (operand(at, 2) == LOCAL_SIZE_ID)
+        else if (operand(at, 2) == EXECUTION_LOCAL_SIZE_ID)
             r->module->workgroup_size[axis] = constant_value(r, operand(at, 3 + axis));
     }
 }
@@ -260,16 +237,16 @@ static pumice_status read_variable(const reader *r, const id_facts *variable, pu
     uint32_t space = operand(variable->definition, 3);
     const id_facts *type = facts(r, operand(facts(r, operand(variable->definition, 1))->definition, 3));
     uint32_t bytes = (uint32_t)PM_MIN(type->bytes, 1U << 30);
-    if (space == WORKGROUP)
+    if (space == CLASS_WORKGROUP)
         r->module->workgroup_bytes = PM_MIN(r->module->workgroup_bytes + bytes, 1U << 30);
-    if (space == PUSH_CONSTANT)
+    if (space == CLASS_PUSH_CONSTANT)
         r->module->immediate_bytes = PM_MAX(r->module->immediate_bytes, bytes);
-    if (space != UNIFORM && space != STORAGE_BUFFER && space != UNIFORM_CONSTANT)
+    if (space != CLASS_UNIFORM && space != CLASS_STORAGE_BUFFER && space != CLASS_UNIFORM_CONSTANT)
         return PUMICE_OK;
-    if (space == UNIFORM_CONSTANT || type->definition.opcode != OP_TYPE_STRUCT || !variable->group ||
+    if (space == CLASS_UNIFORM_CONSTANT || type->definition.opcode != OP_TYPE_STRUCT || !variable->group ||
         !variable->binding)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the SPIR-V binds something other than single buffers");
-    bool uniform = space == UNIFORM && !type->buffer_block;
+    bool uniform = space == CLASS_UNIFORM && !type->buffer_block;
     bool read_only = uniform || variable->read_only || type->read_only_members == type->definition.length - 2;
     add_binding(r->module, (pm_wgsl_binding){.group = *variable->group,
                                              .binding = *variable->binding,

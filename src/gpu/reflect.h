@@ -9,6 +9,8 @@
 pumice_status pm_spirv_reflect(const uint32_t *words, size_t bytes, const char **entry, pm_wgsl_module *module,
                                pumice_error *err);
 
+bool pm_spirv_declares(const uint32_t *words, size_t bytes, uint32_t capability);
+
 /* Moves bindings[i] to set 0, binding i. Only one set can be pushed, and a kernel may then have any number of groups.
  */
 pumice_status pm_spirv_flatten_bindings(pm_wgsl_module *module, pumice_error *err);
