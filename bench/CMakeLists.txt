@@ -1,0 +1,11 @@
+# The wgpu package in the tests' Python environment carries wgpu-native and its headers.
+cmake_path(GET PUMICE_PYTEST PARENT_PATH python_tools)
+file(GLOB wgpu_folder ${python_tools}/../lib/python*/site-packages/wgpu/resources)
+find_library(WGPU_LIBRARY wgpu_native-release PATHS ${wgpu_folder})
+if(WGPU_LIBRARY)
+    add_executable(wgpu_dispatch EXCLUDE_FROM_ALL wgpu_dispatch.c ../cli/statistics.c)
+    target_include_directories(wgpu_dispatch PRIVATE ../cli)
+    target_include_directories(wgpu_dispatch SYSTEM PRIVATE ${wgpu_folder})
+    target_link_libraries(wgpu_dispatch PRIVATE ${WGPU_LIBRARY})
+    pumice_embed(wgpu_dispatch ../cli/bench_dispatch.wgsl)
+endif()
