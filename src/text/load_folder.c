@@ -55,12 +55,14 @@ static pumice_status read_special_tokens(pm_tokenizer *tokenizer, const json_t *
 
 /* config.json and generation_config.json give one id or a list. */
 static pumice_status read_end_ids(pm_tokenizer *tokenizer, const json_t *root, pumice_error *err) {
-    (void)err;
     const json_t *ids = json_object_get(root, "eos_token_id");
-    for (size_t i = 0; i < PM_MAX(json_array_size(ids), 1); i++) {
-        int32_t id = pm_json_token(json_is_array(ids) ? json_array_get(ids, i) : ids);
-        if ((size_t)id < pm_tokenizer_size(tokenizer))
-            tokenizer->vocabulary.pieces.items[id].ends_generation = true;
+    size_t count = json_is_array(ids) ? json_array_size(ids) : ids && !json_is_null(ids);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *entry = json_is_array(ids) ? json_array_get(ids, i) : ids;
+        if (!json_is_number(entry))
+            return pm_fail(err, PUMICE_ERR_FORMAT, "eos_token_id must be a number or a list of numbers");
+        if ((size_t)pm_json_token(entry) < pm_tokenizer_size(tokenizer))
+            tokenizer->vocabulary.pieces.items[pm_json_token(entry)].ends_generation = true;
     }
     return PUMICE_OK;
 }
@@ -100,5 +102,5 @@ pumice_status pm_tokenizer_read_folder(pm_tokenizer *tokenizer, const pm_checkpo
     PM_TRY(read_file(tokenizer, checkpoint, "tokenizer_config.json", read_special_tokens, err));
     PM_TRY(read_file(tokenizer, checkpoint, "special_tokens_map.json", read_special_tokens, err));
     PM_TRY(read_file(tokenizer, checkpoint, "generation_config.json", read_end_ids, err));
-    return read_end_ids(tokenizer, pm_checkpoint_settings(checkpoint), err);
+    return read_file(tokenizer, checkpoint, "config.json", read_end_ids, err);
 }

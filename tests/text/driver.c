@@ -99,7 +99,7 @@ static pumice_status decode(const json_t *request, json_t *reply) {
 static pumice_status encode_chat(const json_t *request, json_t *reply) {
     const json_t *given = json_object_get(request, "messages");
     pm_chat_message *messages = PM_ARENA_NEW(&request_memory, pm_chat_message, json_array_size(given));
-    CHECK(messages);
+    CHECK(messages && chat);
     for (size_t i = 0; i < json_array_size(given); i++)
         messages[i] = (pm_chat_message){from_hex(json_object_get(json_array_get(given, i), "role")),
                                         from_hex(json_object_get(json_array_get(given, i), "content"))};

@@ -48,7 +48,7 @@ text.startswith('  H') ; text.endswith(('x', '\n'))
 'a'.startswith('abc') ; '-'.join(words) ; '{} {{x}} {}'.format(1, 'a')
 'a\n\nb\n' | indent ; 'a\n\nb' | indent(2, true)
 'a\n\nb' | indent('> ', blank=true) ; numbers | string ; text | safe
-'<' + '<b>' | safe + odd + '&' ; '<' ~ '<b>' | safe
+'<' + '<b>' | safe + odd + '&' ; '<' ~ '<b>' | safe ; 4 - 3e16 ; tool.get('absent', missing)
 text | length ; tool | length ; missing | length ; numbers | count
 'ab' | list ; tool | list ; text | first ; numbers | last ; [] | first
 numbers | reverse | list ; 'abc' | reverse ; numbers | join

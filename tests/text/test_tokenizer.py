@@ -295,6 +295,12 @@ def test_gguf_refusals(pumice, tmp_path, change, status, cause):
     assert (refusal.value.status, cause in str(refusal.value)) == (status, True), refusal.value
 
 
+def test_an_end_id_written_as_text_is_refused(pumice, tmp_path):
+    (tmp_path / "generation_config.json").write_text('{"eos_token_id": [1, "5"]}')
+    with pytest.raises(RefusedError, match=r"generation_config\.json: eos_token_id must be a number"):
+        pumice.open(tiny.write_folder(tmp_path, tiny.byte_level_family("gpt-2")))
+
+
 def test_a_pattern_that_backtracks_without_end_is_stopped(pumice, tmp_path):
     pumice.open(tiny.write_folder(tmp_path, tiny.byte_level_family("gpt-2"), split_on("(a+)+$")))
     with pytest.raises(RefusedError, match="backtracks"):

@@ -87,20 +87,12 @@ static double real_result(jinja_operator operation, double a, double b) {
 
 /* The result is known to fit. */
 static int64_t integer_result(jinja_operator operation, int64_t a, int64_t b) {
-    switch (operation) {
-    case JINJA_ADD:
-        return a + b;
-    case JINJA_SUBTRACT:
-        return a - b;
-    case JINJA_MULTIPLY:
-        return a * b;
-    case JINJA_POWER:
+    if (operation == JINJA_POWER)
         return b == 0 ? 1 : (b % 2 ? a : 1) * (b == 1 ? 1 : integer_result(JINJA_POWER, a * a, b / 2));
-    default: {
-        bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
-        return operation == JINJA_REMAINDER ? a % b + (rounded_up ? b : 0) : a / b - rounded_up;
-    }
-    }
+    if (operation != JINJA_FLOOR_DIVIDE && operation != JINJA_REMAINDER)
+        return operation == JINJA_MULTIPLY ? a * b : operation == JINJA_ADD ? a + b : a - b;
+    bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
+    return operation == JINJA_REMAINDER ? a % b + (rounded_up ? b : 0) : a / b - rounded_up;
 }
 
 static jinja_value calculate(jinja_run *run, jinja_operator operation, jinja_value a, jinja_value b) {

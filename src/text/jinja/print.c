@@ -22,9 +22,17 @@ static void print_float(jinja_run *run, jinja_builder *out, double real) {
         if (pm_parse_double(text, NULL) == real && (fabs(real) >= 1e16 || !strchr(text, '+')))
             break;
     }
+    bool lacks_point = !strpbrk(text, ".en");
+    size_t lead = 1 + (real < 0);
+    if (lacks_point && fabs(real) >= 1e16) { /* with 17 digits, C writes out what Python does not */
+        pm_jinja_append_span(run, out, (pm_span){text, lead}, false);
+        pm_jinja_append_text(run, out, ".");
+        pm_jinja_append_text(run, out, text + lead);
+        pm_jinja_append_text(run, out, "e+16");
+        return;
+    }
     pm_jinja_append_text(run, out, text);
-    if (!strpbrk(text, ".en"))
-        pm_jinja_append_text(run, out, ".0");
+    pm_jinja_append_text(run, out, lacks_point ? ".0" : "");
 }
 
 static void print_number(jinja_run *run, jinja_builder *out, jinja_value number) {

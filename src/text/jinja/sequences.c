@@ -181,7 +181,7 @@ static jinja_value values(const jinja_call *call) {
 
 static jinja_value get(const jinja_call *call) {
     const jinja_value *found = pm_jinja_find(call->run, call->subject.list, call->at[0]);
-    return found ? *found : jinja_is_given(call->at[1]) ? call->at[1] : (jinja_value){JINJA_NONE};
+    return found ? *found : call->arguments->positional.count > 1 ? call->at[1] : (jinja_value){JINJA_NONE};
 }
 
 const jinja_builtin pm_jinja_sequence_builtins[] = {
