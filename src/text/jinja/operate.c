@@ -25,6 +25,28 @@ static jinja_value join_strings(jinja_run *run, jinja_value a, jinja_value b) {
     return (jinja_value){JINJA_STRING, .text = pm_jinja_contents(builder), .builder = builder};
 }
 
+static jinja_value as_markup(jinja_run *run, jinja_value string) {
+    static const char SIGNS[] = "&<>'\"";
+    static const char *const ENTITIES[] = {"&amp;", "&lt;", "&gt;", "&#39;", "&#34;"};
+    if (string.is_markup)
+        return string;
+    jinja_builder out = {0};
+    for (size_t i = 0; i < string.text.span.size; i++) {
+        pm_marked byte = pm_marked_slice(string.text, i, i + 1);
+        const char *sign = memchr(SIGNS, byte.span.bytes[0], PM_COUNT(ENTITIES));
+        pm_jinja_append_span(run, &out, sign ? pm_span_of(ENTITIES[sign - SIGNS]) : byte.span, pm_marked_any(byte));
+    }
+    return jinja_string(pm_jinja_contents(&out));
+}
+
+static jinja_value add_strings(jinja_run *run, jinja_value a, jinja_value b) {
+    if (!a.is_markup && !b.is_markup)
+        return join_strings(run, a, b);
+    jinja_value sum = join_strings(run, as_markup(run, a), as_markup(run, b));
+    sum.is_markup = true;
+    return sum;
+}
+
 static void push_all(jinja_run *run, jinja_list *list, const jinja_list *items) {
     for (size_t i = 0; i < items->count; i++)
         pm_jinja_push(run, list, items->items[i]);
@@ -65,20 +87,12 @@ static double real_result(jinja_operator operation, double a, double b) {
 
 /* The result is known to fit. */
 static int64_t integer_result(jinja_operator operation, int64_t a, int64_t b) {
-    switch (operation) {
-    case JINJA_ADD:
-        return a + b;
-    case JINJA_SUBTRACT:
-        return a - b;
-    case JINJA_MULTIPLY:
-        return a * b;
-    case JINJA_POWER:
+    if (operation == JINJA_POWER)
         return b == 0 ? 1 : (b % 2 ? a : 1) * (b == 1 ? 1 : integer_result(JINJA_POWER, a * a, b / 2));
-    default: {
-        bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
-        return operation == JINJA_REMAINDER ? a % b + (rounded_up ? b : 0) : a / b - rounded_up;
-    }
-    }
+    if (operation != JINJA_FLOOR_DIVIDE && operation != JINJA_REMAINDER)
+        return operation == JINJA_MULTIPLY ? a * b : operation == JINJA_ADD ? a + b : a - b;
+    bool rounded_up = a % b != 0 && (a < 0) != (b < 0);
+    return operation == JINJA_REMAINDER ? a % b + (rounded_up ? b : 0) : a / b - rounded_up;
 }
 
 static jinja_value calculate(jinja_run *run, jinja_operator operation, jinja_value a, jinja_value b) {
@@ -113,7 +127,7 @@ jinja_value pm_jinja_operate(jinja_run *run, jinja_operator operation, jinja_val
         break;
     }
     if (operation == JINJA_ADD && a.type == JINJA_STRING && b.type == JINJA_STRING)
-        return join_strings(run, a, b);
+        return add_strings(run, a, b);
     if (operation == JINJA_ADD && jinja_is_list(a) && a.type == b.type) {
         jinja_value result = repeat(run, a, 1);
         push_all(run, result.list, b.list);
