@@ -4,6 +4,7 @@
 #include "arguments.h"
 
 extern const cli_command CLI_DEVICES;
+extern const cli_command CLI_CHECK;
 extern const cli_command CLI_RUN;
 extern const cli_command CLI_TOKENIZE;
 extern const cli_command CLI_LOGITS;

@@ -58,7 +58,7 @@ static json_t *list_as_json(const pumice_device_list *list) {
     return json_pack("{s:o, s:s?}", "devices", devices, "problem", list->problem);
 }
 
-static void print_device(const pumice_device_info *device, bool chosen) {
+void cli_print_device(const pumice_device_info *device, bool chosen) {
     printf("%c %u: %s (%s, %.1f GB)\n", chosen ? '*' : ' ', device->index, device->name,
            pumice_device_kind_name(device->kind), (double)device->memory_bytes / 1e9);
     printf("     %s\n     driver: %s\n     features:", device->reason, device->driver);
@@ -84,7 +84,7 @@ static pumice_status list_devices(const cli_arguments *arguments, pumice_error *
         status = cli_print_json(list_as_json(list), err);
     } else {
         for (uint32_t i = 0; i < list->count; i++)
-            print_device(list->devices[i], list->devices[i] == list->chosen);
+            cli_print_device(list->devices[i], list->devices[i] == list->chosen);
         if (list->problem)
             printf("%s\n", list->problem);
     }

@@ -9,3 +9,4 @@ extern const cli_option CLI_DEVICE_OPTIONS[];
 extern const cli_option CLI_JSON_OPTION[];
 
 pumice_device_desc cli_device_desc(const cli_arguments *arguments);
+void cli_print_device(const pumice_device_info *device, bool chosen);

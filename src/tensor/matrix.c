@@ -21,8 +21,8 @@ uint64_t pm_matrix_bytes(pm_type type, uint64_t rows, uint32_t columns) {
     return rows * row_bytes;
 }
 
-pm_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t column) {
-    pm_piece piece;
+pm_row_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t column) {
+    pm_row_piece piece;
     uint8_t *start = (uint8_t *)matrix->data;
     for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++) {
         uint64_t row_bytes = pm_plane_row_bytes(matrix->type, plane, matrix->columns);
@@ -33,7 +33,7 @@ pm_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t colu
 }
 
 void pm_matrix_decode_row(const pm_host_matrix *matrix, size_t row, float *values) {
-    pm_piece piece = pm_matrix_piece(matrix, row, 0);
+    pm_row_piece piece = pm_matrix_piece(matrix, row, 0);
     pm_type_get_info(matrix->type)->decode(&piece, values, matrix->columns);
 }
 
@@ -46,7 +46,7 @@ typedef struct encoding {
 static void encode_row(void *context, size_t row, uint32_t thread) {
     (void)thread;
     encoding *job = context;
-    pm_piece piece = pm_matrix_piece(&job->matrix, row, 0);
+    pm_row_piece piece = pm_matrix_piece(&job->matrix, row, 0);
     size_t columns = job->matrix.columns;
     if (pm_type_get_info(job->matrix.type)->encode(job->values + row * columns, columns, &piece))
         return;

@@ -27,7 +27,7 @@ static unsigned read_rung(const uint8_t *rungs, size_t block) {
     return (bits >> bit % 8) % RUNGS;
 }
 
-void pm_q4tp_set_rung(const pm_piece *row, size_t block, size_t rung) {
+void pm_q4tp_set_rung(const pm_row_piece *row, size_t block, size_t rung) {
     size_t bit = block * PM_Q4TP_RUNG_BITS;
     uint8_t *bytes = row->planes[PM_Q4TP_RUNGS] + bit / 8;
     bytes[0] = (uint8_t)((bit % 8 ? bytes[0] : 0) | rung << bit % 8);
@@ -35,7 +35,7 @@ void pm_q4tp_set_rung(const pm_piece *row, size_t block, size_t rung) {
         bytes[1] = (uint8_t)(rung >> (8 - bit % 8));
 }
 
-void pm_q4tp_decode(const pm_piece *piece, float *values, size_t count) {
+void pm_q4tp_decode(const pm_row_piece *piece, float *values, size_t count) {
     float ladder[RUNGS];
     build_ladder(piece->planes[PM_Q4TP_LADDERS], ladder);
     const uint8_t *codes = piece->planes[PM_Q4TP_BLOCKS];
@@ -107,7 +107,7 @@ static unsigned choose_rung(const float *block, const uint16_t logs[2], const fl
     return (unsigned)best;
 }
 
-bool pm_q4tp_encode(const float *values, size_t count, const pm_piece *row) {
+bool pm_q4tp_encode(const float *values, size_t count, const pm_row_piece *row) {
     uint16_t logs[2];
     if (!choose_ladder(values, count, logs))
         return false;

@@ -15,6 +15,6 @@ static inline size_t pm_q4tp_rung_bytes(size_t values) {
 }
 
 /* Call it for a row's blocks in order. */
-void pm_q4tp_set_rung(const pm_piece *row, size_t block, size_t rung);
-void pm_q4tp_decode(const pm_piece *piece, float *values, size_t count);
-bool pm_q4tp_encode(const float *values, size_t count, const pm_piece *row);
+void pm_q4tp_set_rung(const pm_row_piece *row, size_t block, size_t rung);
+void pm_q4tp_decode(const pm_row_piece *piece, float *values, size_t count);
+bool pm_q4tp_encode(const float *values, size_t count, const pm_row_piece *row);

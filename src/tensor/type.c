@@ -44,33 +44,33 @@ float pm_extreme_value(const float *values, size_t count) {
     return extreme;
 }
 
-static void decode_f32(const pm_piece *piece, float *values, size_t count) {
+static void decode_f32(const pm_row_piece *piece, float *values, size_t count) {
     memcpy(values, piece->planes[0], count * sizeof *values);
 }
 
-static void decode_f16(const pm_piece *piece, float *values, size_t count) {
+static void decode_f16(const pm_row_piece *piece, float *values, size_t count) {
     for (size_t i = 0; i < count; i++)
         values[i] = read_f16(piece->planes[0] + 2 * i);
 }
 
-static void decode_bf16(const pm_piece *piece, float *values, size_t count) {
+static void decode_bf16(const pm_row_piece *piece, float *values, size_t count) {
     for (size_t i = 0; i < count; i++)
         values[i] = pm_bf16_to_f32(read_u16(piece->planes[0] + 2 * i));
 }
 
-static bool encode_f32(const float *values, size_t count, const pm_piece *row) {
+static bool encode_f32(const float *values, size_t count, const pm_row_piece *row) {
     memcpy(row->planes[0], values, count * sizeof *values);
     return true;
 }
 
-static bool encode_f16(const float *values, size_t count, const pm_piece *row) {
+static bool encode_f16(const float *values, size_t count, const pm_row_piece *row) {
     for (size_t i = 0; i < count; i++)
         if (!write_f16(row->planes[0] + 2 * i, values[i]) && isfinite(values[i]))
             return false;
     return true;
 }
 
-static bool encode_bf16(const float *values, size_t count, const pm_piece *row) {
+static bool encode_bf16(const float *values, size_t count, const pm_row_piece *row) {
     for (size_t i = 0; i < count; i++) {
         uint16_t half = pm_f32_to_bf16(values[i]);
         write_u16(row->planes[0] + 2 * i, half);
@@ -92,7 +92,7 @@ static void unpack_q8_0(const uint8_t *block, unpacked_block *unpacked) {
     memcpy(unpacked->codes, block + 2, 32);
 }
 
-static bool encode_q8_0(const float *values, size_t count, const pm_piece *row) {
+static bool encode_q8_0(const float *values, size_t count, const pm_row_piece *row) {
     for (uint8_t *block = row->planes[0]; count > 0; block += 34, values += 32, count -= 32) {
         float scale = fabsf(pm_extreme_value(values, 32)) / 127;
         if (!write_f16(block, scale))
@@ -114,7 +114,7 @@ static void unpack_q4_0(const uint8_t *block, unpacked_block *unpacked) {
 }
 
 /* The scale's sign is chosen so that the extreme value gets code -8, which has no opposite. */
-static bool encode_q4_0(const float *values, size_t count, const pm_piece *row) {
+static bool encode_q4_0(const float *values, size_t count, const pm_row_piece *row) {
     for (uint8_t *block = row->planes[0]; count > 0; block += 18, values += 32, count -= 32) {
         float scale = pm_extreme_value(values, 32) / -8;
         if (!write_f16(block, scale))
@@ -184,9 +184,9 @@ static void decode_quantised(pm_type type, void (*unpack)(const uint8_t *, unpac
     X(PM_TYPE_Q4_K, q4_k, 256, 144, 32, NULL)      \
     X(PM_TYPE_Q6_K, q6_k, 256, 210, 16, NULL)
 
-#define DECODER(type, name, block_values, bytes, group, encoder)                       \
-    static void decode_##name(const pm_piece *piece, float *values, size_t count) {    \
-        decode_quantised(type, unpack_##name, group, piece->planes[0], values, count); \
+#define DECODER(type, name, block_values, bytes, group, encoder)                        \
+    static void decode_##name(const pm_row_piece *piece, float *values, size_t count) { \
+        decode_quantised(type, unpack_##name, group, piece->planes[0], values, count);  \
     }
 QUANTISED_TYPES(DECODER)
 

@@ -19,17 +19,17 @@ enum { PM_MAX_BLOCK_VALUES = 256, PM_MAX_PLANES = 3 };
 
 /* A matrix is stored as planes that follow each other, each with its part of every row. The first holds the blocks, and
  * only q4tp has more. A piece points at a column of one row in each plane, and needs no alignment. */
-typedef struct pm_piece {
+typedef struct pm_row_piece {
     uint8_t *planes[PM_MAX_PLANES];
-} pm_piece;
+} pm_row_piece;
 
 typedef struct pm_type_info {
     const char *name; /* lower case, such as "q4_k" */
     uint32_t block_values, block_bytes;
     /* The definition of the type. `count` is a multiple of block_values. */
-    void (*decode)(const pm_piece *piece, float *values, size_t count);
+    void (*decode)(const pm_row_piece *piece, float *values, size_t count);
     /* Fills a whole row, or returns false if a value does not fit. NULL for a type that is only read. */
-    bool (*encode)(const float *values, size_t count, const pm_piece *row);
+    bool (*encode)(const float *values, size_t count, const pm_row_piece *row);
 } pm_type_info;
 
 const pm_type_info *pm_type_get_info(pm_type type);
@@ -53,7 +53,7 @@ uint64_t pm_plane_row_bytes(pm_type type, uint32_t plane, uint32_t columns);
 uint64_t pm_plane_offset(pm_type type, uint32_t plane, uint32_t column);
 /* Of all planes. */
 uint64_t pm_matrix_bytes(pm_type type, uint64_t rows, uint32_t columns);
-pm_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t column);
+pm_row_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t column);
 void pm_matrix_decode_row(const pm_host_matrix *matrix, size_t row, float *values);
 /* Writes pm_matrix_bytes to `data`. `pool` may be NULL. A value does not fit if it would become infinite or, in a
  * quantised type, is not finite; that gives PUMICE_ERR_ARGUMENT. */

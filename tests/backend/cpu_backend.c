@@ -1,7 +1,6 @@
 /* The CPU back end's contract: refusals, cancelling, and caches that are used across runs. */
-#include "backend/cpu/cpu.h"
-#include "cpu_target.h"
-#include "random_matrix.h"
+#include "check/trial.h"
+#include "support/check.h"
 
 #include <string.h>
 
@@ -9,8 +8,9 @@ enum { WIDTH = 16, CACHE_ROWS = 2 * PM_PAGE_ROWS, MOST_ROWS = 8, TOKENS = 10 };
 
 /* Looks tokens up, caches them as keys and as values, and attends. */
 typedef struct session {
-    target cpu;
+    pm_target cpu;
     pm_backend *backend;
+    float table[TOKENS][WIDTH];
     pm_tensor *tensors[2];
     pm_graph graph;
     pm_value tokens, slots, positions, pages, result;
@@ -22,16 +22,19 @@ static void *port(const session *s, pm_value value) {
 }
 
 static void open_backend(session *s) {
-    *s = (session){open_cpu(2, 0, (pm_program_options){0})};
-    CHECK_OK(pm_cpu_backend_create(s->cpu.device, &s->backend, &test_error));
+    *s = (session){0};
+    CHECK_OK(pm_target_open(PUMICE_DESC(pumice_device_desc, .select = "cpu", .threads = 2), &s->cpu, &test_error));
+    s->backend = s->cpu.backend;
 }
 
 static pumice_status compile(session *s) {
     return s->backend->ops->program_create(s->backend, &s->graph, 1, &s->cpu.options, &s->program, &test_error);
 }
 
-static void open_session(session *s, pm_host_matrix table) {
+static void open_session(session *s) {
     open_backend(s);
+    pm_host_matrix table = {"table", PM_TYPE_F32, TOKENS, WIDTH, s->table};
+    pm_random_fill(&(uint64_t){1}, &table);
     uint16_t nans[CACHE_ROWS][WIDTH];
     memset(nans, 0xff, sizeof nans);
     pm_tensor_desc descs[] = {{table}, {{"cache", PM_TYPE_F16, CACHE_ROWS, WIDTH, nans}, PM_LAYOUT_ARRAY}};
@@ -53,8 +56,7 @@ static void close_session(session *s) {
     pm_graph_free(&s->graph);
     for (size_t i = 0; i < PM_COUNT(s->tensors); i++)
         s->backend->ops->tensor_destroy(s->tensors[i]);
-    s->backend->ops->destroy(s->backend);
-    pumice_device_close(s->cpu.device);
+    pm_target_close(&s->cpu);
 }
 
 static pumice_status run(const session *s, uint32_t rows) {
@@ -73,11 +75,10 @@ static void feed(const session *s, uint32_t position, const char *digits) {
 }
 
 static void discarded_tokens_leave_no_trace(void) {
-    pm_host_matrix table = random_matrix(PM_TYPE_F32, TOKENS, WIDTH);
     session rewound;
     session fresh;
-    open_session(&rewound, table);
-    open_session(&fresh, table);
+    open_session(&rewound);
+    open_session(&fresh);
     feed(&rewound, 0, "12345");
     feed(&rewound, 2, "9");
     feed(&fresh, 0, "129");
@@ -87,7 +88,6 @@ static void discarded_tokens_leave_no_trace(void) {
         CHECK(actual[c] == expected[(size_t)2 * WIDTH + c]);
     close_session(&rewound);
     close_session(&fresh);
-    pm_free((void *)table.data);
 }
 
 static void check_refused(const session *s, pm_value input, uint32_t index, const char *message) {
@@ -97,9 +97,8 @@ static void check_refused(const session *s, pm_value input, uint32_t index, cons
 }
 
 static void refuses_bad_indices_and_extents(void) {
-    pm_host_matrix table = random_matrix(PM_TYPE_F32, TOKENS, WIDTH);
     session s;
-    open_session(&s, table);
+    open_session(&s);
     check_refused(&s, s.slots, CACHE_ROWS, "cache_write: slot 128 is not below 128");
     check_refused(&s, s.positions, PM_PAGE_ROWS, "attention: position 64 is not below 64");
     check_refused(&s, s.positions, 5, "attention: position 4 follows position 5");
@@ -108,7 +107,6 @@ static void refuses_bad_indices_and_extents(void) {
     CHECK_FAILS(run(&s, 0), PUMICE_ERR_ARGUMENT, "extent 1 is 0, not from 1 to 8");
     CHECK_FAILS(run(&s, MOST_ROWS + 1), PUMICE_ERR_ARGUMENT, "extent 1 is 9, not from 1 to 8");
     close_session(&s);
-    pm_free((void *)table.data);
 }
 
 static void reports_the_error_of_a_graph(void) {
@@ -118,6 +116,29 @@ static void reports_the_error_of_a_graph(void) {
     pm_graph_binary(&s.graph, PM_BINARY_ADD, a, pm_graph_input(&s.graph, (pm_rows){1}, 3));
     CHECK_FAILS(compile(&s), PUMICE_ERR_ARGUMENT, "1 x 3 does not repeat to 1 x 2");
     CHECK(!s.program);
+    close_session(&s);
+}
+
+static void refuses_callbacks(void) {
+    session s;
+    open_backend(&s);
+    pm_graph_callback(&s.graph, (pm_callback){0});
+    CHECK_FAILS(compile(&s), PUMICE_ERR_UNSUPPORTED, "GPU commands");
+    close_session(&s);
+}
+
+static void refuses_a_loaded_slot_outside_the_cache(void) {
+    session s;
+    open_backend(&s);
+    pm_tensor_desc cache = {{"cache", PM_TYPE_F32, 4, 1}, PM_LAYOUT_ARRAY};
+    CHECK_OK(s.backend->ops->tensors_create(s.backend, &cache, 1, NULL, s.tensors, &test_error));
+    pm_storage slots = {.host = (uint32_t[]){3, 0, 4}, .count = 3};
+    pm_view strided = {2, 0, {2, 1}, {2, 1}};
+    pm_value x = pm_graph_load(&s.graph, slots, &strided);
+    pm_value loaded = pm_graph_load_indices(&s.graph, slots, &strided);
+    pm_graph_cache_write(&s.graph, pm_graph_tensor(&s.graph, s.tensors[0]), x, loaded);
+    CHECK_OK(compile(&s));
+    CHECK_FAILS(s.backend->ops->enqueue(s.program, 0, NULL, &test_error), PUMICE_ERR_ARGUMENT, "slot 4 is not below 4");
     close_session(&s);
 }
 
@@ -153,6 +174,7 @@ static void cancelling_makes_no_tensors(void) {
 
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(discarded_tokens_leave_no_trace), TEST(refuses_bad_indices_and_extents),
-                     TEST(reports_the_error_of_a_graph), TEST(refuses_sizes_beyond_any_memory),
+                     TEST(reports_the_error_of_a_graph), TEST(refuses_callbacks),
+                     TEST(refuses_a_loaded_slot_outside_the_cache), TEST(refuses_sizes_beyond_any_memory),
                      TEST(cancelling_makes_no_tensors));
 }

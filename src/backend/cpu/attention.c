@@ -90,7 +90,7 @@ static void decode_page(const attention *job, const block *b, const pm_cpu_opera
     size_t head_bytes = cache->row_bytes / job->key_heads;
     for (size_t row = 0; row < rows; row++) {
         pm_cpu_prefetch(next->bytes, next_offset + row * next->row_bytes, head_bytes);
-        pm_cpu_decode(job->workspace->kernels, cache->type, &(pm_piece){{bytes + row * cache->row_bytes}},
+        pm_cpu_decode(job->workspace->kernels, cache->type, &(pm_row_piece){{bytes + row * cache->row_bytes}},
                       b->decoded + row * job->pitch, job->head_size);
     }
 }

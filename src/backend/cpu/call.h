@@ -22,7 +22,7 @@ static inline void *pm_cpu_row(const pm_cpu_operand *operand, size_t row) {
     return operand->bytes + row * operand->row_bytes;
 }
 
-static inline pm_piece pm_cpu_piece(const pm_cpu_operand *operand, size_t row, size_t column) {
+static inline pm_row_piece pm_cpu_piece(const pm_cpu_operand *operand, size_t row, size_t column) {
     pm_host_matrix matrix = {NULL, operand->type, operand->rows, operand->columns, operand->bytes};
     return pm_matrix_piece(&matrix, row, (uint32_t)column);
 }

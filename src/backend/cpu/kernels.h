@@ -22,7 +22,7 @@ typedef struct pm_cpu_tile {
 
 /* Pieces of rows of a matrix, each `columns` long. Kernels may read blocks beyond a piece, up to `matrix_end`. */
 typedef struct pm_cpu_pieces {
-    pm_piece starts[PM_PANEL_ROWS];
+    pm_row_piece starts[PM_PANEL_ROWS];
     size_t columns;
     const uint8_t *matrix_end;
 } pm_cpu_pieces;
@@ -45,7 +45,7 @@ typedef struct pm_cpu_integer_kernels {
 
 /* Each member may be NULL, and then products with that type are made of decoding and f32 kernels. */
 typedef struct pm_cpu_type_kernels {
-    void (*decode)(const pm_piece *piece, float *values, size_t count);
+    void (*decode)(const pm_row_piece *piece, float *values, size_t count);
     pm_cpu_dots dots; /* x is f32; required for f32 weights */
     const pm_cpu_integer_kernels *integer;
 } pm_cpu_type_kernels;
@@ -65,7 +65,7 @@ const pm_cpu_kernels *pm_cpu_portable_kernels(void);
 /* Only on x86-64, and only where pm_cpu_has_avx2. */
 const pm_cpu_kernels *pm_cpu_avx2_kernels(void);
 
-static inline void pm_cpu_decode(const pm_cpu_kernels *kernels, pm_type type, const pm_piece *piece, float *values,
+static inline void pm_cpu_decode(const pm_cpu_kernels *kernels, pm_type type, const pm_row_piece *piece, float *values,
                                  size_t count) {
     (kernels->types[type].decode ? kernels->types[type].decode : pm_type_get_info(type)->decode)(piece, values, count);
 }

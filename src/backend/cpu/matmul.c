@@ -22,7 +22,7 @@ typedef struct product {
     size_t token_pitch, span_pitch; /* bytes, in the prepared activations */
     size_t task_rows;               /* of the weights */
     /* The weights' first piece, and how far a row and a span move it in each plane. */
-    pm_piece origin;
+    pm_row_piece origin;
     size_t stored_row_bytes[PM_MAX_PLANES], stored_span_bytes[PM_MAX_PLANES];
 } product;
 
@@ -62,7 +62,7 @@ static void prepare_token(const void *context, size_t token) {
         job->prepare(x + column, span_depth(job, column), prepared_span(job, token, column));
 }
 
-static pm_piece moved(pm_piece piece, const size_t pitches[PM_MAX_PLANES], size_t steps) {
+static pm_row_piece moved(pm_row_piece piece, const size_t pitches[PM_MAX_PLANES], size_t steps) {
     for (size_t plane = 0; plane < PM_MAX_PLANES; plane++)
         piece.planes[plane] += steps * pitches[plane];
     return piece;
@@ -91,7 +91,7 @@ static product batch_of(const product *whole, size_t *task) {
 /* Rows first, first + step and so on, from a column on. Row `end` - 1 stands in for those beyond it. */
 static void find_pieces(const product *job, size_t first, size_t step, size_t end, size_t count, size_t column,
                         pm_cpu_pieces *pieces) {
-    pm_piece top = moved(job->origin, job->stored_span_bytes, column / PM_SPAN);
+    pm_row_piece top = moved(job->origin, job->stored_span_bytes, column / PM_SPAN);
     for (size_t i = 0; i < count; i++)
         pieces->starts[i] = moved(top, job->stored_row_bytes, PM_MIN(first + i * step, end - 1));
     pieces->matrix_end = pm_cpu_row(&job->weights, job->weights.rows);
@@ -106,7 +106,7 @@ static void decode_and_dot(const product *job, const pm_cpu_pieces *rows, const 
     for (size_t column = 0; column < rows->columns; column += PM_SPAN) {
         decoded.columns = span_depth(job, column);
         for (size_t i = 0; i < PM_STREAMS; i++) {
-            pm_piece span = moved(rows->starts[i], job->stored_span_bytes, column / PM_SPAN);
+            pm_row_piece span = moved(rows->starts[i], job->stored_span_bytes, column / PM_SPAN);
             pm_cpu_decode(kernels, job->weights.type, &span, values[i], decoded.columns);
             decoded.starts[i].planes[0] = (uint8_t *)values[i];
         }

@@ -10,7 +10,7 @@ enum { CHUNK = PM_MAX_BLOCK_VALUES };
 
 /* Decodes up to CHUNK of the `count` values that start at a column, and returns how many. */
 static size_t read_chunk(const pm_cpu_operand *matrix, size_t row, size_t column, size_t count, float values[CHUNK]) {
-    pm_piece piece = pm_cpu_piece(matrix, row, column);
+    pm_row_piece piece = pm_cpu_piece(matrix, row, column);
     count = PM_MIN(count, CHUNK);
     pm_type_get_info(matrix->type)->decode(&piece, values, count);
     return count;
@@ -66,7 +66,7 @@ static void gather(const pm_cpu_call *call, uint32_t row) {
         memset(y, 0, call->output.row_bytes);
         return;
     }
-    pm_piece entry = pm_cpu_piece(table, index, 0);
+    pm_row_piece entry = pm_cpu_piece(table, index, 0);
     pm_type_get_info(table->type)->decode(&entry, y, table->columns);
 }
 

@@ -82,7 +82,7 @@ static uint64_t aligned(const uploader *u, uint64_t size) {
 
 static pumice_status add_piece(uploader *u, piece p, uint32_t source_row, pumice_error *err) {
     const pm_host_matrix *source = &u->descs[p.tensor].source;
-    pm_piece from = pm_matrix_piece(source, source_row, 0);
+    pm_row_piece from = pm_matrix_piece(source, source_row, 0);
     uint8_t *to = (uint8_t *)pumice_buffer_mapped(u->stages[u->stage]) + p.offset;
     for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++) {
         size_t size = p.rows * pm_plane_row_bytes(source->type, plane, source->columns);

@@ -137,8 +137,8 @@ TEMPLATE float narrow_group(const float *x, float limit, __m256i codes[4]) {
 }
 
 /* Quantised types, from bytes.c and words.c. */
-#define DECLARE_QUANTISED(name)                                                     \
-    void pm_avx2_decode_##name(const pm_piece *piece, float *values, size_t count); \
+#define DECLARE_QUANTISED(name)                                                         \
+    void pm_avx2_decode_##name(const pm_row_piece *piece, float *values, size_t count); \
     extern const pm_cpu_integer_kernels pm_avx2_integer_##name
 DECLARE_QUANTISED(q4_0);
 DECLARE_QUANTISED(q4_k);

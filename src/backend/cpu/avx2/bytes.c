@@ -71,7 +71,7 @@ TEMPLATE const uint8_t *whole_span(pm_type type, const uint8_t *stored, const ui
     return memcpy(copy, stored, left);
 }
 
-TEMPLATE void decode(pm_type type, const pm_piece *piece, float *values, size_t count) {
+TEMPLATE void decode(pm_type type, const pm_row_piece *piece, float *values, size_t count) {
     const uint8_t *end = piece->planes[0] + pm_type_bytes(type, count);
     for (size_t span = 0; span * PM_SPAN < count; span++, values += PM_SPAN) {
         size_t columns = PM_MIN(count - span * PM_SPAN, PM_SPAN);
@@ -246,7 +246,7 @@ static void multiply_six_bits(const void *panel, size_t depth, const void *spans
     FOR_TILES(tokens, multiply_tile, true, panel, depth / GROUP, spans, (__m256 *)sums)}
 
 #define BYTE_TYPE(type, name, multiply)                                                                         \
-    void pm_avx2_decode_##name(const pm_piece *piece, float *values, size_t count) {                            \
+    void pm_avx2_decode_##name(const pm_row_piece *piece, float *values, size_t count) {                        \
         decode(type, piece, values, count);                                                                     \
     }                                                                                                           \
     static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                    \

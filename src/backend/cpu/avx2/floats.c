@@ -19,7 +19,7 @@ TEMPLATE void decode(pm_type type, uint8_t *row, float *values, size_t count) {
     for (; done + 8 <= count; done += 8)
         _mm256_storeu_ps(values + done, load_values(type, row, done));
     if (done < count)
-        pm_type_get_info(type)->decode(&(pm_piece){{row + done * value_bytes(type)}}, values + done, count - done);
+        pm_type_get_info(type)->decode(&(pm_row_piece){{row + done * value_bytes(type)}}, values + done, count - done);
 }
 
 TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
@@ -49,7 +49,7 @@ TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, floa
 }
 
 #define FLOAT_TYPE(type, name)                                                               \
-    static void decode_##name(const pm_piece *piece, float *values, size_t count) {          \
+    static void decode_##name(const pm_row_piece *piece, float *values, size_t count) {      \
         decode(type, piece->planes[0], values, count);                                       \
     }                                                                                        \
     static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) { \

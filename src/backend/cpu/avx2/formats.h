@@ -83,7 +83,7 @@ TEMPLATE span_factors q6_k_factors(const uint8_t *span) {
 }
 
 /* The rungs are the matrix's last bytes, so none is read beyond `columns`. */
-TEMPLATE span_factors q4tp_factors(const pm_piece *row, size_t span, size_t columns) {
+TEMPLATE span_factors q4tp_factors(const pm_row_piece *row, size_t span, size_t columns) {
     const uint8_t *rungs = row->planes[PM_Q4TP_RUNGS] + span * pm_q4tp_rung_bytes(PM_SPAN);
     uint64_t bits = 0;
     for (size_t i = 0; i < pm_q4tp_rung_bytes(columns); i++)
@@ -98,7 +98,7 @@ TEMPLATE span_factors q4tp_factors(const pm_piece *row, size_t span, size_t colu
 }
 
 /* Of a row's span number `span`, which has `columns`, and whose blocks can be read whole at `stored`. */
-TEMPLATE span_factors load_factors(pm_type type, const uint8_t *stored, const pm_piece *row, size_t span,
+TEMPLATE span_factors load_factors(pm_type type, const uint8_t *stored, const pm_row_piece *row, size_t span,
                                    size_t columns) {
     if (type == PM_TYPE_Q4TP)
         return q4tp_factors(row, span, columns);

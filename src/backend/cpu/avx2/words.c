@@ -20,7 +20,7 @@ TEMPLATE __m256i load_codes(const uint8_t *block, size_t half) {
     return _mm256_cvtepi8_epi16(load_128(block + SCALE_BYTES + 16 * half));
 }
 
-void pm_avx2_decode_q8_0(const pm_piece *piece, float *values, size_t count) {
+void pm_avx2_decode_q8_0(const pm_row_piece *piece, float *values, size_t count) {
     for (const uint8_t *block = piece->planes[0]; count > 0; block += BLOCK_BYTES, values += GROUP, count -= GROUP) {
         __m256 scale = broadcast_f16(block);
         UNROLL
@@ -70,7 +70,7 @@ static void dots(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) 
 static void pack(const pm_cpu_pieces *pieces, void *packed) {
     word_panel *panel = packed;
     for (size_t side = 0; side < 2; side++) {
-        const pm_piece *rows = pieces->starts + 8 * side;
+        const pm_row_piece *rows = pieces->starts + 8 * side;
         for (size_t group = 0; group < pieces->columns / GROUP; group++) {
             size_t offset = group * BLOCK_BYTES;
             uint16_t scales[8];

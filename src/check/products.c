@@ -1,0 +1,362 @@
+/* Cases for products. */
+#include "backend/gpu/tiling.h"
+#include "base/half.h"
+#include "check/suites.h"
+#include "tensor/q4tp.h"
+
+#include <math.h>
+#include <string.h>
+
+pm_value pm_trial_product(pm_trial *t, pm_value x, pm_type type, uint32_t outputs) {
+    return pm_graph_matmul(&t->graph, x, pm_trial_tensor(t, type, outputs, pm_trial_columns(t, x), PM_LAYOUT_MATRIX));
+}
+
+typedef struct product {
+    pm_value x, weights, y;
+} product;
+
+static product begin_product(pm_trial *t, const char *what, pm_product_case shape) {
+    pm_trial_begin(t, "%s of %u (at most %u) x %u with %u rows of %s", what, shape.rows, PM_MAX(shape.rows, shape.most),
+                   shape.columns, shape.outputs, pm_type_name(shape.type));
+    product p = {pm_trial_input(t, pm_trial_rows(t, shape.rows, shape.most), shape.columns),
+                 pm_trial_tensor(t, shape.type, shape.outputs, shape.columns, PM_LAYOUT_MATRIX)};
+    p.y = pm_graph_matmul(&t->graph, p.x, p.weights);
+    pm_trial_output(t, p.y);
+    return p;
+}
+
+void pm_check_product(pm_trial *t, pm_product_case shape, float tolerance) {
+    product p = begin_product(t, shape.outlier != 0 ? "product with outliers" : "product", shape);
+    for (size_t row = 0; row < shape.rows && shape.outlier != 0; row += 2)
+        pm_trial_set(t, p.x, row * shape.columns + pm_random_bits(&t->random) % shape.columns, 1, shape.outlier);
+    pm_trial_compare(t, tolerance);
+}
+
+static void check_product(pm_trial *t, pm_product_case shape) {
+    pm_check_product(t, shape, pm_product_tolerance(t));
+}
+
+static void one_row(pm_trial *t) {
+    for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
+        PM_EACH(outputs, 1, 15, 16, 17, 50)
+            check_product(t, (pm_product_case){type, 1, 0, *outputs, pm_awkward_columns(type)});
+    /* One unit, one turn of every slice, and several turns with a short last one. */
+    PM_EACH(columns, 32, 2048, 8192, 11008 + 32)
+        check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, 33, *columns});
+    PM_EACH(outputs, 8191, 8192, 8193)
+        check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, *outputs, 64});
+}
+
+static void every_type(pm_trial *t) {
+    for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
+        check_product(t, (pm_product_case){type, 33, 40, 65, pm_awkward_columns(type)});
+}
+
+static void check_around_tile(pm_trial *t, uint32_t rows, uint32_t outputs) {
+    enum { COLUMNS = 5 * 128 + 32 };
+    for (uint32_t over = 0; over < 3; over++)
+        check_product(t, (pm_product_case){PM_TYPE_Q4_0, rows - 1 + over, 2 * rows, outputs - 1 + over, COLUMNS});
+    check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 2 * rows, 3, COLUMNS});
+}
+
+static void gpu_tile_edges(pm_trial *t) {
+    check_around_tile(t, 64, 64);
+    uint32_t tile = ((const pm_gpu_backend *)t->actual.backend)->lanes.tile;
+    for (uint32_t i = 0; i < PM_GEMM_TILINGS && tile > 0; i++) {
+        pm_gemm_tiling tiling = pm_gemm_tilings[i];
+        t->actual.options.tiling = i + 1;
+        check_around_tile(t, tiling.row_tiles * tile, tiling.across * tiling.tiles * tile);
+    }
+}
+
+void pm_check_batches(pm_trial *t, uint32_t batches, uint32_t rows, uint32_t outputs, uint32_t columns) {
+    pm_graph *graph = pm_trial_begin(t, "%u batches of %u x %u with %u rows", batches, rows, columns, outputs);
+    pm_value x = pm_trial_input(t, (pm_rows){batches * rows}, columns);
+    pm_value weights = pm_trial_input(t, (pm_rows){batches * outputs}, columns);
+    pm_trial_output(t, pm_graph_batched_matmul(graph, x, weights, batches));
+    /* The same input in one batch, for which it is prepared differently. */
+    pm_trial_output(t, pm_graph_batched_matmul(graph, x, weights, 1));
+    pm_trial_compare(t, pm_product_tolerance(t));
+}
+
+static void batches(pm_trial *t) {
+    PM_SWEEP(t, 1, columns, 37, 1, 256, 300) {
+        PM_EACH(rows, 1, 2, 5, 6, 7, 8, 9, 15, 16, 17, 63, 64, 65)
+            PM_EACH(outputs, 1, 15, 16, 17, 65)
+                pm_check_batches(t, 3, *rows, *outputs, *columns);
+        pm_check_batches(t, 2, 259, 130, *columns);
+        pm_check_batches(t, 70, 3, 2, *columns);
+    }
+}
+
+/* The parts of act(scale * norm(x) . weights + bias) + residual, as bits. */
+enum { NORM = 1, SCALE = 2, BIAS = 4, RESIDUAL = 8, SILU = 16, RELU = 32, GELU = 64, BATCHED = 128 };
+
+static void check_epilogue(pm_trial *t, uint32_t parts, uint32_t rows, uint32_t outputs) {
+    enum { COLUMNS = 37 };
+    pm_graph *graph = pm_trial_begin(t, "parts %#x on %u rows and %u outputs", parts, rows, outputs);
+    uint32_t count = parts & BATCHED ? 3 : 1;
+    pm_value y = pm_trial_input(t, (pm_rows){count * rows}, COLUMNS);
+    y = parts & NORM ? pm_graph_rms_norm(graph, y, PM_NO_VALUE, 1e-5F) : y;
+    y = parts & BATCHED
+            ? pm_graph_batched_matmul(graph, y, pm_trial_input(t, (pm_rows){count * outputs}, COLUMNS), count)
+            : pm_trial_product(t, y, PM_TYPE_F16, outputs);
+    y = parts & SCALE ? pm_graph_scale(graph, y, -0.6F) : y;
+    y = parts & BIAS ? pm_graph_binary(graph, PM_BINARY_ADD, y, pm_trial_input(t, (pm_rows){1}, outputs)) : y;
+    if (parts & (SILU | RELU | GELU))
+        y = pm_graph_unary(graph, parts & SILU ? PM_UNARY_SILU : parts & RELU ? PM_UNARY_RELU : PM_UNARY_GELU, y);
+    if (parts & RESIDUAL)
+        y = pm_graph_binary(graph, PM_BINARY_ADD, y, pm_trial_input(t, (pm_rows){count * rows}, outputs));
+    pm_trial_output(t, y);
+    pm_trial_compare(t, pm_product_tolerance(t));
+}
+
+static void epilogues(pm_trial *t) {
+    PM_SWEEP(t, 3, parts, SCALE | BIAS | GELU | RESIDUAL, NORM | BIAS | RELU,
+             BATCHED | NORM | SCALE | BIAS | SILU | RESIDUAL, SCALE, BIAS, RESIDUAL, SILU, RELU, GELU, BIAS | RESIDUAL,
+             BATCHED | BIAS, BATCHED | RESIDUAL, BATCHED | SCALE | GELU)
+        PM_EACH(rows, 1, 15, 16)
+            PM_EACH(outputs, 2, 15, 16, 17, 65)
+                check_epilogue(t, *parts, *rows, *outputs);
+}
+
+static void precision_f32(pm_trial *t) {
+    t->actual.options.precision = PUMICE_PRECISION_F32;
+    PM_EACH(rows, 1, 9) {
+        check_product(t, (pm_product_case){PM_TYPE_BF16, *rows, *rows, 40, 173});
+        pm_check_batches(t, 3, *rows, 17, 37);
+        pm_attention_case shape = {PM_TYPE_F32, *rows, *rows, 70, 2, 1, 32};
+        pm_check_dense_attention(t, shape, 2, true);
+        pm_check_layer(t, PM_TYPE_Q8_0, shape, PM_PAIR_HALVES, 96, 2e-5F);
+    }
+}
+
+/* Makes every weight 8. */
+static void fill_with_eights(pm_trial *t, const pm_host_matrix *matrix) {
+    const pm_type_info *info = pm_type_get_info(matrix->type);
+    size_t count = (size_t)matrix->rows * matrix->columns;
+    float *eights = info->encode ? pm_trial_alloc(t, count, sizeof *eights) : NULL;
+    for (size_t i = 0; eights && i < count; i++)
+        eights[i] = 8;
+    uint8_t *block = (uint8_t *)matrix->data;
+    if (eights)
+        (void)pm_matrix_encode(NULL, matrix->type, matrix->rows, matrix->columns, eights, block, &t->graph.error);
+    uint16_t unit = pm_f32_to_f16(8);
+    for (size_t done = 0; done < count && !info->encode; done += info->block_values, block += info->block_bytes) {
+        memset(block, 0x11, info->block_bytes);
+        if (matrix->type == PM_TYPE_Q4_K) {
+            memcpy(block, (uint16_t[]){unit, 0}, 2 * sizeof unit);
+            memset(block + 4, 1, 12);
+        } else {
+            memset(block + 128, 0xaa, 64);
+            memset(block + 192, 1, 16);
+            memcpy(block + 208, &unit, sizeof unit);
+        }
+    }
+}
+
+/* Sums of 4096 products of 8 with 8 are 262144, which f16 cannot hold, and stay right with one activation of 1e5. */
+static void check_large_sums(pm_trial *t, pm_type type, uint32_t rows) {
+    enum { COLUMNS = 4096, OUTPUTS = 19 };
+    product p = begin_product(t, "large sums", (pm_product_case){type, rows, rows, OUTPUTS, COLUMNS});
+    const pm_trial_item *weights = pm_trial_item_of(t, p.weights);
+    if (weights)
+        fill_with_eights(t, &weights->matrix);
+    pm_trial_set(t, p.x, 0, (size_t)rows * COLUMNS, 8);
+    PM_EACH(first, 8, 100000) {
+        pm_trial_set(t, p.x, 0, 1, (float)*first);
+        pm_trial_run(t, &t->actual);
+        for (size_t i = 0; i < (size_t)rows * OUTPUTS; i++) {
+            double expected = 262144 + (i < OUTPUTS ? 8 * (*first - 8) : 0);
+            /* Narrowing to int8 may lose the 31 neighbours of the outlier. */
+            double lost = *first > 8 && i < OUTPUTS && pm_on_cpu(t) ? 31 * 64 : 0;
+            pm_trial_expect(t, p.y, i, expected, 1e-3 * expected + lost);
+        }
+    }
+    pm_trial_end(t);
+}
+
+static void large_sums(pm_trial *t) {
+    t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
+    for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
+        PM_EACH(rows, 1, 63, 64, 65)
+            if (type == PM_TYPE_Q4_0 || pm_on_cpu(t) || t->desc.thorough)
+                check_large_sums(t, type, *rows);
+}
+
+static void beyond_f16(pm_trial *t) {
+    static const float scales[] = {1e6F, 1e-9F};
+    PM_EACH(rows, 1, 33) {
+        check_product(t, (pm_product_case){PM_TYPE_Q4_0, *rows, *rows, 65, 160, 1e20F});
+        for (size_t i = 0; i < PM_COUNT(scales); i++) {
+            product p = begin_product(t, "extreme weights", (pm_product_case){PM_TYPE_F32, *rows, *rows, 20, 64});
+            pm_trial_scale(t, p.weights, 0, (size_t)20 * 64, scales[i]);
+            pm_trial_scale(t, p.x, 0, (size_t)*rows * 64, 1 / scales[i]);
+            pm_trial_compare(t, pm_product_tolerance(t));
+        }
+    }
+}
+
+/* Runs a q4tp product, and bounds each error as a share of the sum of |w x|. */
+static void end_within_share(pm_trial *t, product p, pm_product_case shape, double share_with_f16) {
+    double share = pm_narrows_to_f16(t) ? share_with_f16 : 1e-5;
+    pm_trial_run(t, &t->actual);
+    float *w = pm_trial_alloc(t, shape.columns, sizeof *w);
+    const float *x = pm_trial_data(t, p.x);
+    for (size_t n = 0; n < shape.outputs && !pm_trial_failed(t); n++) {
+        pm_matrix_decode_row(&pm_trial_item_of(t, p.weights)->matrix, n, w);
+        for (size_t row = 0; row < shape.rows; row++) {
+            double sum = 0;
+            double magnitudes = 0;
+            for (size_t c = 0; c < shape.columns; c++) {
+                double term = (double)w[c] * x[row * shape.columns + c];
+                sum += term;
+                magnitudes += fabs(term);
+            }
+            pm_trial_expect(t, p.y, row * shape.outputs + n, sum, share * fmax(magnitudes, 1e-6));
+        }
+    }
+    pm_trial_end(t);
+}
+
+/* The data with which the format's authors measure their kernels. */
+static void check_published_q4tp(pm_trial *t, pm_product_case shape) {
+    product p = begin_product(t, "published case", shape);
+    const pm_trial_item *weights = pm_trial_item_of(t, p.weights);
+    for (size_t r = 0; weights && r < shape.outputs; r++) {
+        pm_row_piece row = pm_matrix_piece(&weights->matrix, r, 0);
+        uint16_t ladder[] = {pm_f32_to_f16(-6 - 0.03F * (float)(r % 17)),
+                             pm_f32_to_f16(0.01F + 0.004F * (float)(r % 11))};
+        memcpy(row.planes[PM_Q4TP_LADDERS], ladder, sizeof ladder);
+        for (size_t block = 0; block < shape.columns / PM_Q4TP_BLOCK_VALUES; block++) {
+            pm_q4tp_set_rung(&row, block, (5 * r + 3 * block) % 32);
+            for (size_t k = 0; k < PM_Q4TP_BLOCK_BYTES; k++)
+                *row.planes[PM_Q4TP_BLOCKS]++ = (uint8_t)((31 * r + 7 * block + 13 * k) % 251);
+        }
+    }
+    for (size_t i = 0; i < (size_t)shape.rows * shape.columns; i++)
+        pm_trial_set(t, p.x, i, 1, (float)((29 * i + 13) % 103) / 103 - 0.5F);
+    end_within_share(t, p, shape, 9e-5);
+}
+
+static void q4tp_bounds(pm_trial *t) {
+    PM_EACH(precision, t->actual.options.precision, PUMICE_PRECISION_F32) {
+        t->actual.options.precision = (pumice_precision)*precision;
+        check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 48, 0, 256, 512});
+        check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 132, 0, 320, 256});
+        PM_SWEEP(t, 2, columns, 32, 288, 96, 224, 256, 2304)
+            PM_EACH(rows, 1, 5, 63, 64, 65)
+                PM_EACH(outputs, 1, 15, 16, 17, 65) {
+                    pm_product_case shape = {PM_TYPE_Q4TP, *rows, *rows > 1 ? 65 : 0, *outputs, *columns};
+                    end_within_share(t, begin_product(t, "product", shape), shape, 1.5e-3);
+                }
+    }
+}
+
+/* The rest is for the CPU's kernels that narrow activations to integers. */
+
+/* Gives each group of 32 its own size and only the values -size, 0 and size, which narrowing keeps. */
+static void make_exact_when_narrowed(pm_trial *t, pm_value input, size_t count) {
+    t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
+    float *x = pm_trial_data(t, input);
+    float size = 0;
+    for (size_t i = 0; x && i < count; i++) {
+        if (i % 32 == 0)
+            size = pm_random_bits(&t->random) % 8 ? pm_random_float(&t->random) : 0;
+        x[i] = size * roundf(1.49F * x[i]);
+    }
+}
+
+static void check_both_precisions(pm_trial *t, pm_product_case shape) {
+    shape.columns = pm_whole_blocks(shape.type, shape.columns);
+    t->actual.options.precision = PUMICE_PRECISION_F32;
+    check_product(t, shape);
+    make_exact_when_narrowed(t, begin_product(t, "narrowed product", shape).x, (size_t)shape.rows * shape.columns);
+    pm_trial_compare(t, pm_product_tolerance(t));
+}
+
+static void cpu_tile_edges(pm_trial *t) {
+    for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
+        PM_EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 96, 97, 257, 258, 259)
+            check_both_precisions(t, (pm_product_case){type, *rows, *rows + 2, 17, 288});
+        PM_EACH(rows, 1, 5, 7) {
+            PM_EACH(outputs, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 65, 191, 192, 193, 1553)
+                check_both_precisions(t, (pm_product_case){type, *rows, 0, *outputs, 64});
+            PM_EACH(columns, 1, 7, 8, 9, 31, 32, 33, 224, 255, 256, 257, 576, 1056)
+                check_both_precisions(t, (pm_product_case){type, *rows, 0, 19, *columns});
+        }
+        check_both_precisions(t, (pm_product_case){type, 33, 0, 65, 129});
+    }
+}
+
+/* `fill` replaces every byte of the blocks that no f16 field may hold, and the activations of a row are all 1 or all
+ * -1, so that the integer sums reach their limits. */
+static void check_largest_codes(pm_trial *t, pm_type type, uint32_t rows, int fill) {
+    enum { OUTPUTS = 32, COLUMNS = 512 };
+    product p = begin_product(t, "largest codes", (pm_product_case){type, rows, 0, OUTPUTS, COLUMNS});
+    for (size_t row = 0; row < rows; row++)
+        pm_trial_set(t, p.x, row * COLUMNS, COLUMNS, row % 2 ? -1 : 1);
+    uint8_t *blocks = pm_trial_data(t, p.weights);
+    size_t block_bytes = pm_type_get_info(type)->block_bytes;
+    for (size_t offset = 0; blocks && offset < pm_type_bytes(type, (size_t)OUTPUTS * COLUMNS); offset += block_bytes)
+        memset(blocks + offset + 4, fill, block_bytes - 6);
+    pm_trial_compare(t, pm_product_tolerance(t));
+}
+
+static void narrowing(pm_trial *t) {
+    static const float outliers[] = {0, 1e5F, -1e20F, NAN};
+    t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
+    for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
+        bool is_quantised = pm_type_get_info(type)->block_values > 1;
+        PM_EACH(rows, 2, 7)
+            PM_EACH(fill, 0x00, 0x7f, 0x80, 0xff)
+                if (is_quantised)
+                    check_largest_codes(t, type, *rows, (int)*fill);
+        /* Rounding to 8 bits costs 0.4% of a typical result. */
+        float tolerance = is_quantised ? 2e-2F : pm_f32_tolerance(t);
+        for (size_t i = 0; i < PM_COUNT(outliers); i++)
+            PM_EACH(rows, 2, 13)
+                pm_check_product(t, (pm_product_case){type, *rows, 16, 40, 512, outliers[i]}, tolerance);
+    }
+}
+
+/* A row's last span is read on into the next row, which must not show. */
+static void damaged_row(pm_trial *t) {
+    for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
+        PM_EACH(rows, 1, 6) {
+            pm_product_case shape = {type, *rows, 0, 3, pm_whole_blocks(type, 96)};
+            product p = begin_product(t, "a row of NaN in a product", shape);
+            pm_trial_poison_row(t, p.weights, 1);
+            make_exact_when_narrowed(t, p.x, (size_t)*rows * shape.columns);
+            pm_trial_compare(t, pm_product_tolerance(t));
+        }
+}
+
+/* Products share one prepared copy of their input where they can. */
+static void shared_input(pm_trial *t) {
+    PM_EACH(rows, 1, 9) {
+        pm_trial_begin(t, "%u rows meet every type", *rows);
+        pm_value x = pm_trial_input(t, (pm_rows){*rows}, 512);
+        make_exact_when_narrowed(t, x, (size_t)*rows * 512);
+        for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
+            pm_trial_output(t, pm_trial_product(t, x, type, 20));
+        pm_trial_compare(t, pm_product_tolerance(t));
+    }
+}
+
+const pm_suite pm_product_suites[] = {
+    {"products of one row", PM_ON_BOTH, one_row},
+    {"products of every type", PM_ON_BOTH, every_type},
+    {"products at tile edges", PM_ON_GPU, gpu_tile_edges},
+    {"products at tile edges", PM_ON_CPU, cpu_tile_edges},
+    {"products in batches", PM_ON_BOTH, batches},
+    {"products with epilogues", PM_ON_BOTH, epilogues},
+    {"products with large sums", PM_ON_BOTH, large_sums},
+    {"products beyond f16", PM_ON_BOTH, beyond_f16},
+    {"products with q4tp", PM_ON_BOTH, q4tp_bounds},
+    {"products with narrowed activations", PM_ON_CPU, narrowing},
+    {"products with a damaged row", PM_ON_CPU, damaged_row},
+    {"products that share an input", PM_ON_CPU | PM_ON_GPU_IF_THOROUGH, shared_input},
+    {"precision f32", PM_ON_GPU, precision_f32},
+    {0},
+};
