@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "tensor/image.h"
 #include "tensor/type.h"
 #include "tensor/view.h"
 
@@ -63,6 +64,11 @@ typedef enum pm_op {
     PM_OP_RMS_NORM,
     PM_OP_LAYER_NORM,
     PM_OP_SOFTMAX,
+    PM_OP_PATCHES,
+    PM_OP_CONVOLVE,
+    PM_OP_MAX_POOL,
+    PM_OP_RESIZE,
+    PM_OP_LOAD_PICTURE,
     PM_OP_MATMUL,
     PM_OP_SCALE,
     PM_OP_UNARY,
@@ -74,8 +80,14 @@ typedef enum pm_op {
     PM_OP_COUNT
 } pm_op;
 
-/* GELU is x * Phi(x), with the normal distribution's Phi. */
-typedef enum pm_unary { PM_UNARY_SILU, PM_UNARY_RELU, PM_UNARY_GELU } pm_unary;
+typedef enum pm_unary {
+    PM_UNARY_SILU,
+    PM_UNARY_RELU,
+    PM_UNARY_GELU, /* x * Phi(x), with the normal distribution's Phi */
+    PM_UNARY_SIGMOID,
+    PM_UNARY_STEP,      /* 1 above 0, else 0 */
+    PM_UNARY_ROUND_BF16 /* to the nearest bf16 value */
+} pm_unary;
 typedef enum pm_binary { PM_BINARY_ADD, PM_BINARY_MULTIPLY, PM_BINARY_DIVIDE } pm_binary;
 /* Which columns of a head turn together: 2i with 2i + 1, or i with i + head_size / 2. */
 typedef enum pm_pairing { PM_PAIR_ADJACENT, PM_PAIR_HALVES } pm_pairing;
@@ -100,6 +112,13 @@ typedef struct pm_node {
             pm_view view; /* also of PM_OP_VIEW */
             pm_storage storage;
         };
+        struct {
+            pm_images from, to;
+            pm_window window;
+            bool depthwise, antialias;
+            pm_picture picture;
+            pm_storage storage;
+        } image;
         pm_callback callback;
         float epsilon;
         uint32_t batches; /* of a matmul */
@@ -152,6 +171,20 @@ pm_value pm_graph_layer_norm(pm_graph *graph, pm_value x, pm_value gain, pm_valu
 /* Along each row. Minus infinity gives 0, also in a row that holds nothing else. */
 pm_value pm_graph_softmax(pm_graph *graph, pm_value x);
 
+/* Each place of the window as a row of size * size * channels values, for a convolution by a matmul. */
+pm_value pm_graph_patches(pm_graph *graph, pm_value x, pm_images images, pm_window window);
+/* A convolution without the matrix units, for few channels or a depthwise one. The weights are values with a column for
+ * each output channel, and a row for each of a patch's values or, if depthwise, for each of its pixels. The bias is one
+ * row. */
+pm_value pm_graph_convolve(pm_graph *graph, pm_value x, pm_value weights, pm_value bias, pm_images images,
+                           pm_window window, bool depthwise);
+/* The window has no padding. */
+pm_value pm_graph_max_pool(pm_graph *graph, pm_value x, pm_images images, pm_window window);
+/* Bilinear, with pixel centres at halves, as PyTorch's interpolate. `antialias` widens the filter when shrinking. */
+pm_value pm_graph_resize(pm_graph *graph, pm_value x, pm_images images, uint32_t height, uint32_t width, bool antialias);
+/* One image of red, green and blue from 0 to 1, resized with antialiasing. The picture starts at the storage's start. */
+pm_value pm_graph_load_picture(pm_graph *graph, pm_storage storage, pm_picture picture, uint32_t height, uint32_t width);
+
 /* y[r, n] = sum over c of x[r, c] * weights[n, c]. The weights are a matrix tensor. */
 pm_value pm_graph_matmul(pm_graph *graph, pm_value x, pm_value weights);
 /* The same with values for weights. The rows of both are fixed, and fall into equal batches that pair up in order. */
@@ -165,6 +198,8 @@ pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value
 /* Turns pair i of every head: (a, b) becomes (a cos - b sin, a sin + b cos), with cos = turns[r, 2i] and
  * sin = turns[r, 2i + 1]. `turns` is as wide as a head. The host makes it, as devices' sines are poor far from 0. */
 pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing pairing);
+/* The same, where row r takes row choices[r] of the turns, which exists. */
+pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_value choices, pm_pairing pairing);
 
 /* cache[slots[r]] = x[r]. The cache is an array tensor; the result stands for it after the write. A value beyond f16's
  * range is stored as NaN, so that it shows in every result that depends on it. */
@@ -175,9 +210,13 @@ pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_va
 pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value positions,
                             pm_value pages, uint32_t head_size, float scale);
 /* The same over keys and values that are values, whose fixed rows fall into equal batches. A query attends to all keys
- * of its batch or, if causal, the last query does and each earlier one to one key fewer. */
+ * of its batch or, if causal, the last query does and each earlier one to one key fewer. The values' heads may be of
+ * another size than the keys', and the result's are of theirs. */
 pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
                                   pm_attention attention);
+/* Dense and not causal, where batch b has only its first lengths[b] keys, from 1 to all. The others may hold anything. */
+pm_value pm_graph_padded_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value lengths,
+                                   pm_attention attention);
 
 /* The tensor that a PM_OP_TENSOR or PM_OP_CACHE_WRITE value stands for, else NULL. */
 pm_tensor *pm_graph_tensor_of(const pm_graph *graph, pm_value value);
