@@ -1,16 +1,8 @@
-/* Building graphs. Every shape is checked here, once, so that back ends can trust what they get. */
-#include "tensor/graph.h"
+/* Builds graphs, but for the image ops. */
+#include "tensor/builder.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-/* What an input must be, as bits. */
-typedef enum role { ROLE_VALUES = 1, ROLE_INDICES = 2, ROLE_MATRIX = 4, ROLE_CACHE = 8, ROLE_OPTIONAL = 16 } role;
-
-typedef struct operand {
-    pm_value value;
-    unsigned roles;
-} operand;
 
 void pm_graph_free(pm_graph *graph) {
     pm_free(graph->nodes.items);
@@ -32,35 +24,26 @@ static unsigned roles_of(const pm_graph *graph, pm_value value) {
     const pm_tensor *tensor = pm_graph_tensor_of(graph, value);
     pm_op op = graph->nodes.items[value].op;
     if (tensor && tensor->layout == PM_LAYOUT_MATRIX)
-        return ROLE_MATRIX;
+        return PM_ROLE_MATRIX;
     if (tensor)
-        return ROLE_CACHE | (op == PM_OP_TENSOR && tensor->type == PM_TYPE_F32 ? ROLE_VALUES : 0);
+        return PM_ROLE_CACHE | (op == PM_OP_TENSOR && tensor->type == PM_TYPE_F32 ? PM_ROLE_VALUES : 0);
     if (op == PM_OP_STORE || op == PM_OP_CALLBACK)
         return 0;
-    return op == PM_OP_INDICES || op == PM_OP_LOAD_INDICES ? ROLE_INDICES : ROLE_VALUES;
+    return op == PM_OP_INDICES || op == PM_OP_LOAD_INDICES ? PM_ROLE_INDICES : PM_ROLE_VALUES;
 }
 
-#define REFUSE(graph, ...) (pm_error_set(&(graph)->error, PUMICE_ERR_ARGUMENT, __VA_ARGS__), 0)
-
-/* Starts `node` with these inputs. False if the graph has failed, now or earlier. */
-static bool take_inputs(pm_graph *graph, const char *op_name, const operand *operands, uint32_t count, pm_node *node) {
+bool pm_take_inputs(pm_graph *graph, const char *op_name, const pm_operand *operands, uint32_t count, pm_node *node) {
     if (graph->error.status != PUMICE_OK)
         return false;
     for (uint32_t i = 0; i < count; i++) {
         pm_value value = operands[i].value;
-        if (value == PM_NO_VALUE && (operands[i].roles & ROLE_OPTIONAL))
+        if (value == PM_NO_VALUE && (operands[i].roles & PM_ROLE_OPTIONAL))
             continue;
         if (value >= graph->nodes.count || !(roles_of(graph, value) & operands[i].roles) || node->input_count != i)
-            return REFUSE(graph, "%s: input %u is the wrong kind of value", op_name, i + 1);
+            return PM_REFUSE(graph, "%s: input %u is the wrong kind of value", op_name, i + 1);
         node->inputs[node->input_count++] = value;
     }
     return true;
-}
-#define TAKE_INPUTS(graph, op_name, node, ...) \
-    take_inputs(graph, op_name, (operand[]){__VA_ARGS__}, (uint32_t)PM_COUNT(((operand[]){__VA_ARGS__})), node)
-
-static const pm_node *node_at(const pm_graph *graph, pm_value value) {
-    return &graph->nodes.items[value];
 }
 
 static bool same_rows(const pm_node *a, const pm_node *b) {
@@ -79,13 +62,14 @@ static uint64_t count_of(const pm_node *node) {
     return (uint64_t)node->rows.most * node->columns;
 }
 
-static pm_value append(pm_graph *graph, pm_node node, pm_rows rows, uint32_t columns) {
+pm_value pm_append_node(pm_graph *graph, pm_node node, pm_rows rows, uint32_t columns) {
     if (graph->error.status != PUMICE_OK)
         return 0;
     bool is_too_large =
         node.op != PM_OP_TENSOR && node.op != PM_OP_CACHE_WRITE && (uint64_t)rows.most * columns > UINT32_MAX;
     if (rows.most == 0 || columns == 0 || rows.extent >= PM_MAX_EXTENTS || is_too_large)
-        return REFUSE(graph, "a value cannot have %u rows (extent %u) and %u columns", rows.most, rows.extent, columns);
+        return PM_REFUSE(graph, "a value cannot have %u rows (extent %u) and %u columns", rows.most, rows.extent,
+                         columns);
     node.rows = rows;
     node.columns = columns;
     if (!PM_PUSH(&graph->nodes, node)) {
@@ -96,23 +80,24 @@ static pm_value append(pm_graph *graph, pm_node node, pm_rows rows, uint32_t col
 }
 
 static pm_value append_shaped_like(pm_graph *graph, pm_node node, pm_value model) {
-    return append(graph, node, node_at(graph, model)->rows, node_at(graph, model)->columns);
+    return pm_append_node(graph, node, pm_node_at(graph, model)->rows, pm_node_at(graph, model)->columns);
 }
 
 pm_value pm_graph_indices(pm_graph *graph, pm_rows rows) {
-    return append(graph, (pm_node){.op = PM_OP_INDICES}, rows, 1);
+    return pm_append_node(graph, (pm_node){.op = PM_OP_INDICES}, rows, 1);
 }
 
 pm_value pm_graph_input(pm_graph *graph, pm_rows rows, uint32_t columns) {
-    return append(graph, (pm_node){.op = PM_OP_INPUT}, rows, columns);
+    return pm_append_node(graph, (pm_node){.op = PM_OP_INPUT}, rows, columns);
 }
 
 pm_value pm_graph_tensor(pm_graph *graph, pm_tensor *tensor) {
-    return append(graph, (pm_node){.op = PM_OP_TENSOR, .tensor = tensor}, (pm_rows){tensor->rows}, tensor->columns);
+    return pm_append_node(graph, (pm_node){.op = PM_OP_TENSOR, .tensor = tensor}, (pm_rows){tensor->rows},
+                          tensor->columns);
 }
 
 void pm_graph_output(pm_graph *graph, pm_value value) {
-    if (TAKE_INPUTS(graph, "output", &(pm_node){0}, {value, ROLE_VALUES}))
+    if (PM_TAKE_INPUTS(graph, "output", &(pm_node){0}, {value, PM_ROLE_VALUES}))
         graph->nodes.items[value].is_output = true;
 }
 
@@ -122,12 +107,12 @@ static pm_value append_view(pm_graph *graph, const char *op_name, pm_node node, 
     if (graph->error.status != PUMICE_OK)
         return 0;
     if (view->rank == 0 || view->rank > PM_MAX_RANK || pm_view_count(view) == 0 || pm_view_count(view) > UINT32_MAX)
-        return REFUSE(graph, "%s: a view needs 1 to %d dimensions and 1 to 2^32 - 1 elements", op_name, PM_MAX_RANK);
+        return PM_REFUSE(graph, "%s: a view needs 1 to %d dimensions and 1 to 2^32 - 1 elements", op_name, PM_MAX_RANK);
     if (pm_view_end(view) > elements)
-        return REFUSE(graph, "%s: the view reaches element %" PRIu64 " of %" PRIu64, op_name, pm_view_end(view) - 1,
-                      elements);
+        return PM_REFUSE(graph, "%s: the view reaches element %" PRIu64 " of %" PRIu64, op_name, pm_view_end(view) - 1,
+                         elements);
     uint32_t columns = node.op == PM_OP_LOAD_INDICES ? 1 : view->shape[view->rank - 1];
-    return append(graph, node, (pm_rows){(uint32_t)(pm_view_count(view) / columns)}, columns);
+    return pm_append_node(graph, node, (pm_rows){(uint32_t)(pm_view_count(view) / columns)}, columns);
 }
 
 pm_value pm_graph_load(pm_graph *graph, pm_storage storage, const pm_view *view) {
@@ -140,60 +125,60 @@ pm_value pm_graph_load_indices(pm_graph *graph, pm_storage storage, const pm_vie
 
 void pm_graph_store(pm_graph *graph, pm_value x, pm_storage storage, const pm_view *view) {
     pm_node node = {PM_OP_STORE, .view = *view, .storage = storage};
-    if (!TAKE_INPUTS(graph, "store", &node, {x, ROLE_VALUES}))
+    if (!PM_TAKE_INPUTS(graph, "store", &node, {x, PM_ROLE_VALUES}))
         return;
     append_view(graph, "store", node, storage.count);
     if (graph->error.status != PUMICE_OK)
         return;
-    if (!falls_into(node_at(graph, x), 1) || count_of(node_at(graph, x)) != pm_view_count(view))
-        (void)REFUSE(graph, "store: %" PRIu64 " values do not fill a view of %" PRIu64, count_of(node_at(graph, x)),
-                     pm_view_count(view));
+    if (!falls_into(pm_node_at(graph, x), 1) || count_of(pm_node_at(graph, x)) != pm_view_count(view))
+        (void)PM_REFUSE(graph, "store: %" PRIu64 " values do not fill a view of %" PRIu64,
+                        count_of(pm_node_at(graph, x)), pm_view_count(view));
     else if (!pm_view_is_writable(view))
-        (void)REFUSE(graph, "store: the view's strides let its elements overlap");
+        (void)PM_REFUSE(graph, "store: the view's strides let its elements overlap");
 }
 
 void pm_graph_callback(pm_graph *graph, pm_callback callback) {
-    append(graph, (pm_node){PM_OP_CALLBACK, .callback = callback}, (pm_rows){1}, 1);
+    pm_append_node(graph, (pm_node){PM_OP_CALLBACK, .callback = callback}, (pm_rows){1}, 1);
 }
 
 pm_value pm_graph_view(pm_graph *graph, pm_value x, const pm_view *view) {
     pm_node node = {PM_OP_VIEW, .view = *view};
-    if (!TAKE_INPUTS(graph, "view", &node, {x, ROLE_VALUES}))
+    if (!PM_TAKE_INPUTS(graph, "view", &node, {x, PM_ROLE_VALUES}))
         return 0;
-    if (!falls_into(node_at(graph, x), 1))
-        return REFUSE(graph, "view: the input's number of rows is not fixed");
-    return append_view(graph, "view", node, count_of(node_at(graph, x)));
+    if (!falls_into(pm_node_at(graph, x), 1))
+        return PM_REFUSE(graph, "view: the input's number of rows is not fixed");
+    return append_view(graph, "view", node, count_of(pm_node_at(graph, x)));
 }
 
 pm_value pm_graph_concatenate(pm_graph *graph, pm_value a, pm_value b) {
     pm_node node = {.op = PM_OP_CONCATENATE};
-    if (!TAKE_INPUTS(graph, "concatenate", &node, {a, ROLE_VALUES}, {b, ROLE_VALUES}))
+    if (!PM_TAKE_INPUTS(graph, "concatenate", &node, {a, PM_ROLE_VALUES}, {b, PM_ROLE_VALUES}))
         return 0;
-    const pm_node *left = node_at(graph, a);
-    const pm_node *right = node_at(graph, b);
+    const pm_node *left = pm_node_at(graph, a);
+    const pm_node *right = pm_node_at(graph, b);
     if (!falls_into(left, 1) || !same_rows(left, right) || left->columns > UINT32_MAX - right->columns)
-        return REFUSE(graph, "concatenate: %u x %u and %u x %u do not join", left->rows.most, left->columns,
-                      right->rows.most, right->columns);
-    return append(graph, node, left->rows, left->columns + right->columns);
+        return PM_REFUSE(graph, "concatenate: %u x %u and %u x %u do not join", left->rows.most, left->columns,
+                         right->rows.most, right->columns);
+    return pm_append_node(graph, node, left->rows, left->columns + right->columns);
 }
 
 pm_value pm_graph_gather(pm_graph *graph, pm_value table, pm_value indices) {
     pm_node node = {.op = PM_OP_GATHER};
-    if (!TAKE_INPUTS(graph, "gather", &node, {table, ROLE_VALUES | ROLE_MATRIX}, {indices, ROLE_INDICES}))
+    if (!PM_TAKE_INPUTS(graph, "gather", &node, {table, PM_ROLE_VALUES | PM_ROLE_MATRIX}, {indices, PM_ROLE_INDICES}))
         return 0;
-    return append(graph, node, node_at(graph, indices)->rows, node_at(graph, table)->columns);
+    return pm_append_node(graph, node, pm_node_at(graph, indices)->rows, pm_node_at(graph, table)->columns);
 }
 
 static pm_value append_norm(pm_graph *graph, pm_node node, pm_value x, pm_value gain, pm_value bias) {
-    const unsigned optional = ROLE_VALUES | ROLE_OPTIONAL;
-    if (!TAKE_INPUTS(graph, "norm", &node, {x, ROLE_VALUES}, {gain, optional}, {bias, optional}))
+    const unsigned optional = PM_ROLE_VALUES | PM_ROLE_OPTIONAL;
+    if (!PM_TAKE_INPUTS(graph, "norm", &node, {x, PM_ROLE_VALUES}, {gain, optional}, {bias, optional}))
         return 0;
-    uint32_t columns = node_at(graph, x)->columns;
+    uint32_t columns = pm_node_at(graph, x)->columns;
     for (uint32_t i = 1; i < node.input_count; i++) {
-        const pm_node *row = node_at(graph, node.inputs[i]);
+        const pm_node *row = pm_node_at(graph, node.inputs[i]);
         if (row->rows.most != 1 || row->columns != columns)
-            return REFUSE(graph, "norm: the %s is %u x %u, not 1 x %u", i == 1 ? "gain" : "bias", row->rows.most,
-                          row->columns, columns);
+            return PM_REFUSE(graph, "norm: the %s is %u x %u, not 1 x %u", i == 1 ? "gain" : "bias", row->rows.most,
+                             row->columns, columns);
     }
     return append_shaped_like(graph, node, x);
 }
@@ -210,118 +195,137 @@ pm_value pm_graph_softmax(pm_graph *graph, pm_value x) {
     return append_norm(graph, (pm_node){PM_OP_SOFTMAX}, x, PM_NO_VALUE, PM_NO_VALUE);
 }
 
-static pm_value append_matmul(pm_graph *graph, pm_value x, operand weights, uint32_t batches) {
+static pm_value append_matmul(pm_graph *graph, pm_value x, pm_operand weights, uint32_t batches) {
     pm_node node = {.op = PM_OP_MATMUL, .batches = batches};
-    if (!TAKE_INPUTS(graph, "matmul", &node, {x, ROLE_VALUES}, weights))
+    if (!PM_TAKE_INPUTS(graph, "matmul", &node, {x, PM_ROLE_VALUES}, weights))
         return 0;
-    const pm_node *input = node_at(graph, x);
-    const pm_node *matrix = node_at(graph, weights.value);
+    const pm_node *input = pm_node_at(graph, x);
+    const pm_node *matrix = pm_node_at(graph, weights.value);
     if (input->columns != matrix->columns)
-        return REFUSE(graph, "matmul: the weights have %u columns and the input has %u", matrix->columns,
-                      input->columns);
-    if (weights.roles == ROLE_VALUES && !(falls_into(input, batches) && falls_into(matrix, batches)))
-        return REFUSE(graph, "matmul: %u and %u rows do not fall into %u batches", input->rows.most, matrix->rows.most,
-                      batches);
-    return append(graph, node, input->rows, matrix->rows.most / batches);
+        return PM_REFUSE(graph, "matmul: the weights have %u columns and the input has %u", matrix->columns,
+                         input->columns);
+    if (weights.roles == PM_ROLE_VALUES && !(falls_into(input, batches) && falls_into(matrix, batches)))
+        return PM_REFUSE(graph, "matmul: %u and %u rows do not fall into %u batches", input->rows.most,
+                         matrix->rows.most, batches);
+    return pm_append_node(graph, node, input->rows, matrix->rows.most / batches);
 }
 
 pm_value pm_graph_matmul(pm_graph *graph, pm_value x, pm_value weights) {
-    return append_matmul(graph, x, (operand){weights, ROLE_MATRIX}, 1);
+    return append_matmul(graph, x, (pm_operand){weights, PM_ROLE_MATRIX}, 1);
 }
 
 pm_value pm_graph_batched_matmul(pm_graph *graph, pm_value x, pm_value weights, uint32_t batches) {
-    return append_matmul(graph, x, (operand){weights, ROLE_VALUES}, batches);
+    return append_matmul(graph, x, (pm_operand){weights, PM_ROLE_VALUES}, batches);
 }
 
 pm_value pm_graph_scale(pm_graph *graph, pm_value x, float factor) {
     pm_node node = {.op = PM_OP_SCALE, .factor = factor};
-    return TAKE_INPUTS(graph, "scale", &node, {x, ROLE_VALUES}) ? append_shaped_like(graph, node, x) : 0;
+    return PM_TAKE_INPUTS(graph, "scale", &node, {x, PM_ROLE_VALUES}) ? append_shaped_like(graph, node, x) : 0;
 }
 
 pm_value pm_graph_unary(pm_graph *graph, pm_unary unary, pm_value x) {
     pm_node node = {.op = PM_OP_UNARY, .unary = unary};
-    return TAKE_INPUTS(graph, "unary", &node, {x, ROLE_VALUES}) ? append_shaped_like(graph, node, x) : 0;
+    return PM_TAKE_INPUTS(graph, "unary", &node, {x, PM_ROLE_VALUES}) ? append_shaped_like(graph, node, x) : 0;
 }
 
 pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value b) {
     pm_node node = {.op = PM_OP_BINARY, .binary = binary};
-    if (!TAKE_INPUTS(graph, "binary", &node, {a, ROLE_VALUES}, {b, ROLE_VALUES}))
+    if (!PM_TAKE_INPUTS(graph, "binary", &node, {a, PM_ROLE_VALUES}, {b, PM_ROLE_VALUES}))
         return 0;
-    const pm_node *left = node_at(graph, a);
-    const pm_node *right = node_at(graph, b);
+    const pm_node *left = pm_node_at(graph, a);
+    const pm_node *right = pm_node_at(graph, b);
     bool rows_repeat = right->rows.most == 1 || (right->rows.extent == 0 && falls_into(left, right->rows.most));
     if (!(same_rows(left, right) || rows_repeat) || (right->columns != left->columns && right->columns != 1))
-        return REFUSE(graph, "binary: %u x %u does not repeat to %u x %u", right->rows.most, right->columns,
-                      left->rows.most, left->columns);
+        return PM_REFUSE(graph, "binary: %u x %u does not repeat to %u x %u", right->rows.most, right->columns,
+                         left->rows.most, left->columns);
     return append_shaped_like(graph, node, a);
 }
 
-pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing pairing) {
+pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_value choices, pm_pairing pairing) {
     pm_node node = {.op = PM_OP_ROPE, .rope.pairing = pairing};
-    if (!TAKE_INPUTS(graph, "rope", &node, {x, ROLE_VALUES}, {turns, ROLE_VALUES}))
+    if (!PM_TAKE_INPUTS(graph, "rope", &node, {x, PM_ROLE_VALUES}, {turns, PM_ROLE_VALUES},
+                        {choices, PM_ROLE_INDICES | PM_ROLE_OPTIONAL}))
         return 0;
-    const pm_node *input = node_at(graph, x);
-    const pm_node *table = node_at(graph, turns);
-    if (!same_rows(input, table) || table->columns % 2 != 0 || input->columns % table->columns != 0)
-        return REFUSE(graph, "rope: turns of %u x %u do not suit an input of %u x %u", table->rows.most, table->columns,
-                      input->rows.most, input->columns);
+    const pm_node *input = pm_node_at(graph, x);
+    const pm_node *table = pm_node_at(graph, turns);
+    const pm_node *for_each_row = pm_node_at(graph, node.inputs[node.input_count - 1]);
+    if (!same_rows(input, for_each_row) || table->columns % 2 != 0 || input->columns % table->columns != 0)
+        return PM_REFUSE(graph, "rope: turns of %u x %u do not suit an input of %u x %u", for_each_row->rows.most,
+                         table->columns, input->rows.most, input->columns);
     node.rope.head_size = table->columns;
     return append_shaped_like(graph, node, x);
 }
 
+pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing pairing) {
+    return pm_graph_chosen_rope(graph, x, turns, PM_NO_VALUE, pairing);
+}
+
 pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_value slots) {
     pm_node node = {.op = PM_OP_CACHE_WRITE};
-    if (!TAKE_INPUTS(graph, "cache_write", &node, {cache, ROLE_CACHE}, {x, ROLE_VALUES}, {slots, ROLE_INDICES}))
+    if (!PM_TAKE_INPUTS(graph, "cache_write", &node, {cache, PM_ROLE_CACHE}, {x, PM_ROLE_VALUES},
+                        {slots, PM_ROLE_INDICES}))
         return 0;
     const pm_tensor *target = pm_graph_tensor_of(graph, cache);
-    const pm_node *input = node_at(graph, x);
-    if (target->columns != input->columns || !same_rows(input, node_at(graph, slots)))
-        return REFUSE(graph, "cache_write: %u x %u values and %u slots do not suit a %s cache of %u columns",
-                      input->rows.most, input->columns, node_at(graph, slots)->rows.most,
-                      pm_type_get_info(target->type)->name, target->columns);
+    const pm_node *input = pm_node_at(graph, x);
+    if (target->columns != input->columns || !same_rows(input, pm_node_at(graph, slots)))
+        return PM_REFUSE(graph, "cache_write: %u x %u values and %u slots do not suit a %s cache of %u columns",
+                         input->rows.most, input->columns, pm_node_at(graph, slots)->rows.most,
+                         pm_type_get_info(target->type)->name, target->columns);
     return append_shaped_like(graph, node, cache);
 }
 
 static pm_value append_attention(pm_graph *graph, pm_node node) {
-    const pm_node *queries = node_at(graph, node.inputs[0]);
-    const pm_node *keys = node_at(graph, node.inputs[1]);
-    const pm_node *values = node_at(graph, node.inputs[2]);
+    const pm_node *queries = pm_node_at(graph, node.inputs[0]);
+    const pm_node *keys = pm_node_at(graph, node.inputs[1]);
+    const pm_node *values = pm_node_at(graph, node.inputs[2]);
     uint32_t head_size = node.attention.head_size;
-    if (!pm_same_shape(keys, values))
-        return REFUSE(graph, "attention: the keys are %u x %u and the values %u x %u", keys->rows.most, keys->columns,
-                      values->rows.most, values->columns);
     if (head_size == 0 || keys->columns % head_size != 0 || queries->columns % keys->columns != 0)
-        return REFUSE(graph, "attention: %u query columns and %u key columns do not divide into heads of %u",
-                      queries->columns, keys->columns, head_size);
-    return append_shaped_like(graph, node, node.inputs[0]);
+        return PM_REFUSE(graph, "attention: %u query columns and %u key columns do not divide into heads of %u",
+                         queries->columns, keys->columns, head_size);
+    uint32_t key_heads = keys->columns / head_size;
+    uint64_t columns = (uint64_t)queries->columns / head_size * (values->columns / key_heads);
+    if (!same_rows(keys, values) || values->columns % key_heads != 0 || columns > UINT32_MAX)
+        return PM_REFUSE(graph, "attention: the keys are %u x %u and the values %u x %u", keys->rows.most,
+                         keys->columns, values->rows.most, values->columns);
+    return pm_append_node(graph, node, queries->rows, (uint32_t)columns);
 }
 
 pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value positions,
                             pm_value pages, uint32_t head_size, float scale) {
     pm_node node = {.op = PM_OP_ATTENTION, .attention = {head_size, scale, 1, true}};
-    if (!TAKE_INPUTS(graph, "attention", &node, {queries, ROLE_VALUES}, {keys, ROLE_CACHE}, {values, ROLE_CACHE},
-                     {positions, ROLE_INDICES}, {pages, ROLE_INDICES}))
+    if (!PM_TAKE_INPUTS(graph, "attention", &node, {queries, PM_ROLE_VALUES}, {keys, PM_ROLE_CACHE},
+                        {values, PM_ROLE_CACHE}, {positions, PM_ROLE_INDICES}, {pages, PM_ROLE_INDICES}))
         return 0;
     if (pm_graph_tensor_of(graph, keys)->type != pm_graph_tensor_of(graph, values)->type)
-        return REFUSE(graph, "attention: the key and value caches differ in type");
-    if (!same_rows(node_at(graph, queries), node_at(graph, positions)))
-        return REFUSE(graph, "attention: %u queries have %u positions", node_at(graph, queries)->rows.most,
-                      node_at(graph, positions)->rows.most);
+        return PM_REFUSE(graph, "attention: the key and value caches differ in type");
+    if (!same_rows(pm_node_at(graph, queries), pm_node_at(graph, positions)))
+        return PM_REFUSE(graph, "attention: %u queries have %u positions", pm_node_at(graph, queries)->rows.most,
+                         pm_node_at(graph, positions)->rows.most);
+    return append_attention(graph, node);
+}
+
+pm_value pm_graph_padded_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value lengths,
+                                   pm_attention attention) {
+    pm_node node = {.op = PM_OP_DENSE_ATTENTION, .attention = attention};
+    if (!PM_TAKE_INPUTS(graph, "attention", &node, {queries, PM_ROLE_VALUES}, {keys, PM_ROLE_VALUES},
+                        {values, PM_ROLE_VALUES}, {lengths, PM_ROLE_INDICES | PM_ROLE_OPTIONAL}))
+        return 0;
+    uint32_t query_rows = pm_node_at(graph, queries)->rows.most;
+    uint32_t key_rows = pm_node_at(graph, keys)->rows.most;
+    if (!falls_into(pm_node_at(graph, queries), attention.batches) ||
+        !falls_into(pm_node_at(graph, keys), attention.batches))
+        return PM_REFUSE(graph, "attention: %u queries and %u keys do not fall into %u batches", query_rows, key_rows,
+                         attention.batches);
+    if (lengths != PM_NO_VALUE && (attention.causal || !pm_has_shape(pm_node_at(graph, lengths), attention.batches, 1)))
+        return PM_REFUSE(graph, "attention: lengths are one for each of the %u batches, and never causal",
+                         attention.batches);
+    if (attention.causal && query_rows > key_rows)
+        return PM_REFUSE(graph, "attention: %u causal queries need as many keys, not %u",
+                         query_rows / attention.batches, key_rows / attention.batches);
     return append_attention(graph, node);
 }
 
 pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
                                   pm_attention attention) {
-    pm_node node = {.op = PM_OP_DENSE_ATTENTION, .attention = attention};
-    if (!TAKE_INPUTS(graph, "attention", &node, {queries, ROLE_VALUES}, {keys, ROLE_VALUES}, {values, ROLE_VALUES}))
-        return 0;
-    uint32_t query_rows = node_at(graph, queries)->rows.most;
-    uint32_t key_rows = node_at(graph, keys)->rows.most;
-    if (!falls_into(node_at(graph, queries), attention.batches) || !falls_into(node_at(graph, keys), attention.batches))
-        return REFUSE(graph, "attention: %u queries and %u keys do not fall into %u batches", query_rows, key_rows,
-                      attention.batches);
-    if (attention.causal && query_rows > key_rows)
-        return REFUSE(graph, "attention: %u causal queries need as many keys, not %u", query_rows / attention.batches,
-                      key_rows / attention.batches);
-    return append_attention(graph, node);
+    return pm_graph_padded_attention(graph, queries, keys, values, PM_NO_VALUE, attention);
 }

@@ -181,9 +181,12 @@ pm_value pm_graph_convolve(pm_graph *graph, pm_value x, pm_value weights, pm_val
 /* The window has no padding. */
 pm_value pm_graph_max_pool(pm_graph *graph, pm_value x, pm_images images, pm_window window);
 /* Bilinear, with pixel centres at halves, as PyTorch's interpolate. `antialias` widens the filter when shrinking. */
-pm_value pm_graph_resize(pm_graph *graph, pm_value x, pm_images images, uint32_t height, uint32_t width, bool antialias);
-/* One image of red, green and blue from 0 to 1, resized with antialiasing. The picture starts at the storage's start. */
-pm_value pm_graph_load_picture(pm_graph *graph, pm_storage storage, pm_picture picture, uint32_t height, uint32_t width);
+pm_value pm_graph_resize(pm_graph *graph, pm_value x, pm_images images, uint32_t height, uint32_t width,
+                         bool antialias);
+/* One image of red, green and blue from 0 to 1, resized with antialiasing. The picture starts at the storage's start.
+ */
+pm_value pm_graph_load_picture(pm_graph *graph, pm_storage storage, pm_picture picture, uint32_t height,
+                               uint32_t width);
 
 /* y[r, n] = sum over c of x[r, c] * weights[n, c]. The weights are a matrix tensor. */
 pm_value pm_graph_matmul(pm_graph *graph, pm_value x, pm_value weights);
@@ -198,7 +201,7 @@ pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value
 /* Turns pair i of every head: (a, b) becomes (a cos - b sin, a sin + b cos), with cos = turns[r, 2i] and
  * sin = turns[r, 2i + 1]. `turns` is as wide as a head. The host makes it, as devices' sines are poor far from 0. */
 pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing pairing);
-/* The same, where row r takes row choices[r] of the turns, which exists. */
+/* The same, where row r takes row choices[r] of the turns, or their last if there is none. */
 pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_value choices, pm_pairing pairing);
 
 /* cache[slots[r]] = x[r]. The cache is an array tensor; the result stands for it after the write. A value beyond f16's
@@ -214,7 +217,8 @@ pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm
  * another size than the keys', and the result's are of theirs. */
 pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
                                   pm_attention attention);
-/* Dense and not causal, where batch b has only its first lengths[b] keys, from 1 to all. The others may hold anything. */
+/* Dense and not causal, where batch b has only its first lengths[b] keys, but at least 1 and at most all. The others
+ * may hold anything. */
 pm_value pm_graph_padded_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value lengths,
                                    pm_attention attention);
 

@@ -29,3 +29,9 @@ typedef struct pm_picture {
     uint32_t samples; /* in a pixel: 3, or 4 of which the last is ignored */
     bool blue_first;
 } pm_picture;
+
+/* From the first pixel to the end of the last. */
+static inline uint64_t pm_picture_bytes(pm_picture picture) {
+    return (uint64_t)(picture.height - 1) * picture.line_bytes +
+           (uint64_t)picture.width * picture.samples * picture.sample;
+}

@@ -13,7 +13,7 @@ enum { BLOCK_QUERIES = 96, LEAST_SPLIT_PAGES = 8, MOST_SPLITS = 16 };
 typedef struct attention {
     const pm_cpu_workspace *workspace;
     const pm_cpu_call *call;
-    size_t head_size, pitch; /* the head size, and that rounded up to whole panels */
+    size_t head_size, value_size, pitch; /* the last is the larger of the others, in whole panels */
     size_t key_heads, queries_per_row;
     size_t batches, queries, blocks; /* the last two count within a batch */
     size_t splits, split_pages;
@@ -37,7 +37,8 @@ typedef struct block {
 
 static attention describe(const pm_cpu_call *call) {
     attention job = {.call = call, .head_size = call->node->attention.head_size};
-    job.pitch = PM_ROUND_UP(job.head_size, PM_PANEL_ROWS);
+    job.value_size = pm_cpu_value_size(call);
+    job.pitch = PM_ROUND_UP(PM_MAX(job.head_size, job.value_size), PM_PANEL_ROWS);
     job.key_heads = call->inputs[1].columns / job.head_size;
     job.queries_per_row = call->inputs[0].columns / call->inputs[1].columns;
     job.batches = call->node->attention.batches;
@@ -64,7 +65,8 @@ static progress *split_progress(const attention *job, size_t key_head, size_t sp
 /* A query's place in the op's input or output. */
 static float *query_in(const attention *job, const pm_cpu_operand *operand, size_t key_head, size_t query) {
     size_t head = key_head * job->queries_per_row + query % job->queries_per_row;
-    return (float *)pm_cpu_row(operand, query / job->queries_per_row) + head * job->head_size;
+    return (float *)pm_cpu_row(operand, query / job->queries_per_row) +
+           head * (operand == &job->call->output ? job->value_size : job->head_size);
 }
 
 static uint32_t position_of(const attention *job, size_t query) {
@@ -91,7 +93,7 @@ static void decode_page(const attention *job, const block *b, const pm_cpu_opera
     for (size_t row = 0; row < rows; row++) {
         pm_cpu_prefetch(next->bytes, next_offset + row * next->row_bytes, head_bytes);
         pm_cpu_decode(job->workspace->kernels, cache->type, &(pm_row_piece){{bytes + row * cache->row_bytes}},
-                      b->decoded + row * job->pitch, job->head_size);
+                      b->decoded + row * job->pitch, cache->columns / job->key_heads);
     }
 }
 
@@ -128,7 +130,7 @@ static void add_values(const attention *job, const block *b, size_t page) {
         size_t visible = visible_rows(job, b->first_query + first, page);
         for (; end < b->queries && visible_rows(job, b->first_query + end, page) == visible; end++)
             weigh_scores(job, b, end, visible);
-        for (size_t column = 0; column < job->pitch; column += PM_PANEL_ROWS)
+        for (size_t column = 0; column < job->value_size; column += PM_PANEL_ROWS)
             job->workspace->kernels->multiply(&(pm_cpu_tile){b->scores + first * PM_PAGE_ROWS, b->decoded + column,
                                                              b->state->sums + first * job->pitch + column, PM_PAGE_ROWS,
                                                              job->pitch, job->pitch, end - first, visible});
@@ -150,7 +152,7 @@ static void write_results(const attention *job, const block *b) {
     for (size_t query = 0; query < b->queries; query++) {
         float *y = query_in(job, &job->call->output, b->key_head, b->first_query + query);
         float total = b->state->total[query];
-        for (size_t i = 0; i < job->head_size; i++)
+        for (size_t i = 0; i < job->value_size; i++)
             y[i] = b->state->sums[query * job->pitch + i] / total;
     }
 }
@@ -206,7 +208,7 @@ static void merge_splits(const void *context, size_t key_head) {
 void pm_cpu_attention(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
     attention job = describe(call);
     job.workspace = workspace;
-    size_t pages = position_of(&job, job.queries - 1) / PM_PAGE_ROWS + 1;
+    size_t pages = (job.batches > 1 ? call->inputs[1].rows : position_of(&job, job.queries - 1)) / PM_PAGE_ROWS + 1;
     job.split_pages =
         job.batches * job.blocks > 1 ? pages : PM_MAX(LEAST_SPLIT_PAGES, PM_DIVIDE_UP(pages, MOST_SPLITS));
     job.splits = PM_DIVIDE_UP(pages, job.split_pages);

@@ -42,7 +42,13 @@ static inline uint32_t pm_cpu_last_position(const pm_cpu_call *call, size_t row)
         return pm_cpu_index(&call->inputs[3], row);
     uint32_t queries = call->rows / call->node->attention.batches;
     uint32_t keys = call->inputs[1].rows / call->node->attention.batches;
+    if (call->node->input_count > 3)
+        return PM_MIN(PM_MAX(pm_cpu_index(&call->inputs[3], row / queries), 1), keys) - 1;
     return call->node->attention.causal ? keys - queries + (uint32_t)row % queries : keys - 1;
+}
+
+static inline uint32_t pm_cpu_value_size(const pm_cpu_call *call) {
+    return call->inputs[2].columns / (call->inputs[1].columns / call->node->attention.head_size);
 }
 
 /* Where it finds a position among its keys and values. */
@@ -60,3 +66,5 @@ static inline const float *pm_cpu_optional_row(const pm_cpu_call *call, uint32_t
 
 /* Computes one row of a call by the loop that defines its op. */
 void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row);
+/* Its part for the image ops. */
+void pm_cpu_reference_image_row(const pm_cpu_call *call, uint32_t row);

@@ -132,6 +132,15 @@ static void unary(const pm_cpu_call *call, uint32_t row) {
         case PM_UNARY_GELU:
             y[c] = (float)(x[c] * erfc(-x[c] / sqrt(2)) / 2);
             break;
+        case PM_UNARY_SIGMOID:
+            y[c] = 1 / (1 + expf(-x[c]));
+            break;
+        case PM_UNARY_STEP:
+            y[c] = x[c] > 0 ? 1 : 0;
+            break;
+        case PM_UNARY_ROUND_BF16:
+            y[c] = pm_bf16_to_f32(pm_f32_to_bf16(x[c]));
+            break;
         }
 }
 
@@ -156,7 +165,8 @@ static void binary(const pm_cpu_call *call, uint32_t row) {
 
 static void rope(const pm_cpu_call *call, uint32_t row) {
     const float *x = pm_cpu_row(&call->inputs[0], row);
-    const float *turns = pm_cpu_row(&call->inputs[1], row);
+    uint32_t choice = call->node->input_count > 2 ? pm_cpu_index(&call->inputs[2], row) : row;
+    const float *turns = pm_cpu_row(&call->inputs[1], PM_MIN(choice, call->inputs[1].rows - 1));
     float *y = pm_cpu_row(&call->output, row);
     size_t head_size = call->node->rope.head_size;
     bool adjacent = call->node->rope.pairing == PM_PAIR_ADJACENT;
@@ -184,36 +194,35 @@ static void cache_write(const pm_cpu_call *call, uint32_t row) {
     }
 }
 
-/* The column at which the keys and values of a query head begin. */
-static size_t key_column(const pm_cpu_call *call, size_t head) {
-    size_t queries_per_key = call->inputs[0].columns / call->inputs[1].columns;
-    return head / queries_per_key * call->node->attention.head_size;
+static size_t key_head_of(const pm_cpu_call *call, size_t head) {
+    return head / (call->inputs[0].columns / call->inputs[1].columns);
 }
 
 static double score(const pm_cpu_call *call, uint32_t row, size_t head, uint32_t position) {
     size_t head_size = call->node->attention.head_size;
     const float *query = (const float *)pm_cpu_row(&call->inputs[0], row) + head * head_size;
     size_t key_row = pm_cpu_key_row(call, row, position);
-    return dot(query, &call->inputs[1], key_row, key_column(call, head), head_size) * call->node->attention.scale;
+    return dot(query, &call->inputs[1], key_row, key_head_of(call, head) * head_size, head_size) *
+           call->node->attention.scale;
 }
 
 static void attend_head(const pm_cpu_call *call, uint32_t row, size_t head) {
-    size_t head_size = call->node->attention.head_size;
+    size_t value_size = pm_cpu_value_size(call);
     uint32_t last = pm_cpu_last_position(call, row);
-    float *y = (float *)pm_cpu_row(&call->output, row) + head * head_size;
+    float *y = (float *)pm_cpu_row(&call->output, row) + head * value_size;
     double highest = -INFINITY;
     for (uint32_t position = 0; position <= last; position++)
         highest = fmax(highest, score(call, row, head, position));
 
-    for (size_t done = 0; done < head_size; done += CHUNK) {
+    for (size_t done = 0; done < value_size; done += CHUNK) {
         double sums[CHUNK] = {0};
         double total = 0;
         size_t length = 0;
         for (uint32_t position = 0; position <= last; position++) {
             float values[CHUNK];
             double weight = exp(score(call, row, head, position) - highest);
-            length = read_chunk(&call->inputs[2], pm_cpu_key_row(call, row, position), key_column(call, head) + done,
-                                head_size - done, values);
+            length = read_chunk(&call->inputs[2], pm_cpu_key_row(call, row, position),
+                                key_head_of(call, head) * value_size + done, value_size - done, values);
             total += weight;
             for (size_t i = 0; i < length; i++)
                 sums[i] += weight * values[i];
@@ -224,7 +233,7 @@ static void attend_head(const pm_cpu_call *call, uint32_t row, size_t head) {
 }
 
 static void attention(const pm_cpu_call *call, uint32_t row) {
-    for (size_t head = 0; head < call->output.columns / call->node->attention.head_size; head++)
+    for (size_t head = 0; head < call->inputs[0].columns / call->node->attention.head_size; head++)
         attend_head(call, row, head);
 }
 
@@ -239,6 +248,11 @@ void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row) {
         [PM_OP_RMS_NORM] = norm,
         [PM_OP_LAYER_NORM] = norm,
         [PM_OP_SOFTMAX] = softmax,
+        [PM_OP_PATCHES] = pm_cpu_reference_image_row,
+        [PM_OP_CONVOLVE] = pm_cpu_reference_image_row,
+        [PM_OP_MAX_POOL] = pm_cpu_reference_image_row,
+        [PM_OP_RESIZE] = pm_cpu_reference_image_row,
+        [PM_OP_LOAD_PICTURE] = pm_cpu_reference_image_row,
         [PM_OP_MATMUL] = matmul,
         [PM_OP_SCALE] = scale,
         [PM_OP_UNARY] = unary,

@@ -120,27 +120,37 @@ TEMPLATE __m256 normal_tail(__m256 x) {
     return _mm256_mul_ps(_mm256_mul_ps(series, _mm256_set1_ps(0.39894228F)), bell);
 }
 
+/* With e = exp(-|x|), the sigmoid is 1 / (1 + e) above 0 and e / (1 + e) below. */
+TEMPLATE __m256 times_sigmoid(__m256 factor, __m256 x) {
+    __m256 e = exponential(_mm256_or_ps(x, _mm256_set1_ps(-0.0F)));
+    return _mm256_div_ps(_mm256_blendv_ps(factor, _mm256_mul_ps(factor, e), x), _mm256_add_ps(_mm256_set1_ps(1), e));
+}
+
 TEMPLATE __m256 apply_unary(pm_unary unary, __m256 x) {
     switch (unary) {
-    case PM_UNARY_SILU: {
-        /* With e = exp(-|x|), the sigmoid is 1 / (1 + e) above 0 and e / (1 + e) below. */
-        __m256 e = exponential(_mm256_or_ps(x, _mm256_set1_ps(-0.0F)));
-        return _mm256_div_ps(_mm256_blendv_ps(x, _mm256_mul_ps(x, e), x), _mm256_add_ps(_mm256_set1_ps(1), e));
-    }
+    case PM_UNARY_SILU:
+        return times_sigmoid(x, x);
+    case PM_UNARY_SIGMOID:
+        return times_sigmoid(_mm256_set1_ps(1), x);
     case PM_UNARY_RELU:
         return _mm256_max_ps(_mm256_setzero_ps(), x); /* in this order, it keeps NaN */
     case PM_UNARY_GELU: {
         __m256 tail = normal_tail(x);
         return _mm256_mul_ps(x, _mm256_blendv_ps(_mm256_sub_ps(_mm256_set1_ps(1), tail), tail, x));
     }
+    default:
+        return x;
     }
-    return x;
 }
 
 void pm_avx2_unary(const pm_cpu_call *call, uint32_t row) {
     const float *x = pm_cpu_row(&call->inputs[0], row);
     float *y = pm_cpu_row(&call->output, row);
     pm_unary unary = call->node->unary;
+    if (unary == PM_UNARY_STEP || unary == PM_UNARY_ROUND_BF16) {
+        pm_cpu_reference_row(call, row);
+        return;
+    }
     for (size_t c = 0, columns = call->output.columns; c < columns; c += 8)
         store_at(y, c, columns, apply_unary(unary, load_at(x, c, columns, 0)));
 }
