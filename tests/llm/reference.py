@@ -11,6 +11,15 @@ from llm.command import environment_for, logits_of
 TARGETS = ["cpu", "gpu", "gpu-no-matrix"]
 
 
+def on_every_target(cases, quick_on_gpu):
+    """Pairs of a case and a target. A software driver compiles slowly, so on the GPU all but one case are long."""
+    return [
+        pytest.param(case, target, marks=[] if target == "cpu" or case == quick_on_gpu else [pytest.mark.long])
+        for case in cases
+        for target in TARGETS
+    ]
+
+
 def reference_model(config, weights):
     model = transformers.LlamaForCausalLM(transformers.LlamaConfig.from_dict(copy.deepcopy(config))).float().eval()
     tied = {"lm_head.weight": weights["model.embed_tokens.weight"]}
@@ -44,32 +53,29 @@ def check_logits(path, tokens, expected, target):
         assert divergence < 1e-4, f"batch {batch}: mean KL divergence {divergence:.3g}"
 
 
-def llama_cpp_logits(path, tokens, batch):
-    llama_cpp = pytest.importorskip("llama_cpp")
+def llama_cpp_logits(path, tokens):
+    """Token by token, since some builds hand larger batches to a BLAS library in f32."""
+    llama_cpp = pytest.importorskip("llama_cpp", reason="llama-cpp-python is not installed")
     model = llama_cpp.llama_model_load_from_file(bytes(path), llama_cpp.llama_model_default_params())
     context = llama_cpp.llama_init_from_model(model, llama_cpp.llama_context_default_params())
+    llama_cpp.llama_set_n_threads(context, 1, 1)
     vocabulary = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model))
-    step = llama_cpp.llama_batch_init(batch, 0, 1)
     rows = []
-    for first in range(0, len(tokens), batch):
-        step.n_tokens = min(batch, len(tokens) - first)
-        for i in range(step.n_tokens):
-            step.token[i], step.pos[i], step.logits[i] = tokens[first + i], first + i, True
-            step.n_seq_id[i], step.seq_id[i][0] = 1, 0
-        assert llama_cpp.llama_decode(context, step) == 0
-        rows.append(np.ctypeslib.as_array(llama_cpp.llama_get_logits(context), (step.n_tokens, vocabulary)).copy())
-    llama_cpp.llama_batch_free(step)
+    for token in tokens:
+        ids = (llama_cpp.llama_token * 1)(token)
+        assert llama_cpp.llama_decode(context, llama_cpp.llama_batch_get_one(ids, 1)) == 0
+        rows.append(np.ctypeslib.as_array(llama_cpp.llama_get_logits(context), (vocabulary,)).copy())
     llama_cpp.llama_free(context)
     llama_cpp.llama_model_free(model)
-    return np.concatenate(rows)
+    return np.stack(rows)
 
 
 def check_against_llama_cpp(path, tokens, expected, target):
     """Both may round activations to 8 bits for quantised weights, and Pumice must lose about as little by it."""
     env = environment_for(target)
+    theirs = mean_divergence(expected, llama_cpp_logits(path, tokens))
+    assert theirs < 0.05, "llama.cpp reads the file as another model"
     for batch in (len(tokens), 1):
-        theirs = mean_divergence(expected, llama_cpp_logits(path, tokens, batch))
         ours = mean_divergence(expected, logits_of(path, tokens, "--batch", batch, env=env))
         print(f"{target}, batch {batch}: mean KL divergence {ours:.3g}, and llama.cpp's {theirs:.3g}")
-        assert theirs < 0.05, "llama.cpp reads the file as another model"
         assert ours <= 1.5 * theirs

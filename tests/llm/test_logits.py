@@ -11,6 +11,7 @@ from llm.reference import (
     check_against_llama_cpp,
     check_in_f32,
     check_logits,
+    on_every_target,
     reference_logits,
     reference_model,
 )
@@ -34,11 +35,9 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize(
-    ("shape", "dtype"), list(zip(SHAPES, [torch.float32, torch.bfloat16, torch.float16], strict=True))
-)
-def test_folders_saved_by_transformers(shape, dtype, target, tmp_path):
+@pytest.mark.parametrize(("shape", "target"), on_every_target(SHAPES, "odd sizes"))
+def test_folders_saved_by_transformers(shape, target, tmp_path):
+    dtype = {"grouped": torch.float32, "tied": torch.float16, "odd sizes": torch.bfloat16}[shape]
     config = TINY_CONFIG | SHAPES[shape]
     reference_model(config, random_weights(config)).to(dtype).save_pretrained(tmp_path, max_shard_size="100KB")
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
@@ -59,8 +58,7 @@ def gguf_case(kind, deviation, folder):
     return folder / "model.gguf", TOKENS[:36], reference_logits(reference_model(config, decoded), TOKENS[:36])
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("kind", ["F32", "F16", "BF16", *QUANTISED])
+@pytest.mark.parametrize(("kind", "target"), on_every_target(["F32", "F16", "BF16", *QUANTISED], "Q4_0"))
 def test_gguf_of_every_type(kind, target, tmp_path):
     check_logits(*gguf_case(kind, transformers.LlamaConfig().initializer_range, tmp_path), target)
 
@@ -118,8 +116,7 @@ def test_rope_scaling_past_the_original_context(scaling, form, tmp_path):
     check_in_f32(tmp_path / "model", tokens, expected, "--batch", 1)
 
 
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("batch", [1, 7, 40])
+@pytest.mark.parametrize(("batch", "target"), on_every_target([1, 7, 40], 7))
 def test_activations_beyond_f16(batch, target, tmp_path):
     weights = random_weights(TINY_CONFIG)
     expected = reference_logits(reference_model(TINY_CONFIG, weights), TOKENS[:40])

@@ -1,8 +1,12 @@
 """A setting or a tensor that would change the arithmetic is honoured or refused by name, never ignored."""
 
+import os
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
-from llm.command import logits_of, refusal_to_load
+from llm.command import BUILD, logits_of, refusal_to_load
 from llm.model_files import TINY_CONFIG, Type, random_weights, write_folder, write_gguf
 
 WEIGHTS = random_weights(TINY_CONFIG)
@@ -96,3 +100,12 @@ def test_ways_to_store_a_tied_embedding(tmp_path):
         np.testing.assert_array_equal(
             logits_of(write_folder(tmp_path / str(i), config, rest | stored), TOKENS), expected
         )
+
+
+def test_a_host_with_a_decimal_comma(tmp_path):
+    locale = tmp_path / "de_DE.UTF-8"
+    if not shutil.which("localedef") or subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", locale]).returncode:
+        pytest.skip("a German locale cannot be built: the package `locales` is missing")
+    model = write_folder(tmp_path / "model", TINY_CONFIG, WEIGHTS)
+    env = os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": locale.name, "MODEL": str(model)}
+    subprocess.run([BUILD / "tests" / "test_llm_host_locale"], env=env, check=True)

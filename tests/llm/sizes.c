@@ -1,0 +1,82 @@
+/* A session's default sizes, and the pages of its cache. */
+#include "llm/sizes.h"
+#include "llm/pages.h"
+#include "llm/tiny_model.h"
+#include "support/check.h"
+
+/* Llama 3 8B, with no weights behind it. */
+static pumice_model large_model(pm_backend *backend) {
+    return (pumice_model){
+        .device = tiny_device(),
+        .backend = backend,
+        .architecture = {.layers = 32,
+                         .width = 4096,
+                         .feed_forward_width = 14336,
+                         .heads = 32,
+                         .kv_heads = 8,
+                         .head_size = 128,
+                         .vocabulary = 128256,
+                         .context = 131072},
+        .weights.bytes = 4900000000,
+    };
+}
+
+static void the_default_context_fits_every_limit(void) {
+    pm_backend backend = {.largest_array_bytes = 1 << 30};
+    pumice_model model = large_model(&backend);
+    CHECK(pm_cache_bytes(&model.architecture, PM_TYPE_F16, 65) == (uint64_t)128 * 128 * 1024);
+
+    model.architecture.layers = 1;
+    CHECK(pm_default_context(&model, PM_TYPE_F16) == 8192);
+    model.architecture.context = 100;
+    CHECK(pm_default_context(&model, PM_TYPE_F16) == 100);
+    model.architecture.context = 131072;
+    backend.largest_array_bytes = 4 << 20;
+    CHECK(pm_default_context(&model, PM_TYPE_F16) == 1024);
+
+    /* So many layers that 1024 tokens would fill the device. */
+    uint64_t memory = pumice_device_get_info(model.device)->memory_bytes;
+    model.architecture.layers = (uint32_t)(memory / pm_cache_bytes(&model.architecture, PM_TYPE_F16, 1024));
+    uint32_t context = pm_default_context(&model, PM_TYPE_F16);
+    CHECK_THAT(context >= 512 && context < 1024, "the context is %u", context);
+    CHECK(pm_default_context(&model, PM_TYPE_F32) <= context / 2);
+}
+
+static uint32_t largest_bucket(const pumice_model *model, uint32_t step, bool all_logits) {
+    pm_buckets buckets = pm_choose_buckets(model, step, all_logits);
+    return buckets.sizes[buckets.count - 1];
+}
+
+static void buckets_cover_the_step_where_they_fit(void) {
+    pm_backend backend = {.largest_array_bytes = 128 << 20};
+    pumice_model model = large_model(&backend);
+    CHECK(largest_bucket(&model, 1, false) == 1);
+    CHECK(largest_bucket(&model, 32, false) == 32);
+    CHECK(largest_bucket(&model, 33, false) == 128);
+    bool on_cpu = pumice_device_get_info(model.device)->kind == PUMICE_DEVICE_CPU;
+    CHECK(largest_bucket(&model, 8192, false) == (on_cpu ? 512 : 2048));
+    CHECK(largest_bucket(&model, 8192, true) == 128);
+    model.weights.bytes /= 2;
+    CHECK(largest_bucket(&model, 8192, false) == 512);
+}
+
+static void sequences_never_share_a_page(void) {
+    pm_arena arena = {0};
+    pm_page_pool pool;
+    pm_pages first;
+    pm_pages second;
+    CHECK(pm_page_pool_init(&pool, 3, &arena) && pm_sequence_init(&first, &pool, &arena) &&
+          pm_sequence_init(&second, &pool, &arena));
+    pm_sequence_resize(&first, &pool, 65);
+    pm_sequence_resize(&second, &pool, 64);
+    CHECK(pm_sequence_slot(&first, 64) == 64 && pm_sequence_slot(&second, 5) == 133);
+    pm_sequence_resize(&first, &pool, 64);
+    pm_sequence_resize(&second, &pool, 70);
+    CHECK(pm_sequence_slot(&second, 69) == 69 && pool.free.count == 0);
+    pm_arena_free(&arena);
+}
+
+int main(int argc, char **argv) {
+    return RUN_TESTS(argc, argv, TEST(the_default_context_fits_every_limit),
+                     TEST(buckets_cover_the_step_where_they_fit), TEST(sequences_never_share_a_page));
+}
