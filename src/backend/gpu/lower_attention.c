@@ -46,6 +46,7 @@ static pumice_status lower_plain(pm_schedule *s, attention *a, pumice_error *err
     pm_recipe_number(&recipe, "MERGE_COUNTERS", MERGE_COUNTERS);
     pm_recipe_number(&recipe, "THREADS", tiling.threads);
     pm_recipe_number(&recipe, "TEAM", tiling.team);
+    pm_recipe_number(&recipe, "KEYS_AT_ONCE", tiling.keys_at_once);
     pm_recipe_number(&recipe, "SPAN", tiling.span);
     a->launch.immediates.first = parts;
     a->launch.groups[1] = parts;

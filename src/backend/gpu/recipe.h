@@ -49,7 +49,7 @@ typedef enum pm_slot {
 } pm_slot;
 
 typedef struct pm_immediates {
-    uint32_t most_rows, extent, pitch, first, count;
+    uint32_t most_rows, extent, pitch, first, count, zero;
     float factor;
 } pm_immediates;
 

@@ -45,9 +45,9 @@ pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_pro
     const pm_lanes *lanes = &gpu->lanes;
     uint32_t tiles = shape->paired || shape->places >= 8192 ? 2 : 1;
     uint32_t sweeps = PM_DIVIDE_UP(shape->columns, pm_sweep_columns(lanes));
-    uint32_t most_split = subgroups_up_to(gpu, shape->places >= 8192 ? 8 : 16);
+    uint32_t most_split = subgroups_up_to(gpu, shape->places >= 8192 ? 4 : 16);
     uint32_t sweep_words = tiles * (lanes->tile / lanes->line_span) * pm_unit_words(shape->type);
-    uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split), PM_MAX(48 / sweep_words, 1));
+    uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split), PM_MAX(24 / sweep_words, 1));
     uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
     return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
 }
@@ -62,7 +62,7 @@ static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
 }
 
 const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {
-    {8, 2, 4, 1}, {4, 2, 4, 2}, {4, 2, 2, 2}, {2, 2, 2, 4}, {2, 2, 1, 4}};
+    {4, 2, 8, 1}, {4, 2, 4, 1}, {4, 2, 2, 2}, {2, 2, 2, 4}, {2, 2, 1, 4}};
 
 pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted) {
     uint32_t tile = gpu->lanes.tile;
@@ -88,7 +88,7 @@ pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, uint32_t head
     /* A thread keeps 32 bytes of sums in workgroup memory, and at most 12 of other things. */
     uint32_t teams = rows == 1 ? 32 : 8;
     uint32_t threads = threads_up_to(gpu, PM_MIN(PM_MAX(teams * team, 32), gpu->info->limits.workgroup_bytes / 48));
-    return (pm_attention_tiling){threads, team, 256, 16};
+    return (pm_attention_tiling){threads, team, 4, 256, 16};
 }
 
 bool pm_choose_flash(const pm_gpu_backend *gpu, uint32_t head_size, pm_flash_tiling *tiling) {

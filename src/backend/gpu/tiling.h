@@ -23,7 +23,7 @@ enum { PM_GEMM_TILINGS = 5 };
 extern const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS];
 
 typedef struct pm_attention_tiling {
-    uint32_t threads, team, span, most_parts;
+    uint32_t threads, team, keys_at_once, span, most_parts;
 } pm_attention_tiling;
 
 typedef struct pm_flash_tiling {

@@ -124,7 +124,6 @@ fn run(group: vec3u, thread: u32) {
     let first_query = (blocks - 1 - group.y) * QUERIES;
     let last_key = indices[min(first_query + QUERIES, rows) - 1];
     let tile_query = first_query + thread / SUBGROUP_SIZE * TILE;
-    let tile_last_key = indices[min(tile_query + TILE, rows) - 1];
     var next = fetch(head / GROUP, 0, last_key, thread);
 
     var state: Softmax;
@@ -147,13 +146,12 @@ fn run(group: vec3u, thread: u32) {
         stage(next, side, thread);
         next = fetch(head / GROUP, first_key + KEYS, last_key, thread);
         workgroupBarrier();
-        if first_key <= tile_last_key {
-            var visible: array<i32, LINES>;
-            @unroll for (var line = 0u; line < LINES; line++) {
-                visible[line] = i32(positions[line]) + 1 - i32(first_key);
-            }
-            attend(&state, queries, side, visible, thread);
+        // A subgroup that sees none of these keys goes through them too: a branch would hold back the fetch.
+        var visible: array<i32, LINES>;
+        @unroll for (var line = 0u; line < LINES; line++) {
+            visible[line] = i32(positions[line]) + 1 - i32(first_key);
         }
+        attend(&state, queries, side, visible, thread);
     }
 
     @unroll for (var line = 0u; line < LINES; line++) {

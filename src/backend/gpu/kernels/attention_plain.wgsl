@@ -14,7 +14,6 @@ struct Merge {
 @group(0) @binding(5) @coherent var<storage, read_write> merge: Merge;
 
 const TEAMS = THREADS / TEAM;
-const KEYS_AT_ONCE = 4u; // in each team
 const_assert SPAN % (TEAMS * KEYS_AT_ONCE) == 0;
 
 alias Slice = array<vec4f, 2>;
@@ -62,12 +61,13 @@ fn weigh_keys(head: u32, row: u32, first_key: u32, last_key: u32, thread: u32) {
     var total = 0.0;
     var sums: Slice;
     var first = first_key;
-    while first <= last_key {
+    loop {
         var scores: array<f32, KEYS_AT_ONCE>;
         var values: array<Slice, KEYS_AT_ONCE>;
         @unroll for (var k = 0u; k < KEYS_AT_ONCE; k++) {
-            let key = min(first + k * TEAMS + team, last_key);
-            let start = (cache_row(key) * KEY_HEADS + head / GROUP) * HEAD_QUADS;
+            // Keys past the last repeat the first. The page table is read without waiting to learn which those are.
+            let key = first + k * TEAMS + team;
+            let start = (select(cache_row(first), cache_row(key), key <= last_key) * KEY_HEADS + head / GROUP) * HEAD_QUADS;
             scores[k] = dot(query[0], load_key(start + quads.x)) + dot(query[1], load_key(start + quads.y));
             values[k] = Slice(load_value(start + quads.x), load_value(start + quads.y));
         }
@@ -86,6 +86,9 @@ fn weigh_keys(head: u32, row: u32, first_key: u32, last_key: u32, thread: u32) {
         }
         first += TEAMS * KEYS_AT_ONCE;
         first += select(0, (launch.first - 1) * SPAN, first % SPAN == 0);
+        if first > last_key {
+            break;
+        }
     }
     team_sums[team][own.x] = sums[0];
     team_sums[team][own.y] = sums[1];
@@ -143,10 +146,12 @@ fn arrives_last(head: u32, parts: u32, thread: u32) -> bool {
 fn run(group: vec3u, thread: u32) {
     let head = group.x;
     let row = group.z;
-    let last_key = indices[row];
-    if row >= row_count() || group.y * SPAN > last_key {
-        return;
+    if group.y > 0 || row > 0 {
+        if row >= row_count() || group.y * SPAN > indices[row] {
+            return;
+        }
     }
+    let last_key = indices[row];
     weigh_keys(head, row, group.y * SPAN, last_key, thread);
     workgroupBarrier();
     var joined: Weighted;

@@ -7,6 +7,7 @@ struct Launch {
     pitch: u32,     // quads in a row of the result
     first: u32,     // the first row of the matrix part that is bound
     count: u32,     // rows in that part, or entries in the page table
+    zero: u32,      // that the driver cannot fold
     factor: f32,    // a norm's epsilon, or the scale of attention scores
 }
 var<immediate> launch: Launch;

@@ -3,7 +3,7 @@
 
 const PLACES = TILES * TILE;
 
-var<workgroup> partial: array<array<f32, PLACES + 1>, SPLIT>; // the last is the input's sum of squares
+var<workgroup> partial: array<array<f32, PLACES + 4>, SPLIT>; // then the input's sum of squares
 
 fn total(place: u32) -> f32 {
     var sum = 0.0;

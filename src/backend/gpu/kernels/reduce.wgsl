@@ -9,18 +9,25 @@ fn exchange_through_memory(value: f32, thread: u32, mask: u32) -> f32 {
     return exchanged[thread ^ mask];
 }
 
+// Drivers unroll only loops whose bounds are constants where they stand, so a team's size cannot be one.
+const LEVELS = firstLeadingBit(THREADS);
+
 fn team_sum(value: f32, thread: u32, team_size: u32) -> f32 {
     var sum = value;
-    @unroll for (var bit = 0u; bit < firstTrailingBit(team_size); bit++) {
-        sum += exchange(sum, thread, 1u << bit);
+    @unroll for (var level = 0u; level < LEVELS; level++) {
+        if (1u << level) < team_size {
+            sum += exchange(sum, thread, 1u << level);
+        }
     }
     return sum;
 }
 
 fn team_max(value: f32, thread: u32, team_size: u32) -> f32 {
     var largest = value;
-    @unroll for (var bit = 0u; bit < firstTrailingBit(team_size); bit++) {
-        largest = max(largest, exchange(largest, thread, 1u << bit));
+    @unroll for (var level = 0u; level < LEVELS; level++) {
+        if (1u << level) < team_size {
+            largest = max(largest, exchange(largest, thread, 1u << level));
+        }
     }
     return largest;
 }

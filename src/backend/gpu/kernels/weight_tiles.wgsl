@@ -11,7 +11,7 @@ fn load_tile(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits
     let unit = min(sweep * SHARES + share_of(thread), UNITS - 1);
     var units: TileUnits;
     @unroll for (var line = 0u; line < LINES; line++) {
-        units[line] = load_unit(row_of(first_tile, offset, first_line_of(thread) + line * LINE_SPAN), unit);
+        units[line] = load_unit(row_of(first_tile, offset, first_line_of(thread) | (line * LINE_SPAN)), unit);
     }
     return units;
 }

@@ -80,7 +80,9 @@ fn biased_pair(unit: Unit, pair: u32) -> BiasedPair {
     let place = place_of(pair);
     let lift = place.low_bit % 8;
     let low = unit.low[place.low_word / 4][place.low_word % 4] >> (place.low_bit - lift);
-    var bits = (low & ((((1u << LOW_BITS) - 1) * 0x10001) << lift)) | (0x64006400 - lift * 0x04000400);
+    // An instruction has room for one literal, so the mask and the exponent are one only if the latter is a variable.
+    let exponents = launch.zero + (0x64006400 - lift * 0x04000400);
+    var bits = (low & ((((1u << LOW_BITS) - 1) * 0x10001) << lift)) | exponents;
     if HIGH_BITS > 0 {
         let wanted = lift + LOW_BITS;
         let lower = min(wanted, place.high_bit);
