@@ -9,6 +9,7 @@ struct Launch {
     first: u32,     // the first row of the matrix part that is bound
     count: u32,     // rows in that part
     limit: u32,     // rows in the whole table of a gather
+    zero: u32,      // that the driver cannot fold
     factor: f32,    // a norm's epsilon, or the scale of attention scores
     scale: f32,     // the epilogue's
     view: array<vec2u, VIEW_RANK>, // each dimension's size and stride
