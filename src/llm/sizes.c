@@ -4,7 +4,7 @@
 #define MEGABYTE ((uint64_t)1 << 20)
 
 enum { MOST_DEFAULT_CONTEXT = 8192 };
-static const uint32_t BUCKET_SIZES[PM_MAX_BUCKETS] = {1, 32, 128, 512, 2048};
+static const uint32_t BUCKET_SIZES[PM_MAX_BUCKETS] = {1, 16, 64, 128, 256, 512, 2048};
 
 uint64_t pm_cache_bytes(const pm_architecture *architecture, pm_type type, uint32_t context) {
     uint64_t row_bytes = pm_type_bytes(type, (uint64_t)architecture->kv_heads * architecture->head_size);

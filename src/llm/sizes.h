@@ -3,7 +3,7 @@
 
 #include "llm/model.h"
 
-enum { PM_MAX_BUCKETS = 5 };
+enum { PM_MAX_BUCKETS = 7 };
 
 /* The most tokens that each compiled step takes, rising from 1. */
 typedef struct pm_buckets {

@@ -69,7 +69,8 @@ static void one_row_products(void) {
         static const uint32_t columns[] = {32, 2048, 8192, 11008 + 32};
         for (size_t i = 0; i < PM_COUNT(columns); i++)
             compare_matmul(&c, (matmul_case){PM_TYPE_Q4_0, 1, 0, 33, columns[i]});
-        for (uint32_t tall = 8192 - 1; tall <= 8192 + 1; tall++)
+        /* Two tiles a workgroup. */
+        for (uint32_t tall = 8192 + 31; tall <= 8192 + 33; tall++)
             compare_matmul(&c, (matmul_case){PM_TYPE_Q4_0, 1, 0, tall, 64});
     }
 }

@@ -51,11 +51,11 @@ static void buckets_cover_the_step_where_they_fit(void) {
     pm_backend backend = {.largest_array_bytes = 128 << 20};
     pumice_model model = large_model(&backend);
     CHECK(largest_bucket(&model, 1, false) == 1);
-    CHECK(largest_bucket(&model, 32, false) == 32);
-    CHECK(largest_bucket(&model, 33, false) == 128);
+    CHECK(largest_bucket(&model, 16, false) == 16);
+    CHECK(largest_bucket(&model, 17, false) == 64);
     bool on_cpu = pumice_device_get_info(model.device)->kind == PUMICE_DEVICE_CPU;
     CHECK(largest_bucket(&model, 8192, false) == (on_cpu ? 512 : 2048));
-    CHECK(largest_bucket(&model, 8192, true) == 128);
+    CHECK(largest_bucket(&model, 8192, true) == 256);
     model.weights.bytes /= 2;
     CHECK(largest_bucket(&model, 8192, false) == 512);
 }

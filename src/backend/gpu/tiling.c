@@ -4,6 +4,8 @@
 
 enum {
     MOST_ROW_TILES = 8,
+    /* Registers of weights that a lane loads at once. With more, too few subgroups fit a processor. */
+    WORDS_AHEAD = 24,
     /* Workgroups that keep a large card busy. Smaller cards lose little by it. */
     ENOUGH_GROUPS = 128
 };
@@ -43,11 +45,12 @@ pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_prod
 
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     const pm_lanes *lanes = &gpu->lanes;
-    uint32_t tiles = shape->paired || shape->places >= 8192 ? 2 : 1;
+    uint32_t tiles = shape->paired || shape->places >= 4 * ENOUGH_GROUPS * lanes->tile ? 2 : 1;
     uint32_t sweeps = PM_DIVIDE_UP(shape->columns, pm_sweep_columns(lanes));
-    uint32_t most_split = subgroups_up_to(gpu, shape->places >= 8192 ? 4 : 16);
+    uint32_t groups = PM_DIVIDE_UP(shape->places, tiles * lanes->tile);
+    uint32_t most_split = subgroups_up_to(gpu, groups > 4 * ENOUGH_GROUPS ? 4 : groups > 2 * ENOUGH_GROUPS ? 8 : 16);
     uint32_t sweep_words = tiles * (lanes->tile / lanes->line_span) * pm_unit_words(shape->type);
-    uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split), PM_MAX(24 / sweep_words, 1));
+    uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split), PM_MAX(WORDS_AHEAD / sweep_words, 1));
     uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
     return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
 }
@@ -62,20 +65,20 @@ static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
 }
 
 const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {
-    {4, 2, 8, 1}, {4, 2, 4, 1}, {4, 2, 2, 2}, {2, 2, 2, 4}, {2, 2, 1, 4}};
+    {8, 2, 8, 1, 2}, {4, 2, 4, 1, 3}, {4, 2, 4, 2, 1}, {2, 2, 2, 4, 1}, {1, 2, 2, 8, 1}};
 
 pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted) {
     uint32_t tile = gpu->lanes.tile;
-    pm_gemm_tiling chosen = {2, 2, 1, 1};
+    pm_gemm_tiling chosen = {2, 2, 1, 1, 1};
     if (wanted > 0)
         return gemm_fits(gpu, pm_gemm_tilings[wanted - 1]) ? pm_gemm_tilings[wanted - 1] : chosen;
     for (size_t i = 0; i < PM_GEMM_TILINGS; i++) {
         pm_gemm_tiling t = pm_gemm_tilings[i];
-        if (!gemm_fits(gpu, t) || (t.row_tiles > 2 && t.row_tiles * tile >= 2 * shape->rows))
+        if (!gemm_fits(gpu, t) || (t.row_tiles > 1 && t.row_tiles * tile >= 2 * shape->rows))
             continue;
         chosen = t;
         uint64_t row_groups = PM_DIVIDE_UP(shape->rows, t.row_tiles * tile);
-        if (row_groups * PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile) >= ENOUGH_GROUPS)
+        if (row_groups * PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile) >= (uint64_t)t.loads * ENOUGH_GROUPS)
             break;
     }
     return chosen;
@@ -88,7 +91,7 @@ pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, uint32_t head
     /* A thread keeps 32 bytes of sums in workgroup memory, and at most 12 of other things. */
     uint32_t teams = rows == 1 ? 32 : 8;
     uint32_t threads = threads_up_to(gpu, PM_MIN(PM_MAX(teams * team, 32), gpu->info->limits.workgroup_bytes / 48));
-    return (pm_attention_tiling){threads, team, 4, 256, 16};
+    return (pm_attention_tiling){threads, team, 4, 256, 8};
 }
 
 bool pm_choose_flash(const pm_gpu_backend *gpu, uint32_t head_size, pm_flash_tiling *tiling) {

@@ -16,6 +16,7 @@ typedef struct pm_matvec_tiling {
 
 typedef struct pm_gemm_tiling {
     uint32_t row_tiles, tiles, across, split;
+    uint32_t loads; /* it pays only where it gives a large card this many workgroups for each processor */
 } pm_gemm_tiling;
 
 /* From the most efficient workgroup to the smallest. */
