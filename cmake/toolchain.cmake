@@ -11,4 +11,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmiss
 if(PUMICE_SANITIZE)
     add_compile_options(-fsanitize=${PUMICE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${PUMICE_SANITIZE})
+    add_library(sanitizer_settings INTERFACE)
+    target_sources(sanitizer_settings INTERFACE
+        $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${PROJECT_SOURCE_DIR}/tests/support/sanitizers.c>)
+    link_libraries(sanitizer_settings)
 endif()

@@ -2,6 +2,10 @@ add_library(test_support STATIC support/check.c)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC pumice_base)
 
+add_library(test_faults OBJECT support/faults.c)
+target_link_libraries(test_faults PUBLIC test_support)
+target_link_options(test_faults INTERFACE LINKER:--wrap=calloc,--wrap=realloc)
+
 # pumice_test_program(NAME SOURCES file... USES target...) builds test_NAME.
 function(pumice_test_program name)
     cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;USES")

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# What the scripts and CI share: installing packages and building. Everything here prints to standard error.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=${PUMICE_VENV:-$root/.venv}
+export CMAKE_GENERATOR=Ninja
+
+build_packages=(ca-certificates cmake gcc libc6-dev ninja-build pkgconf libvulkan-dev libjansson-dev libpcre2-dev
+    libutf8proc-dev libxxhash-dev libssl-dev mesa-vulkan-drivers)
+# libcurl's flavours exclude each other, and any will do.
+pkg-config --exists libcurl 2>/dev/null || build_packages+=(libcurl4-openssl-dev)
+test_packages=(g++ locales python3-venv vulkan-validationlayers)
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# install_packages NAME... installs those that are missing.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "There is no apt here, so these or their like must be installed already: $*"
+        return
+    fi
+    local package missing=()
+    for package; do
+        [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+} >&2 </dev/null
+
+# Brings the tests' Python environment up to date with tests/requirements.txt.
+install_python_packages() {
+    cmp -s "$root/tests/requirements.txt" "$venv/requirements.txt" && "$venv/bin/python" -c '' && return
+    echo "Installing the tests' Python packages into $venv"
+    [[ -x $venv/bin/pip && -x $venv/bin/python ]] || PATH=/usr/bin:$PATH python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --no-compile --requirement "$root/tests/requirements.txt"
+    cp "$root/tests/requirements.txt" "$venv/requirements.txt"
+} >&2
+
+# build FOLDER [CMAKE_OPTION...]
+build() {
+    local folder=$1
+    shift
+    if (($#)) || [[ ! -e $folder/build.ninja && ! -e $folder/Makefile ]]; then
+        cmake -S "$root" -B "$folder" --log-level=WARNING "$@"
+    fi
+    cmake --build "$folder" --parallel "$(nproc)"
+} >&2 </dev/null

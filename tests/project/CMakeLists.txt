@@ -1,0 +1,1 @@
+pumice_pytest(structure test_structure.py)

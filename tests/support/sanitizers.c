@@ -1,0 +1,31 @@
+/* Linked into every program of a sanitized build, so that a run by hand behaves as one under ctest. */
+#define HOOK(name, symbol) name __asm__(symbol) __attribute__((visibility("default")))
+
+HOOK(const char *address_options(void), "__asan_default_options");
+HOOK(const char *undefined_options(void), "__ubsan_default_options");
+HOOK(const char *leak_options(void), "__lsan_default_options");
+HOOK(const char *leak_suppressions(void), "__lsan_default_suppressions");
+HOOK(int keep_library(void *library), "dlclose");
+
+/* A finding gets an exit status of its own, so that no test takes it for an expected failure. */
+const char *address_options(void) {
+    return "exitcode=86:allocator_may_return_null=1";
+}
+
+const char *undefined_options(void) {
+    return "exitcode=86:print_stacktrace=1";
+}
+
+const char *leak_options(void) {
+    return "print_suppressions=0";
+}
+
+const char *leak_suppressions(void) {
+    return "leak:libvulkan_lvp.so\nleak:libLLVM\n";
+}
+
+/* What an unloaded driver's globals held would count as leaked, by code that no suppression could name. */
+int keep_library(void *library) {
+    (void)library;
+    return 0;
+}
