@@ -103,6 +103,24 @@ PUMICE_API pumice_status pumice_session_feed(pumice_session *session, const int3
 /* Forgets all but the first `length` tokens. */
 PUMICE_API pumice_status pumice_session_rewind(pumice_session *session, size_t length, pumice_error *err);
 
+enum { PUMICE_NAME_SIZE = 64 };
+/* The values inside a model have names, such as "layers.3.attention", for finding where two devices part. They count
+ * from 0 in the order that they are computed. False past the last. */
+PUMICE_API bool pumice_model_get_value_name(const pumice_model *model, uint32_t index, char name[PUMICE_NAME_SIZE]);
+/* Keeps the value from now on, even one that fusion would remove. The next feed compiles the session anew. */
+PUMICE_API pumice_status pumice_session_watch(pumice_session *session, const char *name, pumice_error *err);
+
+/* Borrowed until the session next feeds, generates or watches. Row r starts at values[r * pitch]. */
+typedef struct pumice_watched {
+    const float *values;
+    size_t rows, columns, pitch;
+} pumice_watched;
+
+/* A row for each token of the last step that ran, even if its logits were not finite. Without `all_logits`, what
+ * follows the last layer's attention has only the last of those rows. */
+PUMICE_API pumice_status pumice_session_fetch(const pumice_session *session, const char *name, pumice_watched *watched,
+                                              pumice_error *err);
+
 typedef struct pumice_generate_desc {
     size_t struct_size;
     /* Receives each token with the text that it completes: valid UTF-8 that ends in a NUL, and may be empty. Text that

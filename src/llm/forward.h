@@ -16,6 +16,7 @@ typedef struct pm_forward {
     pm_value logits;
 } pm_forward;
 
-/* `caches` has a key and a value tensor for each layer. Failures stay in the graph. */
+/* `caches` has a key and a value tensor for each layer. `named` receives the values that have names, by their
+ * numbers. Failures stay in the graph. */
 pm_forward pm_forward_build(pm_graph *graph, const pumice_model *model, pm_tensor *const *caches, uint32_t most_tokens,
-                            bool all_logits);
+                            bool all_logits, pm_value *named);

@@ -2,6 +2,7 @@
 #include "llm/runner.h"
 
 #include "llm/forward.h"
+#include "llm/names.h"
 
 #include <string.h>
 
@@ -13,7 +14,10 @@ struct pm_runner {
     float *turns; /* for every position, since the sines of a step would hold up a fast device */
     pm_graph graphs[PM_MAX_BUCKETS];
     pm_forward steps[PM_MAX_BUCKETS];
+    pm_value *named; /* bucket after bucket */
     pm_program *program;
+    size_t last_bucket;
+    uint32_t last_count; /* 0 until a step has run */
 };
 
 static pumice_status create_caches(pm_runner *runner, pumice_error *err) {
@@ -38,17 +42,32 @@ static pumice_status create_caches(pm_runner *runner, pumice_error *err) {
     return status;
 }
 
+static pm_value *named_in(const pm_runner *runner, size_t bucket) {
+    return runner->named + bucket * pm_named_count(runner->model);
+}
+
+static void build_step(pm_runner *runner, size_t bucket) {
+    const pm_runner_options *options = &runner->options;
+    pm_graph *graph = &runner->graphs[bucket];
+    pm_value *named = named_in(runner, bucket);
+    runner->steps[bucket] = pm_forward_build(graph, runner->model, runner->caches, options->buckets.sizes[bucket],
+                                             options->all_logits, named);
+    for (uint32_t i = 0; i < pm_named_count(runner->model); i++)
+        if (options->watched[i])
+            pm_graph_output(graph, named[i]);
+}
+
 static pumice_status build(pm_runner *runner, pumice_error *err) {
     const pumice_model *model = runner->model;
     const pm_runner_options *options = &runner->options;
     PM_TRY(create_caches(runner, err));
     runner->turns = pm_alloc(options->context, model->architecture.head_size * sizeof(float));
-    if (!runner->turns)
+    runner->named = pm_alloc(options->buckets.count, pm_named_count(model) * sizeof(pm_value));
+    if (!runner->turns || !runner->named)
         return pm_fail_memory(err);
     pm_rope_turns(model->weights.rope_frequencies, model->architecture.head_size / 2, options->context, runner->turns);
     for (uint32_t i = 0; i < options->buckets.count; i++)
-        runner->steps[i] =
-            pm_forward_build(&runner->graphs[i], model, runner->caches, options->buckets.sizes[i], options->all_logits);
+        build_step(runner, i);
     return model->backend->ops->program_create(model->backend, runner->graphs, options->buckets.count,
                                                &(pm_program_options){options->precision}, &runner->program, err);
 }
@@ -80,6 +99,7 @@ void pm_runner_destroy(pm_runner *runner) {
         ops->tensor_destroy(runner->caches[i]);
     pm_free(runner->caches);
     pm_free(runner->turns);
+    pm_free(runner->named);
     pm_free(runner);
 }
 
@@ -115,8 +135,21 @@ pumice_status pm_runner_step(pm_runner *runner, const pm_pages *sequence, const 
         bucket++;
     write_inputs(runner, bucket, sequence, tokens, first, count);
     const uint32_t extents[PM_MAX_EXTENTS] = {[PM_EXTENT_TOKENS] = count};
+    runner->last_count = 0;
     PM_TRY(runner->model->backend->ops->run(runner->program, bucket, extents, err));
+    runner->last_bucket = bucket;
+    runner->last_count = count;
     pm_port output = port_of(runner, bucket, runner->steps[bucket].logits);
     *logits = (pumice_logits){output.data, runner->options.all_logits ? count : 1, output.pitch};
     return PUMICE_OK;
+}
+
+bool pm_runner_fetch(const pm_runner *runner, uint32_t index, pumice_watched *watched) {
+    if (runner->last_count == 0)
+        return false;
+    pm_value value = named_in(runner, runner->last_bucket)[index];
+    const pm_node *node = &runner->graphs[runner->last_bucket].nodes.items[value];
+    pm_port port = port_of(runner, runner->last_bucket, value);
+    *watched = (pumice_watched){port.data, PM_MIN(node->rows.most, runner->last_count), node->columns, port.pitch};
+    return true;
 }

@@ -12,6 +12,7 @@ typedef struct pm_runner_options {
     pumice_precision precision;
     bool all_logits;
     pm_buckets buckets;
+    const bool *watched; /* for each named value */
 } pm_runner_options;
 
 pumice_status pm_runner_create(const pumice_model *model, const pm_runner_options *options, pm_runner **runner,
@@ -22,3 +23,5 @@ void pm_runner_destroy(pm_runner *runner);
  * before them. Allocates nothing. */
 pumice_status pm_runner_step(pm_runner *runner, const pm_pages *sequence, const int32_t *tokens, uint32_t first,
                              uint32_t count, pumice_logits *logits, pumice_error *err);
+/* A watched value as the last step left it. False if there was none, or it failed. */
+bool pm_runner_fetch(const pm_runner *runner, uint32_t index, pumice_watched *watched);

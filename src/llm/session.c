@@ -2,6 +2,7 @@
 #include "llm/session.h"
 
 #include "gpu/device.h"
+#include "llm/names.h"
 #include "llm/runner.h"
 
 #include <math.h>
@@ -19,6 +20,7 @@ struct pumice_session {
     pumice_logits logits; /* those after the cached tokens; no rows once they are lost */
     pm_page_pool pool;
     pm_pages sequence;
+    bool *watched; /* for each named value */
     pm_runner_options options;
     pm_runner *runner; /* NULL while it has to be built again */
     pm_arena arena;
@@ -41,13 +43,17 @@ static pumice_status initialize(pumice_session *session, const pumice_session_de
     uint32_t step = desc->step ? PM_MIN(desc->step, context) : context;
     pm_buckets buckets = pm_choose_buckets(model, step, desc->all_logits);
 
-    session->options = (pm_runner_options){context, cache_type, desc->precision, desc->all_logits, buckets};
+    session->watched = PM_ARENA_NEW(&session->arena, bool, pm_named_count(model));
+    session->options =
+        (pm_runner_options){context, cache_type, desc->precision, desc->all_logits, buckets, session->watched};
     session->progress = desc->progress;
     session->tokens = PM_ARENA_NEW(&session->arena, int32_t, context);
     session->info = (pumice_session_info){context, PM_MIN(step, buckets.sizes[buckets.count - 1]), 0, session->tokens};
-    if (!session->tokens || !pm_page_pool_init(&session->pool, PM_DIVIDE_UP(context, PM_PAGE_ROWS), &session->arena) ||
+    if (!session->tokens || !session->watched ||
+        !pm_page_pool_init(&session->pool, PM_DIVIDE_UP(context, PM_PAGE_ROWS), &session->arena) ||
         !pm_sequence_init(&session->sequence, &session->pool, &session->arena))
         return pm_fail_memory(err);
+    session->watched[pm_named_count(model) - 1] = true; /* the logits */
     return build_runner(session, err);
 }
 
@@ -101,6 +107,33 @@ static void forget_cache_after(pumice_session *session, uint32_t length) {
     pm_sequence_resize(&session->sequence, &session->pool, session->cached);
 }
 
+/* The next step builds another, and reads the tokens again. */
+static void drop_runner(pumice_session *session) {
+    pm_runner_destroy(session->runner);
+    session->runner = NULL;
+    forget_cache_after(session, 0);
+}
+
+pumice_status pumice_session_watch(pumice_session *session, const char *name, pumice_error *err) {
+    uint32_t index;
+    PM_TRY(pm_named_find(session->model, name, &index, err));
+    if (!session->watched[index])
+        drop_runner(session);
+    session->watched[index] = true;
+    return PUMICE_OK;
+}
+
+pumice_status pumice_session_fetch(const pumice_session *session, const char *name, pumice_watched *watched,
+                                   pumice_error *err) {
+    uint32_t index;
+    PM_TRY(pm_named_find(session->model, name, &index, err));
+    if (!session->watched[index])
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "'%s' is not watched", name);
+    if (!session->runner || !pm_runner_fetch(session->runner, index, watched))
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "'%s' has no value until the session is fed", name);
+    return PUMICE_OK;
+}
+
 pumice_status pumice_session_rewind(pumice_session *session, size_t length, pumice_error *err) {
     if (length > session->info.length)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "a session of %u tokens cannot be rewound to %zu",
@@ -128,10 +161,8 @@ static pumice_status widen_cache(pumice_session *session, pumice_error *err) {
                        pm_checkpoint_path(session->model->checkpoint));
     pm_log(pm_device_logger(session->model->device), PUMICE_LOG_NOTICE,
            "the logits are not finite with an f16 key/value cache; continuing with an f32 cache");
-    pm_runner_destroy(session->runner);
-    session->runner = NULL;
     session->options.cache_type = PM_TYPE_F32;
-    forget_cache_after(session, 0);
+    drop_runner(session);
     return PUMICE_OK;
 }
 

@@ -243,9 +243,38 @@ static void sessions_on_several_threads_match_serial_ones(void) {
     tiny_model_close(&tiny);
 }
 
+static void a_value_is_fetched_once_it_is_watched(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t tokens[7];
+    random_tokens(tokens, PM_COUNT(tokens));
+    row expected = feed_fresh(&tiny, F32_SESSION(.step = 0), tokens, 7);
+    pumice_session *session = create(&tiny, F32_SESSION(.step = 0));
+    pumice_watched value;
+    feed(session, tokens, 4);
+    CHECK_FAILS(pumice_session_fetch(session, "layers.0.keys", &value, &test_error), PUMICE_ERR_ARGUMENT,
+                "not watched");
+    CHECK_FAILS(pumice_session_watch(session, "layers.99.keys", &test_error), PUMICE_ERR_ARGUMENT, "no value named");
+    CHECK_OK(pumice_session_watch(session, "embedding", &test_error));
+    CHECK_OK(pumice_session_watch(session, "output_norm", &test_error));
+    CHECK_FAILS(pumice_session_fetch(session, "embedding", &value, &test_error), PUMICE_ERR_ARGUMENT, "until");
+    row last = feed(session, tokens + 4, 3);
+    check_close(&last, &expected, IN_F32);
+    CHECK_OK(pumice_session_fetch(session, "embedding", &value, &test_error));
+    CHECK(value.rows == 7);
+    CHECK_OK(pumice_session_fetch(session, "output_norm", &value, &test_error));
+    CHECK(value.rows == 1);
+
+    CHECK_FAILS(pumice_session_feed(session, (int32_t[]){tokens[0], TINY_NAN}, 2, NULL, &test_error),
+                PUMICE_ERR_NUMERIC, "not finite");
+    CHECK_OK(pumice_session_fetch(session, "embedding", &value, &test_error));
+    CHECK(value.rows == 2 && isfinite(value.values[0]) && isnan(value.values[value.pitch]));
+    pumice_session_destroy(session);
+    tiny_model_close(&tiny);
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(the_last_logits_do_not_depend_on_the_steps), TEST(rewound_tokens_leave_no_trace),
                      TEST(a_cache_full_of_nan_leaves_no_trace), TEST(values_beyond_f16_move_the_cache_to_f32),
                      TEST(refused_tokens_change_nothing), TEST(a_cancelled_feed_is_undone),
-                     TEST(sessions_on_several_threads_match_serial_ones));
+                     TEST(sessions_on_several_threads_match_serial_ones), TEST(a_value_is_fetched_once_it_is_watched));
 }
