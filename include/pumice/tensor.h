@@ -23,6 +23,7 @@ typedef struct pumice_shape {
     uint32_t rank;
     uint32_t sizes[PUMICE_MAX_RANK];
 } pumice_shape;
+/* In C: PUMICE_SHAPE(2, 3). */
 #define PUMICE_SHAPE(...) ((pumice_shape){sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t), {__VA_ARGS__}})
 
 /* Element (i, j, ...) is element offset + i * strides[0] + j * strides[1] + ... of the memory. */

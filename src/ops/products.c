@@ -122,6 +122,7 @@ pumice_value pumice_attend(pumice_value queries, pumice_value keys, pumice_value
     uint32_t padding = (0 - head_size) % 4;
     if (padding == 0 || pm_is_cpu(build.graph->device))
         return attend_in_batches(&build, arrays, batch, &options);
+    options.struct_size = sizeof options;
     pumice_value padded[] = {queries, keys, values};
     for (size_t i = 0; i < PM_COUNT(padded) && PM_BUILD_ERROR(&build)->status == PUMICE_OK; i++)
         padded[i] = pad_heads(&build, padded[i], padding);

@@ -6,3 +6,5 @@ foreach(name graphs values)
     add_test(NAME ops_${name}_cpu COMMAND test_ops_${name})
     set_tests_properties(ops_${name}_cpu PROPERTIES ENVIRONMENT PUMICE_TEST_DEVICE=cpu)
 endforeach()
+
+pumice_pytest(ops_commands test_commands.py)

@@ -147,12 +147,31 @@ static void a_range_must_hold_its_tensor(void) {
     pumice_buffer_destroy(buffer);
 }
 
+static void only_weights_may_outgrow_a_binding(void) {
+    pumice_device *roomy = device;
+    device = open_test_device(PUMICE_DESC(pumice_device_desc, .limits.binding_bytes = 1 << 20));
+    new_graph(false);
+    array table = random_weights(PUMICE_WEIGHTS_F32, 3072, 256);
+    CHECK_VALUE(pumice_gather(table.value, load_indices((pumice_shape){0}, &(uint32_t){3071})),
+                viewed(table, (pumice_layout){PUMICE_SHAPE(256), {1}, 3071 * 256}), 0);
+    array x = INPUT(3072, 256);
+    CHECK_VALUE(pumice_slice(x.value, 0, 3071, 1), viewed(x, (pumice_layout){PUMICE_SHAPE(1, 256), {0, 1}, 3071 * 256}),
+                0);
+    pumice_store(graph, x.tensor, pumice_gelu(x.value));
+    CHECK_FAILS(pumice_graph_run(graph, NULL, &test_error), PUMICE_ERR_UNSUPPORTED,
+                "3145728 bytes, and this device binds at most 1048576");
+    pumice_device *tight = device;
+    device = roomy;
+    new_graph(false);
+    pumice_device_close(tight);
+}
+
 int main(int argc, char **argv) {
     open_scene();
     int status = RUN_TESTS(argc, argv, TEST(kernels_and_graphs_mix_in_a_stream_and_a_recording),
                            TEST(a_dispatch_is_a_node_of_a_graph), TEST(plain_operands_are_never_copied),
                            TEST(a_chain_of_views_is_one_copy), TEST(matrix_kernels_can_be_switched_off),
-                           TEST(a_range_must_hold_its_tensor));
+                           TEST(a_range_must_hold_its_tensor), TEST(only_weights_may_outgrow_a_binding));
     close_scene();
     return status;
 }
