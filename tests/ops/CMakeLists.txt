@@ -7,4 +7,5 @@ foreach(name graphs values)
     set_tests_properties(ops_${name}_cpu PROPERTIES ENVIRONMENT PUMICE_TEST_DEVICE=cpu)
 endforeach()
 
+pumice_test(ops_faults SOURCES faults.c USES test_faults pumice_ops)
 pumice_pytest(ops_commands test_commands.py)

@@ -12,7 +12,17 @@ LIBRARY = Path(os.environ["PUMICE_BUILD"], "libpumice.so")
 PUBLIC_HEADERS = sorted((ROOT / "include/pumice").glob("*.h"))
 
 # A folder of src/ may include itself and the rows before its own.
-LAYERS = [["base"], ["wgsl"], ["gpu"], ["tensor"], ["backend"], ["checkpoint"], ["text"], ["llm", "sam2", "circuit"]]
+LAYERS = [
+    ["base"],
+    ["wgsl"],
+    ["gpu"],
+    ["tensor"],
+    ["backend"],
+    ["ops", "check"],
+    ["checkpoint"],
+    ["text"],
+    ["llm", "sam2", "circuit"],
+]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 PORTABLE_HEADER = re.compile(
     r"(assert|ctype|errno|float|inttypes|limits|math|setjmp|std\w+|string|time|immintrin|arm_neon"
