@@ -43,7 +43,8 @@ static void one_row(pm_trial *t) {
     /* One unit, one turn of every slice, and several turns with a short last one. */
     PM_EACH(columns, 32, 2048, 8192, 11008 + 32)
         check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, 33, *columns});
-    PM_EACH(outputs, 8191, 8192, 8193)
+    /* Two tiles a workgroup. */
+    PM_EACH(outputs, 8192 + 31, 8192 + 32, 8192 + 33)
         check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, *outputs, 64});
 }
 
