@@ -53,9 +53,8 @@ typedef enum pm_slot {
 } pm_slot;
 
 typedef struct pm_immediates {
-    uint32_t base[3], most_rows, extent, pitch, first, count, limit;
+    uint32_t base[3], most_rows, extent, pitch, first, count, limit, zero;
     float factor, scale;
-    uint32_t padding;
     uint32_t view[PM_MAX_RANK][2];
 } pm_immediates;
 

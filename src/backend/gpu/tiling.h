@@ -17,6 +17,7 @@ typedef struct pm_matvec_tiling {
 
 typedef struct pm_gemm_tiling {
     uint32_t row_tiles, tiles, across, split;
+    uint32_t loads; /* it pays only where it gives a large card this many workgroups for each processor */
 } pm_gemm_tiling;
 
 /* From the most efficient workgroup to the smallest. */
@@ -24,7 +25,7 @@ enum { PM_GEMM_TILINGS = 5 };
 extern const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS];
 
 typedef struct pm_attention_tiling {
-    uint32_t threads, team, span, most_parts;
+    uint32_t threads, team, keys_at_once, span, most_parts;
 } pm_attention_tiling;
 
 typedef struct pm_flash_tiling {
