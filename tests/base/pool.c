@@ -73,7 +73,8 @@ static void sleepers_wake(void) {
     CHECK_OK(pm_pool_create(4, &pool, &test_error));
     for (int round = 0; round < 30; round++) {
         nap();
-        pm_pool_run(pool, 4, meet, &(atomic_int){0});
+        atomic_int arrived = 0;
+        pm_pool_run(pool, 4, meet, &arrived);
     }
     nap();
     pm_pool_destroy(pool);
