@@ -16,11 +16,11 @@
 #define PM_ROUND_UP(n, step) (PM_DIVIDE_UP(n, step) * (step))
 
 /* Returns from the calling function if `call` fails. */
-#define PM_TRY(call)                      \
-    do {                                  \
-        pumice_status tried_ = (call);    \
-        if (tried_ != PUMICE_OK)          \
-            return tried_;                \
+#define PM_TRY(call)                   \
+    do {                               \
+        pumice_status tried_ = (call); \
+        if (tried_ != PUMICE_OK)       \
+            return tried_;             \
     } while (0)
 
 void pm_error_set(pumice_error *err, pumice_status status, const char *format, ...) PM_PRINTF(3);
