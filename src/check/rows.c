@@ -65,7 +65,7 @@ void pm_check_row_ops(pm_trial *t, uint32_t rows, uint32_t most, uint32_t column
     pm_trial_output(t, sum);
     pm_trial_output(t, pm_trial_norm(t, b, 1));
     pm_trial_output(t, pm_graph_scale(graph, b, -0.3F));
-    PM_EACH(unary, PM_UNARY_SILU, PM_UNARY_RELU, PM_UNARY_GELU)
+    PM_EACH(unary, PM_UNARY_SILU, PM_UNARY_RELU, PM_UNARY_GELU, PM_UNARY_SIGMOID, PM_UNARY_STEP, PM_UNARY_ROUND_BF16)
         pm_trial_output(t, pm_graph_unary(graph, (pm_unary)*unary, b));
     PM_EACH(binary, PM_BINARY_MULTIPLY, PM_BINARY_DIVIDE)
         pm_trial_output(t, pm_graph_binary(graph, (pm_binary)*binary, a, b));

@@ -54,7 +54,7 @@ static pumice_status create_storage(instance *made, size_t index, pumice_error *
                                     &made->buffers[index], err));
     for (size_t i = 0; i < made->graph.nodes.count; i++) {
         pm_node *node = &made->graph.nodes.items[i];
-        if (node->op != PM_OP_LOAD && node->op != PM_OP_LOAD_INDICES && node->op != PM_OP_STORE)
+        if (!node->storage.host)
             continue;
         uintptr_t offset = (uintptr_t)node->storage.host - (uintptr_t)item->matrix.data;
         if (offset >= row_bytes_of(item))

@@ -5,7 +5,8 @@
 typedef struct usage {
     uint32_t readers, matmul_readers;
     pm_value last_reader;
-    bool absorbed; /* by a step that starts at another op */
+    bool absorbed;          /* by a step that starts at another op */
+    bool precedes_products; /* a norm or a gather that each of its products takes along */
     bool ends_step;
     pm_step step;
 } usage;
@@ -95,10 +96,10 @@ static bool extend(const fuser *f, pm_step *step, pm_value next) {
     } else if (node->op == PM_OP_BINARY) {
         fits = extend_by_binary(f, step, node);
     } else if (node->op == PM_OP_ROPE) {
-        fits = reached == BARE && node->inputs[0] == step->result;
+        fits = reached <= BIASED && step->scale == PM_NO_VALUE && node->inputs[0] == step->result;
         step->rope = next;
     } else if (node->op == PM_OP_CACHE_WRITE) {
-        fits = true;
+        fits = step->rope == PM_NO_VALUE || f->nodes[step->rope].input_count == 2; /* a kernel has one set of indices */
         step->cache_write = next;
     }
     step->result = next;
@@ -120,7 +121,7 @@ static void grow(const fuser *f, pm_step *step) {
 
 pm_step pm_bare_step(pm_step_kind kind, pm_value node, pm_value input) {
     pm_step step = {kind, node, input, node};
-    step.norm = step.scale = step.activation = step.rope = step.cache_write = PM_NO_VALUE;
+    step.norm = step.gather = step.scale = step.activation = step.rope = step.cache_write = PM_NO_VALUE;
     step.bias = step.residual = step.partner = PM_NO_VALUE;
     return step;
 }
@@ -137,9 +138,9 @@ static pm_step step_from(const fuser *f, pm_value value) {
         return step;
     if (node->op == PM_OP_MATMUL) {
         step.kind = PM_STEP_PRODUCT;
-        if (f->nodes[input].op == PM_OP_RMS_NORM && f->uses[input].absorbed) {
-            step.norm = input;
-            step.input = f->nodes[input].inputs[0];
+        while (f->uses[step.input].precedes_products) {
+            *(f->nodes[step.input].op == PM_OP_GATHER ? &step.gather : &step.norm) = step.input;
+            step.input = f->nodes[step.input].inputs[0];
         }
     } else {
         step.kind = PM_STEP_POINTWISE;
@@ -150,16 +151,29 @@ static pm_step step_from(const fuser *f, pm_value value) {
     return step;
 }
 
+static bool precedes_products(const fuser *f, pm_value value) {
+    const pm_node *node = &f->nodes[value];
+    const usage *use = &f->uses[value];
+    bool only_products = use->readers == use->matmul_readers;
+    if (node->op == PM_OP_GATHER) {
+        const pm_tensor *table = pm_graph_tensor_of(f->graph, node->inputs[0]);
+        return only_products && (!table || table->layout == PM_LAYOUT_ARRAY);
+    }
+    if (node->op != PM_OP_RMS_NORM && node->op != PM_OP_LAYER_NORM)
+        return false;
+    return only_products || (has_one_reader(f, value) && f->nodes[use->last_reader].op == PM_OP_GATHER &&
+                             f->uses[use->last_reader].precedes_products);
+}
+
 pumice_status pm_fuse(const pm_graph *graph, pm_step_filter accepts, pm_steps *steps, pumice_error *err) {
     fuser f = {graph, graph->nodes.items, PM_NEW(usage, graph->nodes.count), accepts};
     if (!f.uses)
         return pm_fail_memory(err);
     count_readers(&f);
+    for (pm_value value = (pm_value)graph->nodes.count; accepts && value-- > 0;)
+        f.uses[value].absorbed = f.uses[value].precedes_products = precedes_products(&f, value);
     for (pm_value value = 0; value < graph->nodes.count; value++) {
-        usage *use = &f.uses[value];
-        if (accepts && f.nodes[value].op == PM_OP_RMS_NORM && use->readers == use->matmul_readers)
-            use->absorbed = true;
-        if (use->absorbed || !pm_node_runs(&f.nodes[value]))
+        if (f.uses[value].absorbed || !pm_node_runs(&f.nodes[value]))
             continue;
         pm_step step = step_from(&f, value);
         f.uses[step.result].ends_step = true;

@@ -11,17 +11,17 @@ typedef enum pm_step_kind {
 
 /* The patterns are these, and any part in brackets may be absent (PM_NO_VALUE):
  *
- *     [norm] matmul [scale] [bias] [activation] [residual] [cache_write]
- *     [norm] matmul [scale] [activation] partner [residual] [cache_write]
- *     [norm] matmul rope [cache_write]
+ *     [norm] [gather] matmul [scale] [bias] [activation] [residual] [cache_write]
+ *     [norm] [gather] matmul [scale] [activation] partner [residual] [cache_write]
+ *     [norm] [gather] matmul [bias] rope [cache_write]
  *
- * A pointwise step is the same without the norm, the matmul and the bias. */
+ * A pointwise step is the same without the matmul, what comes before it, and the bias. */
 typedef struct pm_step {
     pm_step_kind kind;
-    pm_value node;   /* the first op, a norm aside */
-    pm_value input;  /* what the step reads; under a norm, the norm's input */
+    pm_value node;   /* the first op, a norm and a gather aside */
+    pm_value input;  /* what the step reads; under a norm or a gather, the first one's input */
     pm_value result; /* the last op */
-    pm_value norm, scale, activation, rope, cache_write;
+    pm_value norm, gather, scale, activation, rope, cache_write;
     pm_value bias;     /* one row that is added to every row */
     pm_value residual; /* of the result's shape, and added to it */
     /* The second operand of `combine`. In a product it is a factor, and a matmul of the same input that runs here too.

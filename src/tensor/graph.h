@@ -106,18 +106,15 @@ typedef struct pm_node {
     pm_value inputs[PM_MAX_INPUTS]; /* in the order of the building call's arguments, less those that are absent */
     uint32_t input_count;
     bool is_output;
+    pm_storage storage; /* of the ops that load or store */
     union {
         pm_tensor *tensor;
-        struct {
-            pm_view view; /* also of PM_OP_VIEW */
-            pm_storage storage;
-        };
+        pm_view view; /* of a load, a store or a view */
         struct {
             pm_images from, to;
             pm_window window;
             bool depthwise, antialias;
             pm_picture picture;
-            pm_storage storage;
         } image;
         pm_callback callback;
         float epsilon;

@@ -93,10 +93,9 @@ pm_value pm_graph_resize(pm_graph *graph, pm_value x, pm_images images, uint32_t
 
 pm_value pm_graph_load_picture(pm_graph *graph, pm_storage storage, pm_picture picture, uint32_t height,
                                uint32_t width) {
-    pm_node node = {PM_OP_LOAD_PICTURE, .image = {.from = {1, picture.height, picture.width, 3},
-                                                  .antialias = true,
-                                                  .picture = picture,
-                                                  .storage = storage}};
+    pm_node node = {PM_OP_LOAD_PICTURE,
+                    .image = {.from = {1, picture.height, picture.width, 3}, .antialias = true, .picture = picture},
+                    .storage = storage};
     if (graph->error.status != PUMICE_OK || !has_size(graph, "load_picture", node.image.from))
         return 0;
     if (picture.line_bytes % picture.sample != 0 || pm_picture_bytes(picture) > UINT32_MAX ||

@@ -78,7 +78,7 @@ static float weight_of(tent t, uint32_t index) {
 static float picture_at(const pm_node *node, pixel at, uint32_t channel) {
     pm_picture picture = node->image.picture;
     size_t sample = (size_t)at.x * picture.samples + (picture.blue_first ? 2 - channel : channel);
-    const void *line = (const uint8_t *)node->image.storage.host + (size_t)at.y * picture.line_bytes;
+    const void *line = (const uint8_t *)node->storage.host + (size_t)at.y * picture.line_bytes;
     if (picture.sample == PM_SAMPLE_U8)
         return (float)((const uint8_t *)line)[sample] / UINT8_MAX;
     if (picture.sample == PM_SAMPLE_U16)

@@ -37,7 +37,7 @@ static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part
     pm_recipe_part(&recipe, "product");
     pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin);
     pm_recipe_flag(&recipe, "BATCHED", p->shape.batches > 1);
-    pm_add_epilogue(s, p->step, pm_type_of(s->graph, p->step->result), &recipe, &p->launch);
+    pm_add_epilogue(s, p->step, s->values[p->step->result].type, &recipe, &p->launch);
     if (uses_matrices) {
         pm_recipe_lanes(&recipe, &s->gpu->lanes);
         pm_recipe_part(&recipe, "weight_tiles");
@@ -56,26 +56,40 @@ static pumice_status launch_parts(pm_schedule *s, product *p, pm_recipe *recipe,
     return pm_schedule_launch(s, recipe, &p->launch, err);
 }
 
+/* For kernels that take along less than the step has: runs its norm and its gather, unless another product has. */
+static pumice_status lower_operand(pm_schedule *s, const pm_step *step, pumice_error *err) {
+    if (step->norm != PM_NO_VALUE && s->values[step->norm].own.region == PM_REGION_NONE) {
+        PM_TRY(pm_schedule_value(s, step->norm, err));
+        PM_TRY(pm_lower_norm(s, step->norm, err));
+    }
+    if (step->gather != PM_NO_VALUE && s->values[step->gather].own.region == PM_REGION_NONE) {
+        PM_TRY(pm_schedule_value(s, step->gather, err));
+        PM_TRY(pm_lower_gather(s, step->gather, err));
+    }
+    return PUMICE_OK;
+}
+
 static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices, pumice_error *err) {
+    pm_value operand = pm_node_of(s, p->step->node)->inputs[0];
+    bool takes_norm = operand == p->step->norm && pm_node_of(s, operand)->op == PM_OP_RMS_NORM;
+    if (!takes_norm)
+        PM_TRY(lower_operand(s, p->step, err));
     pm_matvec_tiling tiling =
         uses_matrices ? pm_choose_matrix_matvec(s->gpu, &p->shape) : pm_choose_plain_matvec(s->gpu, &p->shape);
     pm_recipe recipe = start_recipe(s, p, uses_matrices ? "matvec_matrix" : "matvec_plain", uses_matrices);
     pm_recipe_part(&recipe, "matvec");
-    pm_add_norm(s, p->step->norm, &recipe, &p->launch);
+    pm_add_norm(s, takes_norm ? operand : PM_NO_VALUE, &recipe, &p->launch);
     pm_recipe_number(&recipe, "TILES", tiling.tiles);
     pm_recipe_number(&recipe, "SPLIT", tiling.split);
     pm_recipe_number(&recipe, "AHEAD", tiling.ahead);
-    p->launch.slots[PM_SLOT_INPUT] = s->values[p->step->input].own;
+    p->launch.slots[PM_SLOT_INPUT] = s->values[takes_norm ? p->step->input : operand].own;
     p->launch.work *= MATVEC_COST;
     return launch_parts(s, p, &recipe, 0, tiling.tiles * (uses_matrices ? s->gpu->lanes.tile : PM_BAND_ROWS), err);
 }
 
 static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *err) {
     pm_value operand = pm_node_of(s, p->step->node)->inputs[0];
-    if (p->step->norm != PM_NO_VALUE && s->values[operand].own.region == PM_REGION_NONE) {
-        PM_TRY(pm_schedule_value(s, operand, err));
-        PM_TRY(pm_lower_norm(s, operand, err));
-    }
+    PM_TRY(lower_operand(s, p->step, err));
     pm_recipe recipe = start_recipe(s, p, "gemm_plain", false);
     p->launch.slots[PM_SLOT_INPUT] = s->values[operand].own;
     p->launch.groups[0] = PM_DIVIDE_UP(p->shape.rows, PLAIN_GEMM_SIDE);
@@ -121,7 +135,7 @@ pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error
     if (step->partner != PM_NO_VALUE)
         p.twin = matrix_of(s->graph, step->partner);
     pm_launch_in_batches(&p.launch, node->batches);
-    p.shape = (pm_product_shape){.type = pm_type_of(s->graph, node->inputs[1]),
+    p.shape = (pm_product_shape){.type = s->values[node->inputs[1]].type,
                                  .batches = node->batches,
                                  .rows = p.launch.immediates.most_rows,
                                  .columns = pm_node_of(s, step->input)->columns,

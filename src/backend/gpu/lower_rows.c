@@ -3,13 +3,7 @@
 #include "backend/gpu/schedule.h"
 #include "backend/gpu/tiling.h"
 
-/* As in the kernels. */
-enum { QUAD_THREADS = 128, UNIT_THREADS = 64 };
-
-static void cover_quads(pm_launch *launch) {
-    uint64_t quads = (uint64_t)launch->immediates.most_rows * launch->immediates.pitch;
-    launch->groups[0] = (uint32_t)PM_DIVIDE_UP(quads, QUAD_THREADS);
-}
+enum { UNIT_THREADS = 64 }; /* as in gather_matrix.wgsl */
 
 pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err) {
     const pm_node *node = pm_node_of(s, gather);
@@ -20,7 +14,7 @@ pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err
     if (!matrix || matrix->base.layout == PM_LAYOUT_ARRAY) {
         pm_recipe recipe = pm_recipe_start("gather_values", PM_ANY_COLUMNS, 0);
         launch.slots[PM_SLOT_INPUT] = s->values[node->inputs[0]].own;
-        cover_quads(&launch);
+        pm_cover_quads(&launch);
         return pm_schedule_launch(s, &recipe, &launch, err);
     }
     pm_recipe recipe = pm_recipe_start("gather_matrix", node->columns, 0);
@@ -37,13 +31,16 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
     pm_recipe_part(recipe, "epilogue");
     pm_recipe_flag(recipe, "SCALE", step->scale != PM_NO_VALUE);
     pm_recipe_flag(recipe, "BIAS", step->bias != PM_NO_VALUE);
-    pm_recipe_flag(recipe, "SILU", activation && activation->unary == PM_UNARY_SILU);
-    pm_recipe_flag(recipe, "RELU", activation && activation->unary == PM_UNARY_RELU);
-    pm_recipe_flag(recipe, "GELU", activation && activation->unary == PM_UNARY_GELU);
+    static const char *const unaries[] = {
+        [PM_UNARY_SILU] = "SILU",       [PM_UNARY_RELU] = "RELU", [PM_UNARY_GELU] = "GELU",
+        [PM_UNARY_SIGMOID] = "SIGMOID", [PM_UNARY_STEP] = "STEP", [PM_UNARY_ROUND_BF16] = "ROUND_BF16"};
+    for (pm_unary unary = 0; unary < PM_COUNT(unaries); unary++)
+        pm_recipe_flag(recipe, unaries[unary], activation && activation->unary == unary);
     pm_recipe_flag(recipe, "PARTNER_ADDS", combines && step->combine == PM_BINARY_ADD);
     pm_recipe_flag(recipe, "PARTNER_MULTIPLIES", combines && step->combine == PM_BINARY_MULTIPLY);
     pm_recipe_flag(recipe, "PARTNER_DIVIDES", combines && step->combine == PM_BINARY_DIVIDE);
     pm_recipe_flag(recipe, "ROPE", rope);
+    pm_recipe_flag(recipe, "CHOSEN_TURNS", rope && rope->input_count > 2);
     pm_recipe_flag(recipe, "PAIR_HALVES", rope && rope->rope.pairing == PM_PAIR_HALVES);
     pm_recipe_number(recipe, "HEAD", rope ? rope->rope.head_size : 2);
     pm_recipe_flag(recipe, "RESIDUAL", step->residual != PM_NO_VALUE);
@@ -55,6 +52,10 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
         launch->slots[PM_SLOT_SECOND] = s->values[step->bias].own;
     if (rope)
         launch->slots[PM_SLOT_EXTRA] = s->values[rope->inputs[1]].own;
+    if (rope && rope->input_count > 2) {
+        launch->slots[PM_SLOT_INDICES] = s->values[rope->inputs[2]].own;
+        launch->immediates.limit = pm_node_of(s, rope->inputs[1])->rows.most;
+    }
     if (step->residual != PM_NO_VALUE)
         launch->slots[PM_SLOT_EXTRA] = s->values[step->residual].own;
     if (step->cache_write != PM_NO_VALUE)
@@ -72,16 +73,19 @@ static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, pm_ty
         launch->slots[PM_SLOT_SECOND] = s->values[step->partner].own;
         launch->immediates.count = partner->rows.most;
     }
-    cover_quads(launch);
+    pm_cover_quads(launch);
     return pm_schedule_launch(s, &recipe, launch, err);
 }
 
 pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err) {
     pm_launch launch = pm_launch_for(s, step->result);
-    return launch_pointwise(s, step, pm_type_of(s->graph, step->result), &launch, err);
+    return launch_pointwise(s, step, s->values[step->result].type, &launch, err);
 }
 
 pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err) {
+    *place = s->values[value].own;
+    if (s->values[value].type == PM_TYPE_F16)
+        return PUMICE_OK;
     pm_launch launch = pm_launch_for(s, value);
     uint64_t size = (uint64_t)launch.immediates.most_rows * launch.immediates.pitch * 4 * sizeof(uint16_t);
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, size, place, err));
@@ -101,28 +105,38 @@ void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_laun
         launch->slots[PM_SLOT_SIDE] = s->values[node->inputs[1]].own;
 }
 
-/* For a kernel that gives each row of `input` a workgroup. */
-static pm_recipe start_rows(const pm_schedule *s, const char *part, pm_value input, pm_value norm, pm_launch *launch) {
-    uint32_t columns = pm_node_of(s, input)->columns;
-    uint32_t threads = pm_choose_row_threads(s->gpu, columns);
-    pm_recipe recipe = pm_recipe_start(part, columns, pm_subgroups_for(s, threads));
-    pm_recipe_number(&recipe, "THREADS", threads);
-    pm_add_norm(s, norm, &recipe, launch);
-    launch->slots[PM_SLOT_INPUT] = s->values[input].own;
-    launch->groups[0] = launch->immediates.most_rows;
-    return recipe;
+/* Runs rows.wgsl on the step's input, through its norm and its gather. `lanes` is NULL for an f32 result. */
+static pumice_status launch_rows(pm_schedule *s, const pm_step *step, const pm_lanes *lanes, pm_launch *launch,
+                                 pumice_error *err) {
+    const pm_node *input = pm_node_of(s, step->input);
+    const pm_node *norm = step->norm != PM_NO_VALUE ? pm_node_of(s, step->norm) : NULL;
+    pm_row_tiling tiling = pm_choose_rows(s->gpu, input->columns);
+    pm_recipe recipe = pm_recipe_start("rows", input->columns, pm_subgroups_for(s, tiling.threads));
+    pm_recipe_number(&recipe, "THREADS", tiling.threads);
+    pm_recipe_number(&recipe, "TEAM", tiling.team);
+    pm_add_norm(s, step->norm, &recipe, launch);
+    pm_recipe_flag(&recipe, "CENTRED", norm && norm->op != PM_OP_RMS_NORM);
+    pm_recipe_flag(&recipe, "SOFTMAX", norm && norm->op == PM_OP_SOFTMAX);
+    pm_recipe_flag(&recipe, "BIAS", norm && norm->input_count > 2);
+    pm_recipe_flag(&recipe, "GATHER", step->gather != PM_NO_VALUE);
+    pm_recipe_flag(&recipe, "NARROW", lanes);
+    pm_recipe_number(&recipe, "TILE", lanes ? lanes->tile : 1);
+    pm_recipe_number(&recipe, "SHARES", lanes ? pm_lanes_shares(lanes) : 1);
+    launch->slots[PM_SLOT_INPUT] = s->values[step->input].own;
+    if (norm && norm->input_count > 2)
+        launch->slots[PM_SLOT_SECOND] = s->values[norm->inputs[2]].own;
+    if (step->gather != PM_NO_VALUE)
+        launch->slots[PM_SLOT_INDICES] = s->values[pm_node_of(s, step->gather)->inputs[1]].own;
+    launch->immediates.limit = input->rows.most;
+    launch->groups[0] = PM_DIVIDE_UP(launch->immediates.most_rows, tiling.threads / tiling.team);
+    return pm_schedule_launch(s, &recipe, launch, err);
 }
 
 pumice_status pm_lower_norm(pm_schedule *s, pm_value norm, pumice_error *err) {
-    const pm_node *node = pm_node_of(s, norm);
+    pm_step step = pm_bare_step(PM_STEP_ALONE, norm, pm_node_of(s, norm)->inputs[0]);
+    step.norm = norm;
     pm_launch launch = pm_launch_for(s, norm);
-    pm_recipe recipe = start_rows(s, "normalise", node->inputs[0], norm, &launch);
-    pm_recipe_flag(&recipe, "CENTRED", node->op != PM_OP_RMS_NORM);
-    pm_recipe_flag(&recipe, "SOFTMAX", node->op == PM_OP_SOFTMAX);
-    pm_recipe_flag(&recipe, "BIAS", node->input_count > 2);
-    if (node->input_count > 2)
-        launch.slots[PM_SLOT_EXTRA] = s->values[node->inputs[2]].own;
-    return pm_schedule_launch(s, &recipe, &launch, err);
+    return launch_rows(s, &step, NULL, &launch, err);
 }
 
 pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err) {
@@ -146,8 +160,5 @@ pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_
     pm_launch_in_batches(&launch, matmul->batches);
     launch.slots[PM_SLOT_OUTPUT] = places->narrowed;
     launch.slots[PM_SLOT_EXTRA] = places->row_scales;
-    pm_recipe recipe = start_rows(s, "narrow", product->input, product->norm, &launch);
-    pm_recipe_number(&recipe, "TILE", lanes->tile);
-    pm_recipe_number(&recipe, "SHARES", pm_lanes_shares(lanes));
-    return pm_schedule_launch(s, &recipe, &launch, err);
+    return launch_rows(s, product, lanes, &launch, err);
 }

@@ -39,7 +39,7 @@ static pumice_status launch_copy(pm_schedule *s, pm_place value, uint32_t column
     }
     launch.slots[PM_SLOT_INPUT] = stores ? value : side.place;
     launch.slots[PM_SLOT_OUTPUT] = stores ? side.place : value;
-    pm_recipe recipe = pm_recipe_start_view(view->rank);
+    pm_recipe recipe = pm_recipe_start_with_view("view", PM_ANY_COLUMNS, view->rank);
     pm_recipe_flag(&recipe, "STORES", stores);
     pm_recipe_flag(&recipe, "QUADS", unit == 4);
     return pm_schedule_launch(s, &recipe, &launch, err);

@@ -45,8 +45,8 @@ pm_recipe pm_recipe_start(const char *part, uint32_t columns, uint32_t subgroup_
     return start(part, columns, subgroup_size, 1);
 }
 
-pm_recipe pm_recipe_start_view(uint32_t rank) {
-    return start("view", PM_ANY_COLUMNS, 0, rank);
+pm_recipe pm_recipe_start_with_view(const char *part, uint32_t columns, uint32_t rank) {
+    return start(part, columns, 0, rank);
 }
 
 static void free_recipe(pm_recipe *recipe) {

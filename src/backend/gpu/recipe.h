@@ -25,7 +25,8 @@ void pm_recipe_flag(pm_recipe *recipe, const char *constant, bool value);
 pm_recipe pm_recipe_start(const char *part, uint32_t columns, uint32_t subgroup_size);
 /* The columns of a kernel that takes its width from the launch. */
 enum { PM_ANY_COLUMNS = 4 };
-pm_recipe pm_recipe_start_view(uint32_t rank);
+/* For a kernel that takes `rank` pairs of numbers in the launch's view. */
+pm_recipe pm_recipe_start_with_view(const char *part, uint32_t columns, uint32_t rank);
 
 /* Collects distinct recipes, to build them all at once. Zero is empty. */
 typedef struct pm_cookbook {

@@ -29,8 +29,8 @@ pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *er
         return PUMICE_OK;
     }
     /* Outputs are written straight to the host's memory, which saves a copy and its barrier. */
-    PM_TRY(pm_schedule_block(s, node->is_output ? PM_REGION_OUTPUTS : PM_REGION_SCRATCH, bytes_of(node), &places->own,
-                             err));
+    PM_TRY(pm_schedule_block(s, node->is_output ? PM_REGION_OUTPUTS : PM_REGION_SCRATCH,
+                             bytes_of(node) / (places->type == PM_TYPE_F16 ? 2 : 1), &places->own, err));
     places->port = places->own;
     return PUMICE_OK;
 }
@@ -40,6 +40,11 @@ pm_launch pm_launch_for(const pm_schedule *s, pm_value result) {
     pm_rows rows = node->op == PM_OP_CACHE_WRITE ? pm_node_of(s, node->inputs[1])->rows : node->rows;
     return (pm_launch){.slots = {[PM_SLOT_OUTPUT] = s->values[result].own, [PM_SLOT_EXTENTS] = s->extents.own},
                        .immediates = {.most_rows = rows.most, .extent = rows.extent, .pitch = pm_quads(node->columns)}};
+}
+
+void pm_cover_quads(pm_launch *launch) {
+    uint64_t quads = (uint64_t)launch->immediates.most_rows * launch->immediates.pitch;
+    launch->groups[0] = (uint32_t)PM_DIVIDE_UP(quads, 128);
 }
 
 void pm_launch_in_batches(pm_launch *launch, uint32_t batches) {
@@ -116,16 +121,24 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     if (node->op == PM_OP_LOAD || node->op == PM_OP_LOAD_INDICES || node->op == PM_OP_STORE || node->op == PM_OP_VIEW ||
         node->op == PM_OP_CONCATENATE)
         return pm_lower_view(s, step, err);
+    if (step->kind != PM_STEP_ALONE && step->cache_write == PM_NO_VALUE && pm_is_only_read_as_f16(s, step->result))
+        s->values[step->result].type = PM_TYPE_F16;
     PM_TRY(pm_schedule_value(s, step->result, err));
-    if (step->kind == PM_STEP_PRODUCT)
-        return pm_lower_product(s, step, err);
-    if (step->kind == PM_STEP_POINTWISE)
-        return pm_lower_pointwise(s, step, err);
-    if (node->op == PM_OP_GATHER)
+    if (step->kind != PM_STEP_ALONE)
+        return (step->kind == PM_STEP_PRODUCT ? pm_lower_product : pm_lower_pointwise)(s, step, err);
+    switch (node->op) {
+    case PM_OP_GATHER:
         return pm_lower_gather(s, step->node, err);
-    if (node->op == PM_OP_ATTENTION || node->op == PM_OP_DENSE_ATTENTION)
+    case PM_OP_RMS_NORM:
+    case PM_OP_LAYER_NORM:
+    case PM_OP_SOFTMAX:
+        return pm_lower_norm(s, step->node, err);
+    case PM_OP_ATTENTION:
+    case PM_OP_DENSE_ATTENTION:
         return pm_lower_attention(s, step->node, err);
-    return pm_lower_norm(s, step->node, err);
+    default:
+        return pm_lower_images(s, step->node, err);
+    }
 }
 
 static bool has_extents(const pm_graph *graph) {
@@ -144,7 +157,7 @@ static pumice_status place_sources(pm_schedule *s, pumice_error *err) {
         const pm_node *node = pm_node_of(s, value);
         const pm_gpu_tensor *tensor = pm_gpu_tensor_of(s->graph, value);
         if (tensor)
-            s->values[value].own.range.buffer = tensor->parts[0];
+            s->values[value] = (pm_value_places){tensor->base.type, .own.range.buffer = tensor->parts[0]};
         else if (!pm_node_runs(node))
             PM_TRY(pm_lower_input(s, &s->values[value], bytes_of(node), err));
     }

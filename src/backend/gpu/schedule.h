@@ -32,6 +32,7 @@ typedef struct pm_launch {
 } pm_launch;
 
 typedef struct pm_value_places {
+    pm_type type;                  /* a tensor's, f16 for what only flash attention reads, else f32 */
     pm_place own;                  /* where kernels find it */
     pm_place port;                 /* where the host does */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
@@ -64,12 +65,6 @@ static inline const pm_gpu_tensor *pm_gpu_tensor_of(const pm_graph *graph, pm_va
     return (const pm_gpu_tensor *)pm_graph_tensor_of(graph, value);
 }
 
-/* f32, or the type of the cache that it stands for. */
-static inline pm_type pm_type_of(const pm_graph *graph, pm_value value) {
-    const pm_tensor *tensor = pm_graph_tensor_of(graph, value);
-    return tensor ? tensor->type : PM_TYPE_F32;
-}
-
 static inline pm_value_layout pm_value_layout_of(const pm_schedule *s) {
     return (pm_value_layout){4, PM_MAX(s->gpu->info->limits.binding_alignment, 16), s->gpu->base.largest_array_bytes};
 }
@@ -80,6 +75,8 @@ pumice_status pm_schedule_block(pm_schedule *s, pm_region region, uint64_t size,
 pumice_status pm_schedule_value(pm_schedule *s, pm_value value, pumice_error *err);
 /* A launch that writes `result`, which has its place, with the result's row count and pitch. */
 pm_launch pm_launch_for(const pm_schedule *s, pm_value result);
+/* Gives each quad of the result a thread, in workgroups of 128. */
+void pm_cover_quads(pm_launch *launch);
 /* Divides the launch's rows into batches, along the grid's third axis. */
 void pm_launch_in_batches(pm_launch *launch, uint32_t batches);
 /* Appends a launch whose kernel is set, in pieces if its grid is beyond the device's limits. */
@@ -100,7 +97,7 @@ void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_laun
 
 pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err);
 pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err);
-/* Gives a value a second place, in f16. */
+/* Where the value is as f16, after a conversion if need be. */
 pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err);
 pumice_status pm_lower_norm(pm_schedule *s, pm_value norm, pumice_error *err);
 /* Gives the input of a product its `narrowed` and `row_scales`, unless it has them. */
@@ -109,6 +106,8 @@ pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_
 pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t size, pumice_error *err);
 /* A load, a store, a view or a concatenation. */
 pumice_status pm_lower_view(pm_schedule *s, const pm_step *step, pumice_error *err);
+pumice_status pm_lower_images(pm_schedule *s, pm_value result, pumice_error *err);
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err);
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
 pumice_status pm_lower_attention(pm_schedule *s, pm_value attention, pumice_error *err);
+bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value);

@@ -32,8 +32,18 @@ static uint32_t subgroups_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
     return threads_up_to(gpu, wanted * size) / size;
 }
 
-uint32_t pm_choose_row_threads(const pm_gpu_backend *gpu, uint32_t columns) {
-    return threads_up_to(gpu, PM_MAX(columns / 16, 64));
+static uint32_t power_of_two_from(uint32_t least) {
+    uint32_t power = 1;
+    while (power < least)
+        power *= 2;
+    return power;
+}
+
+pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns) {
+    /* Up to 32 columns a thread, or fewer while the team is within a usual subgroup. */
+    uint32_t team = power_of_two_from(PM_MAX(PM_DIVIDE_UP(columns, 32), PM_MIN(PM_DIVIDE_UP(columns, 8), 32)));
+    team = threads_up_to(gpu, team);
+    return (pm_row_tiling){PM_MAX(team, 128), team};
 }
 
 pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
@@ -84,25 +94,30 @@ pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape 
     return chosen;
 }
 
-pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, uint32_t head_size, uint32_t rows) {
-    uint32_t team = 1;
-    while (team * 8 < head_size)
-        team *= 2;
+pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
+    uint32_t team = power_of_two_from(PM_DIVIDE_UP(PM_MAX(shape->head_size, shape->value_size), 8));
     /* A thread keeps 32 bytes of sums in workgroup memory, and at most 12 of other things. */
-    uint32_t teams = rows == 1 ? 32 : 8;
+    uint32_t teams = shape->batches * shape->rows == 1 ? 32 : 8;
     uint32_t threads = threads_up_to(gpu, PM_MIN(PM_MAX(teams * team, 32), gpu->info->limits.workgroup_bytes / 48));
     return (pm_attention_tiling){threads, team, 4, 256, 8};
 }
 
-bool pm_choose_flash(const pm_gpu_backend *gpu, uint32_t head_size, pm_flash_tiling *tiling) {
-    const pm_lanes *lanes = &gpu->lanes;
-    if (!lanes->results_fit || head_size % lanes->tile != 0)
+bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling) {
+    enum { LEAST_PART_KEYS = 256 };
+    uint32_t tile = gpu->lanes.tile;
+    if (!gpu->lanes.results_fit || (shape->head_size | shape->value_size) % 8 != 0)
         return false;
-    uint32_t key_bytes = 2 * (head_size / 4 + 1) * 16;
-    for (uint32_t keys = 2 * lanes->tile; keys >= lanes->tile; keys /= 2) {
-        *tiling = (pm_flash_tiling){subgroups_up_to(gpu, 4), keys};
-        if (keys * key_bytes <= gpu->info->limits.workgroup_bytes)
+    /* More subgroups share each staged key, but leave fewer workgroups. */
+    uint32_t wanted = PM_MIN(PM_DIVIDE_UP(shape->rows, tile), shape->rows >= 64 * tile ? 8 : 4);
+    tiling->subgroups = subgroups_up_to(gpu, power_of_two_from(wanted));
+    uint64_t groups = (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, tiling->subgroups * tile);
+    tiling->parts =
+        shape->paged ? 1 : (uint32_t)PM_MAX(PM_MIN(ENOUGH_GROUPS / groups, shape->keys / LEAST_PART_KEYS), 1);
+
+    uint32_t key_bytes =
+        2 * ((PM_ROUND_UP(shape->head_size, tile) + PM_ROUND_UP(shape->value_size, tile)) / 8 | 1) * 16;
+    for (tiling->keys = shape->keys > tile ? 2 * tile : tile; tiling->keys >= tile; tiling->keys /= 2)
+        if (tiling->keys * key_bytes <= gpu->info->limits.workgroup_bytes)
             return true;
-    }
     return false;
 }

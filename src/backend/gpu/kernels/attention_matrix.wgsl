@@ -1,60 +1,80 @@
-// Flash attention on the matrix units, over an f16 cache. A subgroup takes a tile of queries of one head, and the
+// Flash attention on the matrix units, over f16 keys and values. A subgroup takes a tile of queries of one head, and the
 // workgroup stages KEYS keys and values at a time. Scores stay in registers: a lane holds the same elements of a result
 // as of a left operand.
+//
+// Under PARTS, `first` workgroups share out the keys. Each writes a result of its own, `limit` rows after the one before,
+// with the logarithm of its total for attention_merge.wgsl.
 
 @group(0) @binding(0) var<storage> keys: array<vec4u>;
 @group(0) @binding(1) var<storage> values: array<vec4u>;
 @group(0) @binding(2) var<storage> query_pairs: array<vec2f>;
 @group(0) @binding(4) var<storage, read_write> output_pairs: array<vec2f>;
+@group(0) @binding(5) var<storage, read_write> log_totals: array<f32>;
 
 const THREADS = SUBGROUPS * SUBGROUP_SIZE;
-const HEAD_TILES = HEAD / TILE;
+const HEAD_TILES = (HEAD + TILE - 1) / TILE;
+const VALUE_TILES = (VALUE_HEAD + TILE - 1) / TILE;
 const KEY_TILES = KEYS / TILE;
-const HEAD_OCTETS = HEAD / 8;
-const LOADS = (KEYS * HEAD_OCTETS + THREADS - 1) / THREADS;
 
-// A staged row is a key, its value, and one octet that moves the next row to other banks.
-const PITCH = 2 * HEAD_OCTETS + 1;
+// A staged row is a key, its value, and one octet that moves the next row to other banks. Both fill whole tiles by
+// repeating their last octet; the queries are zero there.
+const KEY_OCTETS = HEAD_TILES * TILE / 8;
+const VALUE_OCTETS = VALUE_TILES * TILE / 8;
+const PITCH = (KEY_OCTETS + VALUE_OCTETS) | 1;
 var<workgroup> staged: array<vec4u, 2 * KEYS * PITCH>;
 
+const KEY_LOADS = (KEYS * KEY_OCTETS + THREADS - 1) / THREADS;
+const VALUE_LOADS = (KEYS * VALUE_OCTETS + THREADS - 1) / THREADS;
+
 struct Fetched {
-    keys: array<vec4u, LOADS>,
-    values: array<vec4u, LOADS>,
+    keys: array<vec4u, KEY_LOADS>,
+    values: array<vec4u, VALUE_LOADS>,
 }
 
 // The state of a subgroup's queries, one entry for each line that the lane holds.
 struct Softmax {
     top: array<f32, LINES>,
     total: array<f32, LINES>, // over this lane's share
-    sums: array<Sums, HEAD_TILES>,
+    sums: array<Sums, VALUE_TILES>,
 }
 
 fn column_in_tile(element: u32, thread: u32) -> u32 {
     return share_of(thread) * SHARE_COLUMNS + RUN_COLUMNS[element % RUN];
 }
 
-// Keys past the last repeat it, as unused cache rows may hold NaN.
+// The key and the octet that a thread's `load`th load brings. Spare threads repeat the last one.
+fn load_place(load: u32, octets: u32, thread: u32) -> vec2u {
+    let index = min(load * THREADS + thread, KEYS * octets - 1);
+    return vec2u(index / octets, index % octets);
+}
+
+// Keys past the last repeat it, as unused rows may hold NaN.
 fn fetch(key_head: u32, first_key: u32, last_key: u32, thread: u32) -> Fetched {
     let first = min(first_key, last_key);
-    let first_row = cache_row(first);
+    let first_head = cache_row(first) * KEY_HEADS + key_head;
     var fetched: Fetched;
-    @unroll for (var i = 0u; i < LOADS; i++) {
-        let index = i * THREADS + thread;
-        let row = first_row + min(min(index / HEAD_OCTETS, KEYS - 1), last_key - first);
-        let octet = (row * KEY_HEADS + key_head) * HEAD_OCTETS + index % HEAD_OCTETS;
-        fetched.keys[i] = keys[octet];
-        fetched.values[i] = values[octet];
+    @unroll for (var i = 0u; i < KEY_LOADS; i++) {
+        let place = min(load_place(i, KEY_OCTETS, thread), vec2u(last_key - first, HEAD / 8 - 1));
+        fetched.keys[i] = keys[(first_head + place.x * KEY_HEADS) * (HEAD / 8) + place.y];
+    }
+    @unroll for (var i = 0u; i < VALUE_LOADS; i++) {
+        let place = min(load_place(i, VALUE_OCTETS, thread), vec2u(last_key - first, VALUE_HEAD / 8 - 1));
+        fetched.values[i] = values[(first_head + place.x * KEY_HEADS) * (VALUE_HEAD / 8) + place.y];
     }
     return fetched;
 }
 
 fn stage(fetched: Fetched, side: u32, thread: u32) {
-    @unroll for (var i = 0u; i < LOADS; i++) {
-        let index = i * THREADS + thread;
-        if KEYS * HEAD_OCTETS % THREADS == 0 || index < KEYS * HEAD_OCTETS {
-            let at = side + index / HEAD_OCTETS * PITCH + index % HEAD_OCTETS;
-            staged[at] = fetched.keys[i];
-            staged[at + HEAD_OCTETS] = fetched.values[i];
+    @unroll for (var i = 0u; i < KEY_LOADS; i++) {
+        let place = load_place(i, KEY_OCTETS, thread);
+        if KEYS * KEY_OCTETS % THREADS == 0 || i * THREADS + thread < KEYS * KEY_OCTETS {
+            staged[side + place.x * PITCH + place.y] = fetched.keys[i];
+        }
+    }
+    @unroll for (var i = 0u; i < VALUE_LOADS; i++) {
+        let place = load_place(i, VALUE_OCTETS, thread);
+        if KEYS * VALUE_OCTETS % THREADS == 0 || i * THREADS + thread < KEYS * VALUE_OCTETS {
+            staged[side + place.x * PITCH + KEY_OCTETS + place.y] = fetched.values[i];
         }
     }
 }
@@ -81,7 +101,7 @@ fn weigh(state: ptr<function, Softmax>, all_scores: array<Sums, KEY_TILES>, visi
             (*state).total[line] += weight;
             weights[i / RUN][line * RUN + i % RUN] = f16(weight);
         }
-        @unroll for (var i = 0u; i < HEAD_TILES * RUN; i++) {
+        @unroll for (var i = 0u; i < VALUE_TILES * RUN; i++) {
             (*state).sums[i / RUN][line * RUN + i % RUN] *= shrink;
         }
     }
@@ -99,71 +119,100 @@ fn attend(state: ptr<function, Softmax>, queries: array<Left, HEAD_TILES>, side:
     }
     let weights = weigh(state, scores, visible, thread);
     @unroll for (var tile = 0u; tile < KEY_TILES; tile++) {
-        @unroll for (var depth = 0u; depth < HEAD_TILES; depth++) {
-            let at = side + tile * TILE * PITCH + HEAD_OCTETS + depth * (TILE / 8);
+        @unroll for (var depth = 0u; depth < VALUE_TILES; depth++) {
+            let at = side + tile * TILE * PITCH + KEY_OCTETS + depth * (TILE / 8);
             let right = subgroupMatrixLoad<Right>(&staged, at, false, PITCH);
             (*state).sums[depth] = subgroupMatrixMultiplyAccumulate(weights[tile], right, (*state).sums[depth]);
         }
     }
 }
 
-// Where the elements `element` and `element + 1` of a tile of queries or results lie.
-fn pair_index(row: u32, head: u32, depth: u32, element: u32, thread: u32) -> u32 {
-    return (query_row(row) * COLUMNS + head * HEAD + depth * TILE + column_in_tile(element, thread)) / 2;
+// The column in its head of a line's `i`th element, counted over all of the head's tiles.
+fn column_in_head(i: u32, thread: u32) -> u32 {
+    return i / RUN * TILE + column_in_tile(i, thread);
+}
+
+fn load_queries(rows: array<u32, LINES>, head: u32, thread: u32) -> array<Left, HEAD_TILES> {
+    var queries: array<Left, HEAD_TILES>;
+    @unroll for (var line = 0u; line < LINES; line++) {
+        @unroll for (var i = 0u; i < HEAD_TILES * RUN; i += 2) {
+            let column = column_in_head(i, thread);
+            let pair = query_pairs[(query_row(rows[line]) * COLUMNS + head * HEAD + min(column, HEAD - 2)) / 2];
+            let packed = select(0, pack_or_poison(pair * (launch.factor * LOG2_E)), HEAD % TILE == 0 || column < HEAD);
+            queries[i / RUN][line * RUN + i % RUN] = bitcast<vec2<f16>>(packed).x;
+            queries[i / RUN][line * RUN + i % RUN + 1] = bitcast<vec2<f16>>(packed).y;
+        }
+    }
+    return queries;
+}
+
+// `place` counts heads of the result.
+fn store_line(state: ptr<function, Softmax>, line: u32, place: u32, thread: u32) {
+    let total = (*state).total[line];
+    let scale = select(1 / total, 0, PARTS && total == 0);
+    @unroll for (var i = 0u; i < VALUE_TILES * RUN; i += 2) {
+        let element = line * RUN + i % RUN;
+        let column = column_in_head(i, thread);
+        if VALUE_HEAD % TILE == 0 || column < VALUE_HEAD {
+            output_pairs[(place * VALUE_HEAD + column) / 2] =
+                vec2f((*state).sums[i / RUN][element], (*state).sums[i / RUN][element + 1]) * scale;
+        }
+    }
+    if PARTS {
+        if share_of(thread) == 0 {
+            log_totals[place] = (*state).top[line] + log2(max(total, 1));
+        }
+    }
 }
 
 fn run(group: vec3u, thread: u32) {
     const QUERIES = SUBGROUPS * TILE;
     batch = group.z;
-    let head = group.x;
-    let rows = row_count();
-    let blocks = (rows + QUERIES - 1) / QUERIES;
+    let head = group.x % HEADS;
+    let part = select(0, group.x / HEADS, PARTS);
+    let row_total = row_count();
+    let blocks = (row_total + QUERIES - 1) / QUERIES;
     if group.y >= blocks {
         return;
     }
     // Later queries have more keys, so they start first.
     let first_query = (blocks - 1 - group.y) * QUERIES;
-    let last_key = last_key_of(min(first_query + QUERIES, rows) - 1);
-    let tile_query = first_query + thread / SUBGROUP_SIZE * TILE;
-    var next = fetch(head / GROUP, 0, last_key, thread);
+    let last_key = last_key_of(min(first_query + QUERIES, row_total) - 1);
+    let stages = last_key / KEYS + 1;
+    let part_stages = select(stages, (stages + launch.first - 1) / launch.first, PARTS);
+    let end = min((part + 1) * part_stages, stages);
+    var next = fetch(head / GROUP, part * part_stages * KEYS, last_key, thread);
 
     var state: Softmax;
-    var queries: array<Left, HEAD_TILES>;
+    var rows: array<u32, LINES>;
     var positions: array<u32, LINES>;
+    let first_row = first_query + thread / SUBGROUP_SIZE * TILE + first_line_of(thread);
     @unroll for (var line = 0u; line < LINES; line++) {
-        let row = min(tile_query + first_line_of(thread) + line * LINE_SPAN, rows - 1);
-        positions[line] = last_key_of(row);
+        rows[line] = min(first_row + line * LINE_SPAN, row_total - 1);
+        positions[line] = last_key_of(rows[line]);
         state.top[line] = NO_SCORE;
-        @unroll for (var i = 0u; i < HEAD_TILES * RUN; i += 2) {
-            let pair = query_pairs[pair_index(row, head, i / RUN, i, thread)] * (launch.factor * LOG2_E);
-            let narrow = bitcast<vec2<f16>>(pack_or_poison(pair));
-            queries[i / RUN][line * RUN + i % RUN] = narrow.x;
-            queries[i / RUN][line * RUN + i % RUN + 1] = narrow.y;
-        }
     }
+    let queries = load_queries(rows, head, thread);
 
-    @no_unroll for (var first_key = 0u; first_key <= last_key; first_key += KEYS) {
-        let side = first_key / KEYS % 2 * KEYS * PITCH;
+    @no_unroll for (var turn = part * part_stages; turn < end; turn++) {
+        let side = turn % 2 * KEYS * PITCH;
         stage(next, side, thread);
-        next = fetch(head / GROUP, first_key + KEYS, last_key, thread);
+        next = fetch(head / GROUP, (turn + 1) * KEYS, last_key, thread);
         workgroupBarrier();
         // A subgroup that sees none of these keys goes through them too: a branch would hold back the fetch.
         var visible: array<i32, LINES>;
         @unroll for (var line = 0u; line < LINES; line++) {
-            visible[line] = i32(positions[line]) + 1 - i32(first_key);
+            visible[line] = i32(positions[line]) + 1 - i32(turn * KEYS);
         }
         attend(&state, queries, side, visible, thread);
     }
 
     @unroll for (var line = 0u; line < LINES; line++) {
-        let row = tile_query + first_line_of(thread) + line * LINE_SPAN;
-        let scale = 1 / line_sum(state.total[line]);
-        @unroll for (var i = 0u; i < HEAD_TILES * RUN; i += 2) {
-            let element = line * RUN + i % RUN;
-            let pair = vec2f(state.sums[i / RUN][element], state.sums[i / RUN][element + 1]);
-            if row < rows {
-                output_pairs[pair_index(row, head, i / RUN, i, thread)] = pair * scale;
-            }
+        state.total[line] = line_sum(state.total[line]);
+    }
+    @unroll for (var line = 0u; line < LINES; line++) {
+        if first_row + line * LINE_SPAN < row_total {
+            store_line(&state, line, (part * launch.limit + query_row(rows[line])) * HEADS + head, thread);
         }
     }
 }

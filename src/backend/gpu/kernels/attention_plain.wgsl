@@ -52,6 +52,7 @@ fn weigh_keys(head: u32, row: u32, first_key: u32, last_key: u32, thread: u32) {
     let team = thread / TEAM;
     let own = vec2u(thread % TEAM, thread % TEAM + TEAM);
     let quads = min(own, vec2u(HEAD_QUADS - 1));
+    let value_quads = min(own, vec2u(VALUE_QUADS - 1));
     var query: Slice;
     @unroll for (var i = 0u; i < 2; i++) {
         let scaled = input[row * INPUT_QUADS + head * HEAD_QUADS + quads[i]] * (launch.factor * LOG2_E);
@@ -67,9 +68,11 @@ fn weigh_keys(head: u32, row: u32, first_key: u32, last_key: u32, thread: u32) {
         @unroll for (var k = 0u; k < KEYS_AT_ONCE; k++) {
             // Keys past the last repeat the first. The page table is read without waiting to learn which those are.
             let key = first + k * TEAMS + team;
-            let start = (select(cache_row(first), cache_row(key), key <= last_key) * KEY_HEADS + head / GROUP) * HEAD_QUADS;
-            scores[k] = dot(query[0], load_key(start + quads.x)) + dot(query[1], load_key(start + quads.y));
-            values[k] = Slice(load_value(start + quads.x), load_value(start + quads.y));
+            let place = select(cache_row(first), cache_row(key), key <= last_key) * KEY_HEADS + head / GROUP;
+            let key_quads = place * HEAD_QUADS + quads;
+            scores[k] = dot(query[0], load_key(key_quads.x)) + dot(query[1], load_key(key_quads.y));
+            let own_values = place * VALUE_QUADS + value_quads;
+            values[k] = Slice(load_value(own_values.x), load_value(own_values.y));
         }
         let old_top = top;
         @unroll for (var k = 0u; k < KEYS_AT_ONCE; k++) {
@@ -111,13 +114,13 @@ fn join_teams(quad: u32) -> Weighted {
 }
 
 fn part_index(head: u32, part: u32) -> u32 {
-    return (head * launch.first + part) * (HEAD_QUADS + 1);
+    return (head * launch.first + part) * (VALUE_QUADS + 1);
 }
 
 fn join_parts(head: u32, quad: u32, parts: u32) -> Weighted {
     var joined = Weighted(NO_SCORE, 0, vec4f());
     for (var part = 0u; part < parts; part++) {
-        let totals = merge.parts[part_index(head, part) + HEAD_QUADS];
+        let totals = merge.parts[part_index(head, part) + VALUE_QUADS];
         let top = max(joined.top, totals.x);
         let weights = exp2(vec2f(joined.top, totals.x) - top);
         joined = Weighted(top, dot(weights, vec2f(joined.total, totals.y)),
@@ -156,27 +159,27 @@ fn run(group: vec3u, thread: u32) {
     weigh_keys(head, query_row(row), group.y * SPAN, last_key, thread);
     workgroupBarrier();
     var joined: Weighted;
-    if thread < HEAD_QUADS {
+    if thread < VALUE_QUADS {
         joined = join_teams(thread);
     }
     if MERGES {
         let parts = min(launch.first, last_key / SPAN + 1);
         if parts > 1 {
-            if thread < HEAD_QUADS {
+            if thread < VALUE_QUADS {
                 merge.parts[part_index(head, group.y) + thread] = joined.sum;
             }
             if thread == 0 {
-                merge.parts[part_index(head, group.y) + HEAD_QUADS] = vec4f(joined.top, joined.total, 0, 0);
+                merge.parts[part_index(head, group.y) + VALUE_QUADS] = vec4f(joined.top, joined.total, 0, 0);
             }
             if !arrives_last(head, parts, thread) {
                 return;
             }
-            if thread < HEAD_QUADS {
+            if thread < VALUE_QUADS {
                 joined = join_parts(head, thread, parts);
             }
         }
     }
-    if thread < HEAD_QUADS {
-        output[query_row(row) * INPUT_QUADS + head * HEAD_QUADS + thread] = joined.sum / joined.total;
+    if thread < VALUE_QUADS {
+        output[query_row(row) * HEADS * VALUE_QUADS + head * VALUE_QUADS + thread] = joined.sum / joined.total;
     }
 }

@@ -1,34 +1,54 @@
 // What may happen to a quad of results on its way out, in this order: SCALE, BIAS, an activation, an op with a partner
-// or ROPE, RESIDUAL, and a store to the row's own place or, under CACHED, to its slot in a cache.
+// or ROPE, RESIDUAL, and a store to the row's own place or, under CACHED, to its slot in a cache. Under CHOSEN_TURNS
+// there are `limit` rows of turns.
 
 @group(0) @binding(1) var<storage> bias: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> output_f16: array<vec2u>;
 @group(0) @binding(5) var<storage> residual: array<vec4f>;
 @group(0) @binding(5) var<storage> turns: array<vec2f>;
+@group(0) @binding(5) var<storage> turn_quads: array<vec4f>;
 
 const HALF_HEAD = HEAD / 2;
 
 // All that the epilogue reads, apart so that a kernel can ask for it long before it has its results.
 struct Extras {
     bias: vec4f,
+    partner_bias: vec4f,
     cosines: vec4f,
     sines: vec4f,
     residual: vec4f,
     row: u32,
 }
 
+fn load_turns(extras: ptr<function, Extras>, row: u32, column: u32) {
+    if !PAIR_HALVES && HEAD % 4 == 0 {
+        let both = turn_quads[(row * HEAD + column % HEAD) / 4];
+        (*extras).cosines = both.xxzz;
+        (*extras).sines = both.yyww;
+    } else {
+        @unroll for (var i = 0u; i < 4; i++) {
+            let place = (column + i) % HEAD;
+            let turn = turns[row * ((HEAD + 3) / 4 * 2) + select(place / 2, place % HALF_HEAD, PAIR_HALVES)];
+            (*extras).cosines[i] = turn.x;
+            (*extras).sines[i] = turn.y;
+        }
+    }
+}
+
+fn rope_partner(column: u32) -> u32 {
+    return select(column ^ 1, column - column % HEAD + (column + HALF_HEAD) % HEAD, PAIR_HALVES);
+}
+
 fn load_extras(row: u32, column: u32) -> Extras {
     var extras: Extras;
     if BIAS {
         extras.bias = bias[column / 4];
+        extras.partner_bias = select(extras.bias.yxwz, bias[rope_partner(column) / 4], PAIR_HALVES);
     }
-    if ROPE {
-        @unroll for (var i = 0u; i < 4; i++) {
-            let place = (column + i) % HEAD;
-            let turn = turns[row * ((HEAD + 3) / 4 * 2) + select(place / 2, place % HALF_HEAD, PAIR_HALVES)];
-            extras.cosines[i] = turn.x;
-            extras.sines[i] = turn.y;
-        }
+    if CHOSEN_TURNS {
+        load_turns(&extras, min(indices[row], launch.limit - 1), column);
+    } else if ROPE {
+        load_turns(&extras, row, column);
     }
     if RESIDUAL {
         extras.residual = residual[row * launch.pitch + column / 4];
@@ -55,6 +75,14 @@ fn activate(x: vec4f) -> vec4f {
         return select(x, vec4f(), x < vec4f());
     } else if GELU {
         return gelu(x);
+    } else if SIGMOID {
+        return 1 / (1 + exp(min(-x, vec4f(80))));
+    } else if STEP {
+        return vec4f(x > vec4f());
+    } else if ROUND_BF16 {
+        let bits = bitcast<vec4u>(x);
+        let rounded = (bits + 0x7fff + ((bits >> vec4u(16)) & vec4u(1))) & vec4u(0xffff0000);
+        return bitcast<vec4f>(select(rounded, bits, (bits << vec4u(1)) > vec4u(0xff000000))); // NaN stays
     }
     return x;
 }
@@ -78,7 +106,8 @@ fn finish(extras: Extras, column: u32, values: vec4f, partners: vec4f) {
     if ROPE {
         let places = (vec4u(column) + vec4u(0, 1, 2, 3)) % HEAD;
         let leads = select(places % 2 == vec4u(), places < vec4u(HALF_HEAD), PAIR_HALVES);
-        result = result * extras.cosines + select(partners, -partners, leads) * extras.sines;
+        let biased = select(partners, partners + extras.partner_bias, BIAS);
+        result = result * extras.cosines + select(biased, -biased, leads) * extras.sines;
     }
     if RESIDUAL {
         result += extras.residual;

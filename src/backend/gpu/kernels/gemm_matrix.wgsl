@@ -1,5 +1,5 @@
 // Many rows times a matrix on the matrix units. Weights go from memory to registers, and only the input, narrowed by
-// narrow.wgsl, passes through workgroup memory. A subgroup takes TILES tiles of weights and ROW_TILES tiles of rows.
+// rows.wgsl, passes through workgroup memory. A subgroup takes TILES tiles of weights and ROW_TILES tiles of rows.
 // ACROSS subgroups side by side make a slice, and SPLIT slices share out the sweeps.
 
 @group(0) @binding(2) var<storage> narrowed: array<vec4u>;

@@ -8,8 +8,7 @@ const THREADS = 128u;
 fn rope_partners(row: u32, column: u32) -> vec4f {
     var partners: vec4f;
     @unroll for (var i = 0u; i < 4; i++) {
-        let own = column + i;
-        let partner = select(own ^ 1, own - own % HEAD + (own + HALF_HEAD) % HEAD, PAIR_HALVES);
+        let partner = rope_partner(column + i);
         partners[i] = input[row * launch.pitch + min(partner / 4, launch.pitch - 1)][partner % 4];
     }
     return partners;
