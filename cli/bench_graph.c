@@ -19,6 +19,10 @@ const cli_option CLI_BENCH_GRAPH_OPTIONS[] = {
     {0},
 };
 
+static bool rounds_operands(const cli_bench *bench) {
+    return bench->f16_operands && bench->has_matrix_kernels;
+}
+
 static void end_case(cli_bench *bench) {
     pumice_graph_destroy(bench->graph);
     bench->graph = NULL;
@@ -85,7 +89,7 @@ static pumice_status check_output(cli_bench *bench, pumice_value result, const c
     CLI_TRY(pumice_graph_run(bench->graph, bench->stream, err));
     CLI_TRY(pumice_tensor_read(output, bench->stream, got, err));
     size_t count = pumice_tensor_get_info(output)->count;
-    double tolerance = bench->f16_operands && bench->has_matrix_kernels ? F16_TOLERANCE : F32_TOLERANCE;
+    double tolerance = rounds_operands(bench) ? F16_TOLERANCE : F32_TOLERANCE;
     for (size_t i = 0; i < CLI_BENCH_SAMPLES; i++) {
         size_t element = i < 2 ? i * (count - 1) : cli_random(&bench->random_state) % count;
         cli_expected expected = measured->expect(measured->user, element);
@@ -106,7 +110,11 @@ pumice_status cli_bench_measure(cli_bench *bench, pumice_value result, cli_bench
     CLI_TRY(check_output(bench, result, &measured, &error, err));
     CLI_TRY(time_graph(bench, &seconds, err));
     double teraflops = measured.operations * 1e-12;
-    if (!cli_flag(bench->arguments, "json"))
+    bool prints = !cli_flag(bench->arguments, "json");
+    if (prints && json_array_size(bench->results) == 1)
+        printf("%s; %s operands\n", pumice_device_get_info(bench->device)->name,
+               rounds_operands(bench) ? "f16" : "f32");
+    if (prints)
         printf("%-44s %10.3f ms %9.4g TFLOP/s (%.4g to %.4g), error %.1e\n", measured.title, seconds.median * 1e3,
                teraflops / seconds.median, teraflops / seconds.most, teraflops / seconds.least, error);
     json_t *figures =
@@ -122,15 +130,12 @@ static pumice_status run_on_device(cli_bench *bench, pumice_status (*run_cases)(
     if (device->kind != PUMICE_DEVICE_CPU)
         CLI_TRY(pumice_stream_create(bench->device, &bench->stream, err));
     CLI_TRY(pumice_probe_matrix_kernels(bench->device, &bench->has_matrix_kernels, err));
-    const char *operands = bench->f16_operands && bench->has_matrix_kernels ? "f16" : "f32";
-    bool as_json = cli_flag(bench->arguments, "json");
-    if (!as_json)
-        printf("%s; %s operands\n", device->name, operands);
     CLI_TRY(run_cases(bench, err));
-    if (!as_json)
+    if (!cli_flag(bench->arguments, "json"))
         return PUMICE_OK;
-    return cli_print_json(
-        json_pack("{s:s, s:s, s:O}", "device", device->name, "operands", operands, "results", bench->results), err);
+    return cli_print_json(json_pack("{s:s, s:s, s:O}", "device", device->name, "operands",
+                                    rounds_operands(bench) ? "f16" : "f32", "results", bench->results),
+                          err);
 }
 
 pumice_status cli_bench_run(const cli_arguments *arguments, pumice_status (*run_cases)(cli_bench *, pumice_error *),

@@ -93,7 +93,7 @@ def transformers_values(model):
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
+    folder = tmp_path_factory.mktemp("values") / "model"
     weights = random_weights(TINY_CONFIG)
     write_folder(folder, TINY_CONFIG, weights)
     return folder, transformers_values(reference_model(TINY_CONFIG, weights))
