@@ -180,8 +180,27 @@ static void long_use_leaves_memory_flat(void) {
     tear_down(&s);
 }
 
+static void unused_kernels_do_not_pile_up(void) {
+    pumice_device *device = open_plain_stand_in();
+    const char *source = "override N: u32; var<private> p: u32; @compute @workgroup_size(1) fn main() { p = N; }";
+    int64_t at_start = stand_in.live_objects, level = 0;
+    for (int n = 0; n < 320; n++) {
+        pumice_kernel *kernel = NULL;
+        pumice_kernel_desc *desc = PUMICE_DESC(pumice_kernel_desc, .source = source,
+                                               .constants = &(pumice_constant){"N", n}, .constant_count = 1);
+        CHECK_OK(pumice_kernels_create(device, desc, 1, &kernel, &test_error));
+        pumice_kernel_destroy(kernel);
+        if (n == 280)
+            level = stand_in.live_objects;
+    }
+    CHECK(stand_in.live_objects == level);
+    pumice_device_trim(device);
+    CHECK(stand_in.live_objects == at_start);
+    pumice_device_close(device);
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(each_host_allocation_may_fail), TEST(each_driver_call_may_fail),
                      TEST(the_device_may_be_lost_at_any_point), TEST(replays_are_bounded_and_allocate_nothing),
-                     TEST(long_use_leaves_memory_flat));
+                     TEST(long_use_leaves_memory_flat), TEST(unused_kernels_do_not_pile_up));
 }

@@ -131,6 +131,13 @@ def test_kernel_needs_vulkan_and_says_what_it_takes():
     assert "driver" in pumice(f"kernel scale.wgsl {BUFFERS}", status=1, **without_driver).stderr
 
 
+def test_without_a_loader_only_the_cpu_is_listed():
+    Path("libvulkan.so.1").touch()
+    listed = json.loads(pumice("devices --json --device auto", LD_LIBRARY_PATH=os.getcwd()).stdout)
+    assert [(entry["kind"], entry["chosen"]) for entry in listed["devices"]] == [("cpu", True)]
+    assert listed["problem"] == "no Vulkan loader is installed"
+
+
 def test_profile_trace_and_dump():
     done = pumice(f"kernel scale.wgsl {BUFFERS} --set FACTOR=1.5 --profile-by grid --trace t.json --dump-kernels dump")
     assert "scale.wgsl(FACTOR=1.5) 1x3x1" in done.stderr
