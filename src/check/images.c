@@ -56,6 +56,18 @@ static void pictures(pm_trial *t) {
         }
 }
 
+/* Every fourth byte is small, so that no word is a NaN, which would match any other. */
+static void bytes(pm_trial *t) {
+    PM_EACH(columns, 4, 16, 20, 23) {
+        pm_graph *graph = pm_trial_begin(t, "%u values as bytes", *columns);
+        pm_value x = pm_trial_input(t, (pm_rows){5}, *columns);
+        for (size_t i = 0; i < (size_t)5 * *columns; i++)
+            pm_trial_set(t, x, i, 1, i % *columns % 4 == 3 ? 0.31F : ((float)(i * 37 % 300) - 20.3F) / UINT8_MAX);
+        pm_trial_output(t, pm_graph_pack_bytes(graph, x));
+        pm_trial_compare(t, 0);
+    }
+}
+
 static pm_value biased_product(pm_trial *t, pm_value x, uint32_t outputs) {
     pm_value product = pm_trial_product(t, x, PM_TYPE_F16, outputs);
     return pm_graph_binary(&t->graph, PM_BINARY_ADD, product, pm_trial_input(t, (pm_rows){1}, outputs));
@@ -127,6 +139,7 @@ const pm_suite pm_image_suites[] = {
     {"image windows", PM_ON_BOTH, windows},
     {"image resizing", PM_ON_BOTH, resizes},
     {"image loading", PM_ON_BOTH, pictures},
+    {"image bytes", PM_ON_BOTH, bytes},
     {"attention in windows", PM_ON_BOTH, window_attention},
     {"attention with padding", PM_ON_BOTH, padded_attention},
     {0},

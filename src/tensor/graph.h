@@ -69,6 +69,7 @@ typedef enum pm_op {
     PM_OP_MAX_POOL,
     PM_OP_RESIZE,
     PM_OP_LOAD_PICTURE,
+    PM_OP_PACK_BYTES,
     PM_OP_MATMUL,
     PM_OP_SCALE,
     PM_OP_UNARY,
@@ -184,6 +185,9 @@ pm_value pm_graph_resize(pm_graph *graph, pm_value x, pm_images images, uint32_t
  */
 pm_value pm_graph_load_picture(pm_graph *graph, pm_storage storage, pm_picture picture, uint32_t height,
                                uint32_t width);
+/* Each value from 0 to 1, clamped, as the nearest byte, and rows padded with zeros to whole words. The result is raw
+ * bits, fit only to be stored or output. */
+pm_value pm_graph_pack_bytes(pm_graph *graph, pm_value x);
 
 /* y[r, n] = sum over c of x[r, c] * weights[n, c]. The weights are a matrix tensor. */
 pm_value pm_graph_matmul(pm_graph *graph, pm_value x, pm_value weights);

@@ -104,3 +104,10 @@ pm_value pm_graph_load_picture(pm_graph *graph, pm_storage storage, pm_picture p
                          picture.line_bytes, (uint64_t)storage.count * sizeof(uint32_t));
     return append_images(graph, "load_picture", node, (pm_images){1, height, width, 3});
 }
+
+pm_value pm_graph_pack_bytes(pm_graph *graph, pm_value x) {
+    pm_node node = {PM_OP_PACK_BYTES};
+    if (!PM_TAKE_INPUTS(graph, "pack_bytes", &node, {x, PM_ROLE_VALUES}))
+        return 0;
+    return pm_append_node(graph, node, pm_node_at(graph, x)->rows, (pm_node_at(graph, x)->columns - 1) / 4 + 1);
+}

@@ -102,6 +102,13 @@ static void softmax(const pm_cpu_call *call, uint32_t row) {
         y[c] = total == 0 ? 0 : (float)(exp(x[c] - highest) / total);
 }
 
+static void pack_bytes(const pm_cpu_call *call, uint32_t row) {
+    const float *x = pm_cpu_row(&call->inputs[0], row);
+    uint8_t *y = pm_cpu_row(&call->output, row);
+    for (size_t c = 0; c < call->output.row_bytes; c++)
+        y[c] = c < call->inputs[0].columns && x[c] > 0 ? (uint8_t)lrintf(PM_MIN(x[c], 1) * UINT8_MAX) : 0;
+}
+
 static void matmul(const pm_cpu_call *call, uint32_t row) {
     const float *x = pm_cpu_row(&call->inputs[0], row);
     const pm_cpu_operand *weights = &call->inputs[1];
@@ -253,6 +260,7 @@ void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row) {
         [PM_OP_MAX_POOL] = pm_cpu_reference_image_row,
         [PM_OP_RESIZE] = pm_cpu_reference_image_row,
         [PM_OP_LOAD_PICTURE] = pm_cpu_reference_image_row,
+        [PM_OP_PACK_BYTES] = pack_bytes,
         [PM_OP_MATMUL] = matmul,
         [PM_OP_SCALE] = scale,
         [PM_OP_UNARY] = unary,

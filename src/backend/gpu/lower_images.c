@@ -53,3 +53,13 @@ pumice_status pm_lower_images(pm_schedule *s, pm_value result, pumice_error *err
     pm_cover_quads(&launch);
     return pm_schedule_launch(s, &recipe, &launch, err);
 }
+
+pumice_status pm_lower_pack_bytes(pm_schedule *s, pm_value result, pumice_error *err) {
+    pm_value input = pm_node_of(s, result)->inputs[0];
+    pm_recipe recipe = pm_recipe_start("pack_bytes", PM_ANY_COLUMNS, 0);
+    pm_launch launch = pm_launch_for(s, result);
+    launch.slots[PM_SLOT_INPUT] = s->values[input].own;
+    launch.immediates.count = pm_node_of(s, input)->columns;
+    pm_cover_quads(&launch);
+    return pm_schedule_launch(s, &recipe, &launch, err);
+}

@@ -136,6 +136,8 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     case PM_OP_ATTENTION:
     case PM_OP_DENSE_ATTENTION:
         return pm_lower_attention(s, step->node, err);
+    case PM_OP_PACK_BYTES:
+        return pm_lower_pack_bytes(s, step->node, err);
     default:
         return pm_lower_images(s, step->node, err);
     }
