@@ -62,7 +62,7 @@ static void check_around_tile(pm_trial *t, uint32_t rows, uint32_t outputs) {
 
 static void gpu_tile_edges(pm_trial *t) {
     check_around_tile(t, 64, 64);
-    uint32_t tile = ((const pm_gpu_backend *)t->actual.backend)->lanes.tile;
+    uint32_t tile = pm_matrix_tile(t);
     for (uint32_t i = 0; i < PM_GEMM_TILINGS && tile > 0; i++) {
         pm_gemm_tiling tiling = pm_gemm_tilings[i];
         t->actual.options.tiling = i + 1;

@@ -2,6 +2,7 @@
  * width, so cases vary the number of rows freely and the widths sparingly. */
 #pragma once
 
+#include "backend/gpu/context.h"
 #include "check/trial.h"
 
 /* Where a suite runs, as bits. */
@@ -39,9 +40,13 @@ static inline float pm_f32_tolerance(const pm_trial *t) {
     return pm_on_cpu(t) ? 1e-5F : 2e-5F;
 }
 
+/* The side of the matrix units' tiles, or 0 where the kernels do not use them. */
+static inline uint32_t pm_matrix_tile(const pm_trial *t) {
+    return pm_on_cpu(t) ? 0 : ((const pm_gpu_backend *)t->actual.backend)->lanes.tile;
+}
+
 static inline bool pm_narrows_to_f16(const pm_trial *t) {
-    return (pumice_device_get_info(t->actual.device)->features & PUMICE_FEATURE_MATRIX) &&
-           t->actual.options.precision == PUMICE_PRECISION_DEFAULT;
+    return pm_matrix_tile(t) > 0 && t->actual.options.precision == PUMICE_PRECISION_DEFAULT;
 }
 
 /* Operands rounded to f16 are off by up to 2^-11 each. */

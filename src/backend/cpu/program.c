@@ -69,7 +69,7 @@ static bool needs_no_work(const planned_graph *plan, pm_value value) {
     return !pm_node_runs(node) || plan->aliases[value].is_its_input || plan->aliases[value].lies_in == node;
 }
 
-/* The defining loops copy everything. */
+/* The defining loops copy every load and store. */
 static pumice_status find_aliases(const pm_program *program, const planned_graph *plan, pumice_error *err) {
     pm_steps steps = {0};
     pumice_status status = pm_fuse(plan->graph, NULL, &steps, err);
