@@ -91,6 +91,7 @@ pumice_status pm_batch_end(pumice_device *device, pm_batch *batch, pumice_error 
 }
 
 bool pm_batch_reserve(pm_batch *batch, size_t resources) {
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
     return PM_RESERVE(&batch->held, batch->held.count + resources) &&
            (batch->use.timing != PM_TIME_COMMANDS || PM_RESERVE(&batch->labels, batch->labels.count + 1));
 }
@@ -131,6 +132,7 @@ pumice_status pm_batch_new_descriptor_set(pumice_device *device, pm_batch *batch
     const char *action = "allocate descriptors";
     size_t pool_index = batch->use.descriptor_sets / SETS_PER_POOL;
     if (pool_index == batch->descriptor_pools.count) {
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
         if (!PM_RESERVE(&batch->descriptor_pools, pool_index + 1))
             return pm_fail_memory(err);
         VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SETS_PER_POOL * PM_MAX_STORAGE_BUFFERS},

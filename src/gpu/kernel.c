@@ -92,7 +92,7 @@ static void publish(pm_kernel_table *table, pumice_kernel **kernel) {
     if (existing) {
         pumice_kernel_destroy(*kernel);
         *kernel = existing;
-    } else if (PM_PUSH(&table->kernels, *kernel)) {
+    } else if (PM_PUSH(&table->kernels, *kernel)) { /* NOLINT(bugprone-sizeof-expression): a list of pointers */
         pm_resource_retain(&(*kernel)->resource);
         drop_idle(table, MOST_IDLE_KERNELS);
     }
@@ -277,6 +277,7 @@ static pumice_status find_or_queue(build_job *job, request *wanted, pumice_error
     for (size_t i = 0; i < job->missing.count && !wanted->kernel; i++)
         if (pm_digest_equal(job->missing.items[i]->key, wanted->key))
             wanted->same_as = job->missing.items[i];
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
     return wanted->kernel || wanted->same_as || PM_PUSH(&job->missing, wanted) ? PUMICE_OK : pm_fail_memory(err);
 }
 
