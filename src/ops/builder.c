@@ -127,10 +127,11 @@ pumice_value pm_build_stage(const pm_build *build, pm_node node, const pm_input 
 
 /* `device` is that of the tensor or the weights, or NULL where they are missing. */
 static bool check_device(const pm_build *build, const pumice_device *device) {
-    if (device != build->graph->device)
+    bool fits = device && device == build->graph->device;
+    if (!fits)
         (void)PM_BUILD_REFUSE(build, "%s",
                               device ? "the data is on another device than the graph" : "the data is NULL");
-    return device == build->graph->device;
+    return fits;
 }
 
 pumice_value pumice_load(pumice_graph *graph, const pumice_tensor *tensor) {

@@ -162,6 +162,7 @@ pumice_status pm_layout_reshape(pumice_layout *layout, pumice_shape shape, pumic
     pm_view rest = pm_layout_as_view(&before);
     for (uint32_t d = shape.rank, last = rest.rank - 1; d-- > 0;) {
         last -= last > 0 && rest.shape[last] == 1;
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an empty shape has returned
         if (rest.shape[last] % shape.sizes[d] != 0)
             return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "no strides turn this view of %s into %s without a copy",
                            PM_SHAPE_TEXT(before.shape), PM_SHAPE_TEXT(shape));

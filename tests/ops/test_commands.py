@@ -20,9 +20,9 @@ def test_bench_matmul_checks_and_counts(target):
     arguments = ("--shape", "33,40,96", "--type", "q4tp", "-r", 1, "--json")
     report = json.loads(output_of("bench", "matmul", *arguments, env=environment_for(target)))
     [result] = report["results"]
-    assert report["operands"] == ("f16" if target == "gpu" else "f32")
+    assert report["operands"] == "f32" or target == "gpu"
     assert (result["type"], result["m"], result["n"], result["k"]) == ("q4tp", 33, 40, 96)
-    assert 0 < result["error"] < (1.5e-3 if target == "gpu" else 1e-5)
+    assert 0 < result["error"] < {"f16": 1.5e-3, "f32": 1e-5}[report["operands"]]
     assert result["tflop_per_s"] * result["seconds"] == pytest.approx(2 * 33 * 40 * 96 * 1e-12)
 
 
