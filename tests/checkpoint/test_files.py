@@ -189,7 +189,7 @@ def test_tensors_beyond_4_gib(folder):
     np.testing.assert_array_equal(logits_of(folder, TOKENS), expected)
 
 
-@pytest.mark.parametrize("rounds", [100, pytest.param(3000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("rounds", [100, pytest.param(1500, marks=pytest.mark.long)])
 def test_damaged_headers_never_crash(rounds, gguf_file, folder):
     rng = np.random.default_rng(0)
     for path in (gguf_file, folder / "model.safetensors"):

@@ -71,11 +71,15 @@ def quantised(request, folder, model, tokenizer, tmp_path_factory):
     weights = {name: values.detach().numpy() for name, values in model.named_parameters()}
     path = tmp_path_factory.mktemp("quantised") / "model.gguf"
     decoded = write_gguf(path, config, weights, Type[request.param])
-    tokens = tokenizer.encode(TEXT)
+    licence = (Path(__file__).parents[2] / "LICENSE").read_text()
+    tokens = tokenizer.encode(" ".join([TEXT, *licence.split()]))[:256]
     return path, tokens, reference_logits(reference_model(config, decoded), tokens)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("target", TARGETS)
 def test_quantised_arithmetic_is_as_close_as_llama_cpps(quantised, target):
-    check_against_llama_cpp(*quantised, target)
+    path, tokens, expected = quantised
+    # A mean over few tokens is noisy, but a software driver is too slow for all of them.
+    count = len(tokens) if target == "cpu" else 48
+    check_against_llama_cpp(path, tokens[:count], expected[:count], target)
