@@ -1,0 +1,25 @@
+/* The encodings of the frames that were last used. */
+#pragma once
+
+#include "sam2/frame.h"
+
+typedef struct pm_sam2_cached {
+    pm_sam2_block encoding;
+    int64_t number;
+    uint64_t last_use; /* 0 while it holds no frame */
+} pm_sam2_cached;
+
+/* Zero, with a budget, is empty. The runner's own encoding counts against the budget. */
+typedef struct pm_sam2_cache {
+    uint64_t budget;
+    bool has_current;
+    int64_t current; /* the frame in the runner's encoding */
+    PM_LIST(pm_sam2_cached) others;
+    uint64_t uses;
+} pm_sam2_cache;
+
+void pm_sam2_cache_free(pm_sam2_cache *cache);
+bool pm_sam2_cache_has(const pm_sam2_cache *cache, int64_t number);
+/* Makes a frame the runner's encoding: as pm_sam2_encode_frame does or, if `frame` is NULL, from the cache. */
+pumice_status pm_sam2_cache_bring(pm_sam2_cache *cache, pm_sam2_runner *runner, int64_t number,
+                                  const pm_sam2_frame *frame, pumice_error *err);
