@@ -74,6 +74,8 @@ void pm_check_batches(pm_trial *t, uint32_t batches, uint32_t rows, uint32_t out
     pm_graph *graph = pm_trial_begin(t, "%u batches of %u x %u with %u rows", batches, rows, columns, outputs);
     pm_value x = pm_trial_input(t, (pm_rows){batches * rows}, columns);
     pm_value weights = pm_trial_input(t, (pm_rows){batches * outputs}, columns);
+    /* Sums of order 1, as the comparison assumes: a row of one sum has no peak to scale the tolerance by. */
+    pm_trial_scale(t, weights, 0, (size_t)batches * outputs * columns, 2 / sqrtf((float)columns));
     pm_trial_output(t, pm_graph_batched_matmul(graph, x, weights, batches));
     /* The same input in one batch, for which it is prepared differently. */
     pm_trial_output(t, pm_graph_batched_matmul(graph, x, weights, 1));

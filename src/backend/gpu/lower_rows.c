@@ -148,10 +148,7 @@ pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_
         return PUMICE_OK;
     places->narrowed_batches = matmul->batches;
 
-    /* The last workgroup of a product reads a whole group of rows, however few it keeps. */
-    uint64_t batch_rows = node->rows.most / matmul->batches;
-    uint64_t rows = (matmul->batches - 1) * PM_ROUND_UP(batch_rows, lanes->tile) +
-                    PM_ROUND_UP(batch_rows, pm_largest_row_group(lanes));
+    uint64_t rows = matmul->batches * PM_ROUND_UP((uint64_t)node->rows.most / matmul->batches, lanes->tile);
     uint64_t columns = PM_ROUND_UP((uint64_t)node->columns, pm_sweep_columns(lanes));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * columns * sizeof(uint16_t), &places->narrowed, err));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * sizeof(float), &places->row_scales, err));

@@ -3,7 +3,6 @@
 #include "backend/gpu/formats.h"
 
 enum {
-    MOST_ROW_TILES = 8,
     /* Registers of weights that a lane loads at once. With more, too few subgroups fit a processor. */
     WORDS_AHEAD = 24,
     /* Workgroups that keep a large card busy. Smaller cards lose little by it. */
@@ -12,10 +11,6 @@ enum {
 
 uint32_t pm_sweep_columns(const pm_lanes *lanes) {
     return pm_lanes_shares(lanes) * PM_UNIT_COLUMNS;
-}
-
-uint32_t pm_largest_row_group(const pm_lanes *lanes) {
-    return MOST_ROW_TILES * lanes->tile;
 }
 
 /* The largest power of two up to `wanted` that a workgroup may have. */

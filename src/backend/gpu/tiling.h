@@ -44,8 +44,6 @@ typedef struct pm_flash_tiling {
 
 /* Columns that the lanes of a subgroup load at once; see weight_tiles.wgsl. */
 uint32_t pm_sweep_columns(const pm_lanes *lanes);
-/* Rows of the largest GEMM workgroup, which the others divide. */
-uint32_t pm_largest_row_group(const pm_lanes *lanes);
 
 pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns);
 pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);

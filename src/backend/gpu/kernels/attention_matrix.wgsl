@@ -146,21 +146,31 @@ fn load_queries(rows: array<u32, LINES>, head: u32, thread: u32) -> array<Left, 
     return queries;
 }
 
+// Drivers keep a matrix in registers only if every index into it is plain once its own function's loops are unrolled.
+alias Line = array<vec2f, VALUE_TILES * RUN / 2>;
+fn lines_of(all_sums: array<Sums, VALUE_TILES>) -> array<Line, LINES> {
+    var sums = all_sums;
+    var lines: array<Line, LINES>;
+    @unroll for (var tile = 0u; tile < VALUE_TILES; tile++) {
+        @unroll for (var element = 0u; element < LINES * RUN; element += 2) {
+            lines[element / RUN][(tile * RUN + element % RUN) / 2] = vec2f(sums[tile][element], sums[tile][element + 1]);
+        }
+    }
+    return lines;
+}
+
 // `place` counts heads of the result.
-fn store_line(state: ptr<function, Softmax>, line: u32, place: u32, thread: u32) {
-    let total = (*state).total[line];
+fn store_line(sums: Line, top: f32, total: f32, place: u32, thread: u32) {
     let scale = select(1 / total, 0, PARTS && total == 0);
     @unroll for (var i = 0u; i < VALUE_TILES * RUN; i += 2) {
-        let element = line * RUN + i % RUN;
         let column = column_in_head(i, thread);
         if VALUE_HEAD % TILE == 0 || column < VALUE_HEAD {
-            output_pairs[(place * VALUE_HEAD + column) / 2] =
-                vec2f((*state).sums[i / RUN][element], (*state).sums[i / RUN][element + 1]) * scale;
+            output_pairs[(place * VALUE_HEAD + column) / 2] = sums[i / 2] * scale;
         }
     }
     if PARTS {
         if share_of(thread) == 0 {
-            log_totals[place] = (*state).top[line] + log2(max(total, 1));
+            log_totals[place] = top + log2(max(total, 1));
         }
     }
 }
@@ -210,9 +220,11 @@ fn run(group: vec3u, thread: u32) {
     @unroll for (var line = 0u; line < LINES; line++) {
         state.total[line] = line_sum(state.total[line]);
     }
+    let lines = lines_of(state.sums);
     @unroll for (var line = 0u; line < LINES; line++) {
         if first_row + line * LINE_SPAN < row_total {
-            store_line(&state, line, (part * launch.limit + query_row(rows[line])) * HEADS + head, thread);
+            let place = (part * launch.limit + query_row(rows[line])) * HEADS + head;
+            store_line(lines[line], state.top[line], state.total[line], place, thread);
         }
     }
 }

@@ -30,11 +30,11 @@ struct Fetched {
 
 fn fetch(group: vec3u, thread: u32, sweep: u32, half: u32) -> Fetched {
     var fetched: Fetched;
-    let first_row_tile = group.x * ROW_TILES + select(0, batch * ((launch.most_rows + TILE - 1) / TILE), BATCHED);
+    let row_tiles = (launch.most_rows + TILE - 1) / TILE;
     let first_chunk = min(sweep, SWEEPS - 1) * 4 + half * 2;
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
         let index = i * SLICE_THREADS + thread % SLICE_THREADS;
-        let row_tile = first_row_tile + index / (2 * CHUNK);
+        let row_tile = min(group.x * ROW_TILES + index / (2 * CHUNK), row_tiles - 1) + select(0, batch * row_tiles, BATCHED);
         fetched.inputs[i] = narrowed[(row_tile * (SWEEPS * 4) + first_chunk) * CHUNK + index % (2 * CHUNK)];
     }
     let first_tile = (group.y * ACROSS + thread / SUBGROUP_SIZE % ACROSS) * TILES;
