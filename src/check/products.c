@@ -62,7 +62,9 @@ static void check_around_tile(pm_trial *t, uint32_t rows, uint32_t outputs) {
 
 static void gpu_tile_edges(pm_trial *t) {
     check_around_tile(t, 64, 64);
-    uint32_t tile = pm_matrix_tile(t);
+    uint32_t tile = pm_lanes_of(t)->tile;
+    if (pm_lanes_are_emulated(pm_lanes_of(t)) && !t->desc.thorough)
+        return;
     for (uint32_t i = 0; i < PM_GEMM_TILINGS && tile > 0; i++) {
         pm_gemm_tiling tiling = pm_gemm_tilings[i];
         t->actual.options.tiling = i + 1;
@@ -240,18 +242,42 @@ static void check_published_q4tp(pm_trial *t, pm_product_case shape) {
     end_within_share(t, p, shape, 9e-5);
 }
 
+static void check_published_cases(pm_trial *t) {
+    check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 48, 0, 256, 512});
+    check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 132, 0, 320, 256});
+}
+
+static void check_q4tp(pm_trial *t, pm_product_case shape) {
+    end_within_share(t, begin_product(t, "product", shape), shape, 1.5e-3);
+}
+
 static void q4tp_bounds(pm_trial *t) {
     PM_EACH(precision, t->actual.options.precision, PUMICE_PRECISION_F32) {
         t->actual.options.precision = (pumice_precision)*precision;
-        check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 48, 0, 256, 512});
-        check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 132, 0, 320, 256});
+        check_published_cases(t);
         PM_SWEEP(t, 2, columns, 32, 288, 96, 224, 256, 2304)
             PM_EACH(rows, 1, 5, 63, 64, 65)
-                PM_EACH(outputs, 1, 15, 16, 17, 65) {
-                    pm_product_case shape = {PM_TYPE_Q4TP, *rows, *rows > 1 ? 65 : 0, *outputs, *columns};
-                    end_within_share(t, begin_product(t, "product", shape), shape, 1.5e-3);
-                }
+                PM_EACH(outputs, 1, 15, 16, 17, 65)
+                    check_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, *rows, *rows > 1 ? 65 : 0, *outputs, *columns});
     }
+}
+
+/* The other suites reach emulated matrix units only where they ask for a tiling. Each kernel takes seconds to compile.
+ */
+static void emulated_matrix_units(pm_trial *t) {
+    if (!pm_lanes_are_emulated(pm_lanes_of(t)))
+        return;
+    t->actual.options.tiling = PM_GEMM_TILINGS;
+    check_published_cases(t);
+    if (!t->desc.thorough)
+        return;
+    PM_EACH(over, 0, 1, 2)
+        check_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 7 + *over, 0, 31 + *over, 288});
+    check_epilogue(t, BATCHED | NORM | SCALE | BIAS | GELU | RESIDUAL, 9, 17);
+    every_type(t);
+    beyond_f16(t);
+    pm_check_layer(t, PM_TYPE_Q4_0, (pm_attention_case){PM_TYPE_F16, 9, 10, 30, 3, 1, 64}, PM_PAIR_HALVES, 160,
+                   PM_LAYER_TOLERANCE);
 }
 
 /* The rest is for the CPU's kernels that narrow activations to integers. */
@@ -355,6 +381,7 @@ const pm_suite pm_product_suites[] = {
     {"products with large sums", PM_ON_BOTH, large_sums},
     {"products beyond f16", PM_ON_BOTH, beyond_f16},
     {"products with q4tp", PM_ON_BOTH, q4tp_bounds},
+    {"products on emulated matrix units", PM_ON_GPU, emulated_matrix_units},
     {"products with narrowed activations", PM_ON_CPU, narrowing},
     {"products with a damaged row", PM_ON_CPU, damaged_row},
     {"products that share an input", PM_ON_CPU | PM_ON_GPU_IF_THOROUGH, shared_input},

@@ -40,13 +40,14 @@ static inline float pm_f32_tolerance(const pm_trial *t) {
     return pm_on_cpu(t) ? 1e-5F : 2e-5F;
 }
 
-/* The side of the matrix units' tiles, or 0 where the kernels do not use them. */
-static inline uint32_t pm_matrix_tile(const pm_trial *t) {
-    return pm_on_cpu(t) ? 0 : ((const pm_gpu_backend *)t->actual.backend)->lanes.tile;
+/* Only on a GPU. */
+static inline const pm_lanes *pm_lanes_of(const pm_trial *t) {
+    return &((const pm_gpu_backend *)t->actual.backend)->lanes;
 }
 
 static inline bool pm_narrows_to_f16(const pm_trial *t) {
-    return pm_matrix_tile(t) > 0 && t->actual.options.precision == PUMICE_PRECISION_DEFAULT;
+    return !pm_on_cpu(t) && pm_lanes_take_gemm(pm_lanes_of(t), t->actual.options.tiling) &&
+           t->actual.options.precision == PUMICE_PRECISION_DEFAULT;
 }
 
 /* Operands rounded to f16 are off by up to 2^-11 each. */

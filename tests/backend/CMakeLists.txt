@@ -1,6 +1,9 @@
 pumice_test(cpu_backend SOURCES cpu_backend.c USES pumice_check)
 pumice_test(cpu_reference SOURCES cpu_reference.c USES pumice_check)
 pumice_test(cpu_kernels SOURCES cpu_kernels.c USES pumice_check)
+pumice_test(check_faults SOURCES check_faults.c USES test_faults pumice_check)
+add_test(NAME check_command COMMAND pumice check --device cpu --only rope)
+set_tests_properties(check_command PROPERTIES PASS_REGULAR_EXPRESSION "ok +rope" FAIL_REGULAR_EXPRESSION FAILED)
 
 pumice_test(gpu_lanes SOURCES gpu_lanes.c USES pumice_backend_gpu)
 pumice_gpu_test(gpu_ops SOURCES gpu_ops.c USES pumice_check)

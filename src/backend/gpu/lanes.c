@@ -32,7 +32,7 @@ pm_lanes pm_lanes_fit(uint32_t tile, uint32_t subgroup_size, pm_lane_elements *h
     for (; elements < PM_MOST_LANE_ELEMENTS && held[0][elements] != UINT32_MAX; elements++)
         if (held[0][elements] < tile)
             map.run_columns[map.run++] = held[0][elements];
-    if (map.run < 2 || tile % map.run != 0 || elements % map.run != 0 || tile % (elements / map.run) != 0)
+    if (map.run == 0 || tile % map.run != 0 || elements % map.run != 0 || tile % (elements / map.run) != 0)
         return (pm_lanes){0};
     map.line_span = tile / (elements / map.run);
     for (uint32_t lane = subgroup_size / 2; lane > 0; lane /= 2) {

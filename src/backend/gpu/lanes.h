@@ -30,5 +30,15 @@ static inline uint32_t pm_lanes_shares(const pm_lanes *lanes) {
     return lanes->tile / lanes->run;
 }
 
+/* Matrix units that a driver emulates, as lavapipe does, are slower than the plain kernels. They serve only to check
+ * the GEMM, when a tiling is asked for. */
+static inline bool pm_lanes_are_emulated(const pm_lanes *lanes) {
+    return lanes->run == 1;
+}
+
+static inline bool pm_lanes_take_gemm(const pm_lanes *lanes, uint32_t tiling) {
+    return lanes->operands_fit && (tiling > 0 || !pm_lanes_are_emulated(lanes));
+}
+
 /* Adds tiles.wgsl and its constants. */
 void pm_recipe_lanes(pm_recipe *recipe, const pm_lanes *lanes);

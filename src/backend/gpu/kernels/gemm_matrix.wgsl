@@ -47,34 +47,48 @@ fn fetch(group: vec3u, thread: u32, sweep: u32, half: u32) -> Fetched {
 fn input_tile(stage: u32, row_tile: u32, step: u32, thread: u32) -> Right {
     let own = stage + row_tile * 2 * CHUNK + first_line_of(thread) * SHARES + share_of(thread);
     var tile = Right();
-    @unroll for (var element = 0u; element < LINES * RUN; element += 2) {
+    @unroll for (var element = 0u; element < LINES * RUN; element += AT_ONCE) {
         let column = step * RUN + element % RUN;
         let chunk = staged[own + column / 8 * CHUNK + element / RUN * LINE_SPAN * SHARES];
         let pair = bitcast<vec2<f16>>(chunk[column % 8 / 2]);
-        tile[element] = pair.x;
-        tile[element + 1] = pair.y;
+        @unroll for (var i = 0u; i < AT_ONCE; i++) {
+            tile[element + i] = pair[column % 2 + i];
+        }
     }
     return tile;
 }
 
+// Steps that read the same chunk go together. A driver that gives a lane one element of each line emulates the matrix
+// units, and would take minutes to compile the steps unrolled.
+const STEPS = 16 / RUN;
+const TOGETHER = select(max(8 / RUN, 1), 1, RUN == 1);
+
+fn multiply_steps(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32, first: u32,
+                  thread: u32) {
+    var left: array<Left, TOGETHER * TILES>;
+    @unroll for (var i = 0u; i < TOGETHER * TILES; i++) {
+        left[i] = decode_tile(weights[i % TILES], half * STEPS + first + i / TILES);
+    }
+    @unroll for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
+        @unroll for (var step = 0u; step < TOGETHER; step++) {
+            let right = input_tile(stage, row_tile, first + step, thread);
+            @unroll for (var tile = 0u; tile < TILES; tile++) {
+                (*products)[row_tile][tile] =
+                    subgroupMatrixMultiplyAccumulate(left[step * TILES + tile], right, (*products)[row_tile][tile]);
+            }
+        }
+    }
+}
+
 fn multiply_stage(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32,
                   thread: u32) {
-    // Steps that read the same chunk go together.
-    const TOGETHER = max(8 / RUN, 1);
-    const STEPS = 16 / RUN;
-    @unroll for (var first = 0u; first < STEPS; first += TOGETHER) {
-        var left: array<Left, TOGETHER * TILES>;
-        @unroll for (var i = 0u; i < TOGETHER * TILES; i++) {
-            left[i] = decode_tile(weights[i % TILES], half * STEPS + first + i / TILES);
+    if RUN == 1 {
+        @no_unroll for (var first = 0u; first < STEPS; first++) {
+            multiply_steps(products, weights, stage, half, first, thread);
         }
-        @unroll for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
-            @unroll for (var step = 0u; step < TOGETHER; step++) {
-                let right = input_tile(stage, row_tile, first + step, thread);
-                @unroll for (var tile = 0u; tile < TILES; tile++) {
-                    (*products)[row_tile][tile] =
-                        subgroupMatrixMultiplyAccumulate(left[step * TILES + tile], right, (*products)[row_tile][tile]);
-                }
-            }
+    } else {
+        @unroll for (var first = 0u; first < STEPS; first += TOGETHER) {
+            multiply_steps(products, weights, stage, half, first, thread);
         }
     }
 }

@@ -8,6 +8,8 @@ alias Sums = subgroup_matrix_result<f32, TILE, TILE>;
 const LINES = TILE / LINE_SPAN; // that one lane holds
 const SHARES = TILE / RUN;      // that one line is dealt into
 
+const AT_ONCE = min(RUN, 2u); // neighbours in a line that a lane fills together
+
 fn first_line_of(thread: u32) -> u32 {
     return thread / LINE_LANES % LINE_SPAN;
 }

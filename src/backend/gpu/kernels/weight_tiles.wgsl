@@ -18,10 +18,12 @@ fn load_tile(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits
 
 fn decode_tile(units: TileUnits, step: u32) -> Left {
     var tile = Left();
-    @unroll for (var element = 0u; element < LINES * RUN; element += 2) {
-        let pair = unit_pair_f16(units[element / RUN], (step * RUN + element % RUN) / 2);
-        tile[element] = pair.x;
-        tile[element + 1] = pair.y;
+    @unroll for (var element = 0u; element < LINES * RUN; element += AT_ONCE) {
+        let weight = step * RUN + element % RUN;
+        let pair = unit_pair_f16(units[element / RUN], weight / 2);
+        @unroll for (var i = 0u; i < AT_ONCE; i++) {
+            tile[element + i] = pair[weight % 2 + i];
+        }
     }
     return tile;
 }

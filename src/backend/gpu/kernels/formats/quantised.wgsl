@@ -117,9 +117,9 @@ fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
     return codes * scale.x;
 }
 
-// Rounds once, where a scale in f16 would round twice: 4-bit codes times the scale's top 8 bits are exact.
+// Rounds once, where a scale in f16 would round twice: 4-bit codes times a scale of 8 bits are exact.
 @exact fn times_split_scale(codes: vec2<f16>, scale: f32) -> vec2<f16> {
-    let high = bitcast<f32>(bitcast<u32>(scale) & 0xffff0000);
+    let high = bitcast<f32>((bitcast<u32>(scale) + 0x8000) & 0xffff0000);
     return fma(codes, vec2(f16(high)), codes * f16(scale - high));
 }
 
