@@ -47,7 +47,7 @@ typedef wgsl_constant *wgsl_fold(wgsl_compiler *compiler, wgsl_position at, wgsl
  * A signature has a letter for the result and then one for each parameter:
  *
  *     T  a type of one of `shapes` over one of `kinds`      S  its scalar
- *     B, I, U, H  its shape over bool, i32, u32, f16        A  a pointer to an atomic T
+ *     B, I, U, L, H  it over bool, i32, u32, u64, f16       A  a pointer to an atomic T
  *     P  T transposed                                       M, F, X  the result of modf, frexp, an exchange
  *     b, i, u  bool, i32, u32       x  i32 or u32       q  vec4<u32>       v  nothing
  *

@@ -17,6 +17,8 @@ const wgsl_type *pm_check_letter(wgsl_checker *checker, char letter, const wgsl_
         return pm_wgsl_with_kind(compiler, type, type->holds & ABSTRACT_KINDS ? TYPE_ABSTRACT_INT : TYPE_I32);
     case 'U':
         return pm_wgsl_with_kind(compiler, type, TYPE_U32);
+    case 'L':
+        return pm_wgsl_with_kind(compiler, type, TYPE_U64);
     case 'H':
         return pm_wgsl_with_kind(compiler, type, TYPE_F16);
     case 'P':
@@ -170,6 +172,10 @@ static void check_overloaded(wgsl_checker *checker, wgsl_expression *call, const
         expand_formula(checker, call, type);
         call->value = known ? call->right->value : NULL;
     }
+    if (known && !call->value) { /* it unpacks an infinity */
+        call->right = NULL;
+        call->stage = STAGE_RUNTIME;
+    }
     if (builtin->form == FORM_BARRIER && builtin->memory == SEMANTICS_UNIFORM_MEMORY)
         checker->program->calls_storage_barrier = true;
 }
@@ -195,6 +201,9 @@ static void check_bitcast(wgsl_checker *checker, wgsl_expression *call) {
         CHECK_FAIL(checker, call, "bitcast cannot turn %s into %s", TYPE_NAME(checker, from), TYPE_NAME(checker, to));
     if (operand->value)
         call->value = pm_wgsl_bitcast(checker->compiler, call->position, operand->value, to);
+    /* No constant is infinite, but wgpu's users write infinities this way, so they are left to run time. */
+    if (operand->value && !call->value)
+        call->stage = STAGE_RUNTIME;
 }
 
 static void check_pointer_builtin(wgsl_checker *checker, wgsl_expression *call) {

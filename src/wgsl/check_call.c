@@ -145,7 +145,7 @@ static void check_constructor(wgsl_checker *checker, wgsl_expression *call, cons
         check_vector(checker, call);
     } else if (type->kind == TYPE_SUBGROUP_MATRIX) {
         pm_check_argument_count(checker, call, 1);
-        pm_check_convert(checker, call->arguments.items[0], pm_wgsl_lane_type(compiler, type));
+        pm_check_convert(checker, call->arguments.items[0], pm_wgsl_widened(compiler, type->element));
         call->stage = STAGE_RUNTIME;
     } else if (wgsl_is(type, SCALAR_KINDS)) {
         pm_check_no_overload(checker, call);

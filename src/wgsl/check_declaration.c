@@ -8,9 +8,9 @@ enum { NO_ID = 65536 };
 
 static void check_attribute_arity(wgsl_checker *checker, const wgsl_attribute *attribute) {
     size_t least = 1, most = 1;
-    if (pm_wgsl_listed("compute must_use exact coherent unroll no_unroll invariant", attribute->name))
+    if (pm_wgsl_listed("compute must_use exact coherent unroll no_unroll invariant diagnostic", attribute->name))
         least = most = 0;
-    else if (pm_wgsl_listed("diagnostic interpolate", attribute->name))
+    else if (!strcmp(attribute->name, "interpolate"))
         most = 2;
     else if (!strcmp(attribute->name, "workgroup_size"))
         most = 3;
@@ -150,6 +150,7 @@ static void check_signature(wgsl_checker *checker, wgsl_symbol *function) {
         if (parameter->type->kind != TYPE_POINTER && !pm_wgsl_constructible(parameter->type))
             CHECK_FAIL(checker, parameter, "%s cannot be passed by value", TYPE_NAME(checker, parameter->type));
     }
+    pm_check_attributes(checker, function->result_attributes, "");
     if (function->written_type) {
         function->type = pm_check_type(checker, function->written_type);
         if (!pm_wgsl_constructible(function->type))
@@ -224,12 +225,17 @@ static wgsl_symbol *look_up_in_formula(wgsl_checker *checker, const wgsl_express
     return alias;
 }
 
+wgsl_symbol *pm_check_visible(const wgsl_checker *checker, const wgsl_name *name) {
+    wgsl_symbol *symbol = name->symbol;
+    while (symbol && !symbol->global && !checker->function)
+        symbol = symbol->shadowed;
+    return symbol;
+}
+
 wgsl_symbol *pm_check_lookup(wgsl_checker *checker, const wgsl_expression *name) {
     if (checker->formula)
         return look_up_in_formula(checker, name);
-    wgsl_symbol *symbol = name->name->symbol;
-    while (symbol && !symbol->global && !checker->function)
-        symbol = symbol->shadowed;
+    wgsl_symbol *symbol = pm_check_visible(checker, name->name);
     if (!symbol)
         return pm_check_predeclared(checker, name);
     if (name->arguments.count)

@@ -226,7 +226,9 @@ static void check_known_index(wgsl_checker *checker, wgsl_expression *access, co
         index = 0;
         access->right->value = pm_wgsl_zero(checker->compiler, access->right->type);
     }
-    if (access->left->value)
+    if (access->left->value && whole->kind == TYPE_SUBGROUP_MATRIX)
+        access->value = pm_wgsl_zero(checker->compiler, access->type); /* the only constant matrix is zero */
+    else if (access->left->value)
         access->value = pm_wgsl_part(checker->compiler, access->left->value, (uint32_t)index);
 }
 
@@ -241,7 +243,7 @@ static void check_index(wgsl_checker *checker, wgsl_expression *access) {
     const wgsl_type *whole = reach_through(checker, access, base);
     if (!wgsl_is(whole, KIND(TYPE_VECTOR) | KIND(TYPE_MATRIX) | KIND(TYPE_ARRAY) | KIND(TYPE_SUBGROUP_MATRIX)))
         CHECK_FAIL(checker, access, "%s cannot be indexed", TYPE_NAME(checker, whole));
-    access->type = whole->kind == TYPE_SUBGROUP_MATRIX ? pm_wgsl_lane_type(checker->compiler, whole) : whole->element;
+    access->type = pm_wgsl_widened(checker->compiler, whole->element);
     access->stage = PM_MAX(base->stage, index->stage);
     if (index->value)
         check_known_index(checker, access, whole);

@@ -100,8 +100,15 @@ const char *pm_check_word(wgsl_checker *checker, const wgsl_expression *expressi
     return expression->name->text;
 }
 
+static const char *check_enumerant(wgsl_checker *checker, const wgsl_expression *expression) {
+    const char *word = pm_check_word(checker, expression);
+    if (pm_check_visible(checker, expression->name))
+        CHECK_FAIL(checker, expression, "a declaration named '%s' hides the meaning that is needed here", word);
+    return word;
+}
+
 wgsl_type pm_check_space(wgsl_checker *checker, const wgsl_expression *space, const wgsl_expression *access) {
-    const char *word = pm_check_word(checker, space);
+    const char *word = check_enumerant(checker, space);
     wgsl_type pointer = {.kind = TYPE_POINTER, .space = SPACE_FUNCTION};
     while (pointer.space < SPACE_IMMEDIATE && strcmp(word, pm_wgsl_space_name(pointer.space)) != 0)
         pointer.space++;
@@ -112,7 +119,7 @@ wgsl_type pm_check_space(wgsl_checker *checker, const wgsl_expression *space, co
         return pointer;
     if (pointer.space != SPACE_STORAGE)
         CHECK_FAIL(checker, access, "only storage takes an access mode");
-    if (!pm_wgsl_listed("read read_write", pm_check_word(checker, access)))
+    if (!pm_wgsl_listed("read read_write", check_enumerant(checker, access)))
         CHECK_FAIL(checker, access, "a buffer's access mode is read or read_write");
     pointer.writable = !strcmp(access->name->text, "read_write");
     return pointer;
@@ -207,7 +214,7 @@ static const wgsl_type *check_subgroup_matrix(wgsl_checker *checker, wgsl_expres
 const wgsl_type *pm_check_matrix_element(wgsl_checker *checker, wgsl_expression *written) {
     for (wgsl_kind kind = TYPE_I8; kind <= TYPE_U8 && written->kind == EXPRESSION_NAME; kind++) {
         const wgsl_type *byte = pm_wgsl_scalar(checker->compiler, kind);
-        if (!written->name->symbol && !strcmp(pm_check_word(checker, written), byte->name))
+        if (!pm_check_visible(checker, written->name) && !strcmp(pm_check_word(checker, written), byte->name))
             return byte;
     }
     const wgsl_type *type = pm_check_type(checker, written);
@@ -258,6 +265,7 @@ static void check_member(wgsl_checker *checker, wgsl_type *owner, wgsl_symbol *m
         CHECK_FAIL(checker, member, "a struct cannot hold %s", TYPE_NAME(checker, type));
     if (type->holds & HOLDS_RUNTIME_ARRAY && (!last || type->kind != TYPE_ARRAY))
         CHECK_FAIL(checker, member, "a run-time array must be the last member of the outermost struct");
+    pm_check_attribute_number(checker, member, "location", 0, 0);
     uint32_t size = pm_check_attribute_number(checker, member, "size", type->size, 0);
     uint32_t alignment = pm_check_attribute_number(checker, member, "align", type->alignment, 0);
     if (size && type->holds & HOLDS_RUNTIME_ARRAY)

@@ -39,6 +39,8 @@ typedef struct wgsl_checker {
 
 /* check_declaration.c */
 void pm_check_declaration(wgsl_checker *checker, wgsl_symbol *symbol);
+/* The program's own declaration of the name that is in scope, or NULL. */
+wgsl_symbol *pm_check_visible(const wgsl_checker *checker, const wgsl_name *name);
 /* The resolved symbol that a name expression means. */
 wgsl_symbol *pm_check_lookup(wgsl_checker *checker, const wgsl_expression *name);
 /* `allowed` lists names, with a space between them. */

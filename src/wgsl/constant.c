@@ -110,6 +110,8 @@ wgsl_constant *pm_wgsl_bitcast(wgsl_compiler *compiler, wgsl_position at, wgsl_c
             scalar.f = pm_f16_to_f32((uint16_t)scalar.u);
         if (to->kind == TYPE_F32)
             scalar.f = (single){.bits = (uint32_t)scalar.u}.value;
+        if (wgsl_is(to, FLOAT_KINDS) && !isfinite(scalar.f))
+            return NULL;
         wgsl_constant *part = pm_wgsl_scalar_constant(compiler, at, to, scalar);
         if (type == to)
             return part;

@@ -34,6 +34,7 @@ uint64_t pm_wgsl_bits(const wgsl_constant *scalar);
 
 /* `type` has the value's shape. */
 wgsl_constant *pm_wgsl_convert(wgsl_compiler *compiler, wgsl_position at, wgsl_constant *value, const wgsl_type *type);
+/* NULL if the bits are those of an infinity or a NaN. */
 wgsl_constant *pm_wgsl_bitcast(wgsl_compiler *compiler, wgsl_position at, wgsl_constant *value, const wgsl_type *type);
 /* The largest float of type `from` that an integer of type `to` can hold, and the smallest. */
 double pm_wgsl_conversion_ceiling(const wgsl_type *from, const wgsl_type *to);

@@ -10,12 +10,26 @@ static wgsl_place place_of(uint32_t variable, const wgsl_type *type, wgsl_space 
     return (wgsl_place){.variable = variable, .variable_type = type, .type = type, .space = space};
 }
 
+void pm_emit_check_room(wgsl_emitter *emitter, uint64_t bytes) {
+    if (bytes > (uint64_t)WGSL_INVOCATION_KIBIBYTES << 10)
+        pm_wgsl_refuse(emitter->compiler, emitter->position,
+                       "an invocation would hold %llu bytes, past the limit of %d KiB; use a buffer in place",
+                       (unsigned long long)bytes, WGSL_INVOCATION_KIBIBYTES);
+}
+
+static void count_variable(wgsl_emitter *emitter, const wgsl_type *type) {
+    emitter->variable_bytes += wgsl_is(type, KIND(TYPE_ARRAY) | KIND(TYPE_STRUCT)) ? type->size : 0;
+    pm_emit_check_room(emitter, emitter->variable_bytes);
+}
+
 wgsl_place pm_emit_local(wgsl_emitter *emitter, const wgsl_type *type, uint32_t value) {
+    count_variable(emitter, type);
     uint32_t pointer = pm_emit_pointer_type(emitter, pm_emit_type(emitter, type), SPACE_FUNCTION);
     uint32_t variable =
         pm_spirv_define(&emitter->builder, SECTION_FUNCTIONS, OP_VARIABLE, pointer, WORDS(CLASS_FUNCTION));
-    EMIT(emitter, OP_STORE, variable, value);
-    return place_of(variable, type, SPACE_FUNCTION);
+    wgsl_place place = place_of(variable, type, SPACE_FUNCTION);
+    pm_emit_store(emitter, &place, value);
+    return place;
 }
 
 static uint32_t declare_global(wgsl_emitter *emitter, uint32_t type, wgsl_space space, uint32_t initializer) {
@@ -41,6 +55,8 @@ wgsl_place pm_emit_global(wgsl_emitter *emitter, wgsl_symbol *variable) {
     if (variable->initializer && !variable->initializer->value)
         pm_emit_unset_override(emitter, variable->initializer);
     if (space == SPACE_PRIVATE)
+        count_variable(emitter, type);
+    if (space == SPACE_PRIVATE && !pm_emit_zeroed_by_main(variable))
         initializer =
             variable->initializer ? pm_emit_value(emitter, variable->initializer) : pm_emit_zero(emitter, type);
     wgsl_place place = place_of(declare_global(emitter, outermost, space, initializer), type, space);
@@ -55,6 +71,7 @@ wgsl_place pm_emit_global(wgsl_emitter *emitter, wgsl_symbol *variable) {
 /* A constant that is indexed at run time. */
 static wgsl_place table_of(wgsl_emitter *emitter, wgsl_constant *value) {
     if (!value->table) {
+        count_variable(emitter, value->type);
         uint32_t content = pm_emit_constant(emitter, value);
         value->table = declare_global(emitter, pm_emit_type(emitter, value->type), SPACE_PRIVATE, content);
     }
@@ -176,31 +193,29 @@ size_t pm_emit_memory_operands(wgsl_emitter *emitter, const wgsl_place *place, b
     return 2;
 }
 
-/* The 8-bit elements of subgroup matrices are read and written as 32-bit values. */
-static const wgsl_type *widened(wgsl_emitter *emitter, const wgsl_type *type) {
-    return SCALAR(emitter, type->kind == TYPE_I8 ? TYPE_I32 : TYPE_U32);
-}
-
 uint32_t pm_emit_load(wgsl_emitter *emitter, const wgsl_place *place) {
     const wgsl_type *type = place->type;
+    pm_emit_check_room(emitter, type->size);
     uint32_t words[3] = {pm_emit_pointer(emitter, place, true, false)};
     size_t count = 1 + pm_emit_memory_operands(emitter, place, false, words + 1);
     uint32_t stored_type = pm_emit_stored_type(emitter, type, place->space);
     uint32_t value = pm_spirv_define(&emitter->builder, SECTION_BODY, OP_LOAD, stored_type, words, count);
     if (stored_type != pm_emit_type(emitter, type))
         value = COMPUTE(emitter, OP_COPY_LOGICAL, type, value);
-    if (wgsl_is(type, BYTE_KINDS))
-        return pm_emit_convert(emitter, value, type, widened(emitter, type));
+    value = pm_emit_convert(emitter, value, type, pm_wgsl_widened(emitter->compiler, type));
     return place->guard ? COMPUTE(emitter, OP_SELECT, type, place->guard, value, pm_emit_zero(emitter, type)) : value;
 }
 
 void pm_emit_store(wgsl_emitter *emitter, const wgsl_place *place, uint32_t value) {
     const wgsl_type *type = place->type;
+    if (pm_emit_zeroed_in_loops(type) && value == pm_wgsl_zero(emitter->compiler, type)->id) {
+        pm_emit_zero_fill(emitter, *place, pm_emit_u32(emitter, 0), 1);
+        return;
+    }
     uint32_t stored_type = pm_emit_stored_type(emitter, type, place->space);
     if (stored_type != pm_emit_type(emitter, type))
         value = pm_spirv_define(&emitter->builder, SECTION_BODY, OP_COPY_LOGICAL, stored_type, WORDS(value));
-    if (wgsl_is(type, BYTE_KINDS))
-        value = pm_emit_convert(emitter, value, widened(emitter, type), type);
+    value = pm_emit_convert(emitter, value, pm_wgsl_widened(emitter->compiler, type), type);
     wgsl_branch branch = pm_emit_begin_if(emitter, place->guard);
     uint32_t words[4] = {pm_emit_pointer(emitter, place, false, true), value};
     size_t count = 2 + pm_emit_memory_operands(emitter, place, true, words + 2);

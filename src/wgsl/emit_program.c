@@ -33,75 +33,27 @@ static uint32_t emit_entry_argument(wgsl_emitter *emitter, const wgsl_symbol *pa
     return pm_emit_instruction(emitter, OP_COMPOSITE_CONSTRUCT, type, members, type->count);
 }
 
-/* The way from a workgroup variable down to the parts of one type that it holds, through every element of each array.
- */
-typedef struct route {
-    const struct route *outer;
-    const wgsl_type *type;
-    uint32_t member; /* that leads here, if the outer type is a struct */
-} route;
-
-/* The `number`th of the parts that the route leads to. */
-static wgsl_place follow_route(wgsl_emitter *emitter, wgsl_place variable, const route *last, uint32_t number) {
-    if (!last->outer)
-        return variable;
-    const wgsl_type *u32 = SCALAR(emitter, TYPE_U32), *whole = last->outer->type;
-    if (whole->kind == TYPE_STRUCT)
-        return pm_emit_member(emitter, follow_route(emitter, variable, last->outer, number), last->member);
-    uint32_t count = pm_emit_u32(emitter, whole->count);
-    wgsl_place array = follow_route(emitter, variable, last->outer, COMPUTE(emitter, OP_U_DIV, u32, number, count));
-    return pm_emit_step(emitter, array, last->type, (wgsl_step){COMPUTE(emitter, OP_U_MOD, u32, number, count)});
-}
-
-/* The invocations take turns over the `copies` parts that the route leads to. */
-static void zero_parts(wgsl_emitter *emitter, wgsl_place variable, const route *last, uint32_t copies,
-                       uint32_t invocations) {
-    const wgsl_type *u32 = SCALAR(emitter, TYPE_U32), *type = last->type;
-    if (type->kind == TYPE_ARRAY) {
-        zero_parts(emitter, variable, &(route){last, type->element}, copies * type->count, invocations);
-        return;
-    }
-    if (type->kind == TYPE_STRUCT) {
-        for (uint32_t i = 0; i < type->count; i++)
-            zero_parts(emitter, variable, &(route){last, type->members[i].type, i}, copies, invocations);
-        return;
-    }
-    wgsl_place counter =
-        pm_emit_local(emitter, u32, pm_emit_input(emitter, pm_wgsl_find_input("local_invocation_index")));
-    wgsl_cycle cycle = pm_emit_begin_loop(emitter, 0);
-    uint32_t number = pm_emit_load(emitter, &counter);
-    pm_emit_loop_test(
-        emitter, &cycle,
-        COMPUTE(emitter, OP_U_LESS_THAN, SCALAR(emitter, TYPE_BOOL), number, pm_emit_u32(emitter, copies)));
-    wgsl_place part = follow_route(emitter, variable, last, number);
-    pm_emit_store(emitter, &part, pm_emit_zero(emitter, type->kind == TYPE_ATOMIC ? type->element : type));
-    JUMP(emitter, OP_BRANCH, cycle.latch.label);
-    pm_spirv_label(&emitter->builder, cycle.latch.label);
-    pm_emit_store(emitter, &counter, COMPUTE(emitter, OP_I_ADD, u32, number, pm_emit_u32(emitter, invocations)));
-    JUMP(emitter, OP_BRANCH, cycle.header);
-    pm_spirv_label(&emitter->builder, cycle.exit.label);
-}
-
-static void zero_workgroup_memory(wgsl_emitter *emitter, const uint32_t size[3]) {
-    bool any = false;
+static void zero_globals(wgsl_emitter *emitter, const uint32_t size[3]) {
+    uint32_t index = 0;
     for (size_t i = 0; i < emitter->globals.count; i++) {
         const wgsl_symbol *variable = emitter->globals.items[i];
-        if (variable->space != SPACE_WORKGROUP || !variable->read)
+        if (pm_emit_zeroed_by_main(variable))
+            pm_emit_zero_fill(emitter, *variable->place, pm_emit_u32(emitter, 0), 1);
+        if (variable->space != SPACE_WORKGROUP || !variable->read || !emitter->checked)
             continue;
-        zero_parts(emitter, *variable->place, &(route){.type = variable->type}, 1, size[0] * size[1] * size[2]);
-        any = true;
+        index = pm_emit_input(emitter, pm_wgsl_find_input("local_invocation_index"));
+        pm_emit_zero_fill(emitter, *variable->place, index, size[0] * size[1] * size[2]);
     }
-    if (any)
+    if (index)
         pm_emit_barrier(emitter, SCOPE_WORKGROUP, SEMANTICS_WORKGROUP_MEMORY);
 }
 
-/* Comes last, when all workgroup variables are known, and calls the program's entry point. */
+/* Comes last, when all variables are known, and calls the program's entry point. */
 static uint32_t emit_main(wgsl_emitter *emitter, uint32_t entry, const uint32_t size[3]) {
     const wgsl_symbols *parameters = &emitter->program->entry->members;
     uint32_t id = pm_spirv_id(&emitter->builder), *words = WGSL_NEW(emitter->compiler, uint32_t, parameters->count + 1);
     pm_emit_begin_function(emitter, id, WORDS(pm_emit_type(emitter, NULL)), NULL);
-    if (emitter->checked)
-        zero_workgroup_memory(emitter, size);
+    zero_globals(emitter, size);
     words[0] = entry;
     for (size_t i = 0; i < parameters->count; i++)
         words[i + 1] = emit_entry_argument(emitter, parameters->items[i]);

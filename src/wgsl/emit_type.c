@@ -153,6 +153,7 @@ static uint32_t declare_constant(wgsl_emitter *emitter, wgsl_constant *value) {
         return pm_spirv_declare(builder, OP_CONSTANT, type_id, (uint32_t[]){(uint32_t)bits, (uint32_t)(bits >> 32)},
                                 type->size == 8 ? 2 : 1);
     }
+    pm_emit_check_room(emitter, type->size);
     uint32_t count = type->kind == TYPE_SUBGROUP_MATRIX ? 1 : type->count;
     if (!value->parts && count > SPELLED_ZERO_LIMIT)
         return pm_spirv_declare(builder, OP_CONSTANT_NULL, type_id, NO_WORDS);

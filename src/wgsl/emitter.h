@@ -56,6 +56,7 @@ typedef struct wgsl_emitter {
     spirv_words interface;
     PM_LIST(wgsl_input_variable) inputs;
     PM_LIST(wgsl_instance *) instances;
+    uint64_t variable_bytes; /* of the arrays and structs that each invocation holds */
     bool exact;
     wgsl_target *on_break, *on_continue;
 } wgsl_emitter;
@@ -86,6 +87,8 @@ uint32_t pm_emit_u32(wgsl_emitter *emitter, uint32_t value);
 uint32_t pm_emit_bool(wgsl_emitter *emitter, bool value);
 
 /* emit_memory.c */
+/* Refuses a value, or a sum of variables, that could overflow a driver's stack. */
+void pm_emit_check_room(wgsl_emitter *emitter, uint64_t bytes);
 /* A new variable of the open function that holds `value`. */
 wgsl_place pm_emit_local(wgsl_emitter *emitter, const wgsl_type *type, uint32_t value);
 wgsl_place pm_emit_global(wgsl_emitter *emitter, wgsl_symbol *variable);
@@ -106,6 +109,13 @@ uint32_t pm_emit_pointer(wgsl_emitter *emitter, const wgsl_place *place, bool re
 size_t pm_emit_memory_operands(wgsl_emitter *emitter, const wgsl_place *place, bool stores, uint32_t *operands);
 uint32_t pm_emit_load(wgsl_emitter *emitter, const wgsl_place *place);
 void pm_emit_store(wgsl_emitter *emitter, const wgsl_place *place, uint32_t value);
+
+/* emit_zeros.c */
+bool pm_emit_zeroed_in_loops(const wgsl_type *type);
+/* Whether a variable outside functions is too large to start from a constant zero. */
+bool pm_emit_zeroed_by_main(const wgsl_symbol *variable);
+/* `invocations` share the work, and `first` is the id of this one's number among them. */
+void pm_emit_zero_fill(wgsl_emitter *emitter, wgsl_place place, uint32_t first, uint32_t invocations);
 
 /* emit_statement.c */
 typedef struct wgsl_branch {

@@ -190,13 +190,29 @@ const wgsl_attribute *pm_wgsl_attribute(const wgsl_attribute *attributes, const 
     return attributes;
 }
 
+/* The compiler has no warnings to filter, so only the form counts. */
+static void skip_diagnostic_control(parser *p) {
+    expect(p, TOKEN_OPEN_PAREN);
+    const wgsl_token *severity = expect(p, TOKEN_NAME);
+    if (!pm_wgsl_listed("error warning info off", severity->name->text))
+        pm_wgsl_fail(p->compiler, severity->position, "a severity is error, warning, info or off");
+    expect(p, TOKEN_COMMA);
+    expect(p, TOKEN_NAME);
+    if (accept(p, TOKEN_DOT))
+        expect(p, TOKEN_NAME);
+    accept(p, TOKEN_COMMA);
+    expect(p, TOKEN_CLOSE_PAREN);
+}
+
 static wgsl_attribute *parse_attributes(parser *p) {
     wgsl_attribute *first = NULL, **link = &first;
     while (sees(p, TOKEN_AT)) {
         wgsl_attribute *attribute = WGSL_NEW(p->compiler, wgsl_attribute, 1);
         attribute->position = p->token++->position;
         attribute->name = expect(p, sees(p, TOKEN_DIAGNOSTIC) ? TOKEN_DIAGNOSTIC : TOKEN_NAME)->name->text;
-        if (accept(p, TOKEN_OPEN_PAREN))
+        if (p->token[-1].kind == TOKEN_DIAGNOSTIC)
+            skip_diagnostic_control(p);
+        else if (accept(p, TOKEN_OPEN_PAREN))
             parse_list(p, &attribute->arguments, TOKEN_CLOSE_PAREN);
         *link = attribute;
         link = &attribute->next;
@@ -468,7 +484,7 @@ static wgsl_symbol *parse_function(parser *p) {
     if (!accept(p, TOKEN_CLOSE_PAREN))
         parse_members(p, function, TOKEN_CLOSE_PAREN, WGSL_PARAMETER_LIMIT);
     if (accept(p, TOKEN_ARROW)) {
-        parse_attributes(p); /* only the results of graphics stages have any */
+        function->result_attributes = parse_attributes(p);
         function->written_type = parse_name(p);
     }
     function->body = parse_block(p);
@@ -517,9 +533,7 @@ static bool parse_directive(parser *p, wgsl_program *program) {
                          "packed_4x8_integer_dot_product unrestricted_pointer_parameters pointer_composite_access "
                          "readonly_and_readwrite_storage_textures subgroup_id immediate_address_space");
     } else if (accept(p, TOKEN_DIAGNOSTIC)) {
-        wgsl_expressions ignored = {0}; /* the compiler has no warnings to filter */
-        expect(p, TOKEN_OPEN_PAREN);
-        parse_list(p, &ignored, TOKEN_CLOSE_PAREN);
+        skip_diagnostic_control(p);
         expect(p, TOKEN_SEMICOLON);
     } else {
         return accept(p, TOKEN_SEMICOLON);

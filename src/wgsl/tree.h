@@ -111,7 +111,7 @@ struct wgsl_symbol {
     wgsl_position position;
     wgsl_name *name;
     bool global;
-    wgsl_attribute *attributes;
+    wgsl_attribute *attributes, *result_attributes;
     wgsl_expression *written_type, *initializer;
     wgsl_expressions qualifiers; /* var<these> */
     wgsl_symbols members;        /* or parameters */

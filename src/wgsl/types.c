@@ -149,10 +149,10 @@ const wgsl_type *pm_wgsl_with_kind(wgsl_compiler *compiler, const wgsl_type *typ
     return pm_wgsl_with_leaf(compiler, type, pm_wgsl_scalar(compiler, leaf));
 }
 
-const wgsl_type *pm_wgsl_lane_type(const wgsl_compiler *compiler, const wgsl_type *matrix) {
-    if (!wgsl_is(matrix->element, BYTE_KINDS))
-        return matrix->element;
-    return pm_wgsl_scalar(compiler, matrix->element->kind == TYPE_I8 ? TYPE_I32 : TYPE_U32);
+const wgsl_type *pm_wgsl_widened(const wgsl_compiler *compiler, const wgsl_type *element) {
+    if (!wgsl_is(element, BYTE_KINDS))
+        return element;
+    return pm_wgsl_scalar(compiler, element->kind == TYPE_I8 ? TYPE_I32 : TYPE_U32);
 }
 
 static uint32_t kinds_reached(const wgsl_type *scalar) {

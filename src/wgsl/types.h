@@ -125,7 +125,7 @@ const wgsl_type *pm_wgsl_leaf(const wgsl_type *type);
 const wgsl_type *pm_wgsl_with_leaf(wgsl_compiler *compiler, const wgsl_type *type, const wgsl_type *leaf);
 const wgsl_type *pm_wgsl_with_kind(wgsl_compiler *compiler, const wgsl_type *type, wgsl_kind leaf);
 /* What a subgroup matrix's elements are read and written as: 8-bit ones widen to 32. */
-const wgsl_type *pm_wgsl_lane_type(const wgsl_compiler *compiler, const wgsl_type *matrix);
+const wgsl_type *pm_wgsl_widened(const wgsl_compiler *compiler, const wgsl_type *element);
 
 /* Whether `from` becomes `to` by itself. */
 bool pm_wgsl_converts(wgsl_compiler *compiler, const wgsl_type *from, const wgsl_type *to);

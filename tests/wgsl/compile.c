@@ -1,8 +1,9 @@
-/* Compiles one file for a device with every feature, and prints what the compiler reports about the kernel:
+/* Compiles one file for a device with every feature, and prints the time taken and what the kernel uses:
  *
  *     test_wgsl_compile FILE.wgsl OUT.spv [--unchecked] [--entry NAME] [--features BITS] [NAME=VALUE]... */
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/system.h"
 #include "wgsl/wgsl.h"
 
 #include <stdio.h>
@@ -45,9 +46,12 @@ static pumice_status compile(pm_wgsl_options *options, const char *output, pumic
     PM_TRY(pm_file_map(options->name, &file, err));
     options->source = (pm_span){(const char *)file.bytes, file.size};
     pm_wgsl_module module;
+    double start = pm_seconds();
     pumice_status status = pm_wgsl_compile(options, &module, err);
+    double seconds = pm_seconds() - start;
     pm_file_unmap(&file);
     PM_TRY(status);
+    printf("%zu words in %.2f ms\n", module.word_count, seconds * 1e3);
     describe(&module);
     status = pm_file_replace(output, module.words, module.word_count * sizeof(uint32_t), err);
     pm_wgsl_module_free(&module);
