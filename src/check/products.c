@@ -63,8 +63,6 @@ static void check_around_tile(pm_trial *t, uint32_t rows, uint32_t outputs) {
 static void gpu_tile_edges(pm_trial *t) {
     check_around_tile(t, 64, 64);
     uint32_t tile = pm_lanes_of(t)->tile;
-    if (pm_lanes_are_emulated(pm_lanes_of(t)) && !t->desc.thorough)
-        return;
     for (uint32_t i = 0; i < PM_GEMM_TILINGS && tile > 0; i++) {
         pm_gemm_tiling tiling = pm_gemm_tilings[i];
         t->actual.options.tiling = i + 1;
@@ -264,24 +262,6 @@ static void q4tp_bounds(pm_trial *t) {
     }
 }
 
-/* The other suites reach emulated matrix units only where they ask for a tiling. Each kernel takes seconds to compile.
- */
-static void emulated_matrix_units(pm_trial *t) {
-    if (!pm_lanes_are_emulated(pm_lanes_of(t)))
-        return;
-    t->actual.options.tiling = PM_GEMM_TILINGS;
-    check_published_cases(t);
-    if (!t->desc.thorough)
-        return;
-    PM_EACH(over, 0, 1, 2)
-        check_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 7 + *over, 0, 31 + *over, 288});
-    check_epilogue(t, BATCHED | NORM | SCALE | BIAS | GELU | RESIDUAL, 9, 17);
-    every_type(t);
-    beyond_f16(t);
-    pm_check_layer(t, PM_TYPE_Q4_0, (pm_attention_case){PM_TYPE_F16, 9, 10, 30, 3, 1, 64}, PM_PAIR_HALVES, 160,
-                   PM_LAYER_TOLERANCE);
-}
-
 /* The rest is for the CPU's kernels that narrow activations to integers. */
 
 /* Gives each group of 32 its own size and only the values -size, 0 and size, which narrowing keeps. */
@@ -383,7 +363,6 @@ const pm_suite pm_product_suites[] = {
     {"products with large sums", PM_ON_BOTH, large_sums},
     {"products beyond f16", PM_ON_BOTH, beyond_f16},
     {"products with q4tp", PM_ON_BOTH, q4tp_bounds},
-    {"products on emulated matrix units", PM_ON_GPU, emulated_matrix_units},
     {"products with narrowed activations", PM_ON_CPU, narrowing},
     {"products with a damaged row", PM_ON_CPU, damaged_row},
     {"products that share an input", PM_ON_CPU | PM_ON_GPU_IF_THOROUGH, shared_input},

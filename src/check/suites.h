@@ -46,8 +46,7 @@ static inline const pm_lanes *pm_lanes_of(const pm_trial *t) {
 }
 
 static inline bool pm_narrows_to_f16(const pm_trial *t) {
-    return !pm_on_cpu(t) && pm_lanes_take_gemm(pm_lanes_of(t), t->actual.options.tiling) &&
-           t->actual.options.precision == PUMICE_PRECISION_DEFAULT;
+    return !pm_on_cpu(t) && pm_lanes_of(t)->operands_fit && t->actual.options.precision == PUMICE_PRECISION_DEFAULT;
 }
 
 /* Operands rounded to f16 are off by up to 2^-11 each. */

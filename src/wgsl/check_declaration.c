@@ -8,8 +8,10 @@ enum { NO_ID = 65536 };
 
 static void check_attribute_arity(wgsl_checker *checker, const wgsl_attribute *attribute) {
     size_t least = 1, most = 1;
-    if (pm_wgsl_listed("compute must_use exact coherent unroll no_unroll invariant diagnostic", attribute->name))
+    if (pm_wgsl_listed("compute must_use exact coherent no_unroll invariant diagnostic", attribute->name))
         least = most = 0;
+    else if (!strcmp(attribute->name, "unroll"))
+        least = 0;
     else if (!strcmp(attribute->name, "interpolate"))
         most = 2;
     else if (!strcmp(attribute->name, "workgroup_size"))

@@ -150,8 +150,13 @@ static exits check_loop_body(wgsl_checker *checker, wgsl_statement *statement, w
 }
 
 static exits check_loop(wgsl_checker *checker, wgsl_statement *statement) {
-    if (pm_wgsl_attribute(statement->attributes, "unroll") && pm_wgsl_attribute(statement->attributes, "no_unroll"))
+    const wgsl_attribute *unroll = pm_wgsl_attribute(statement->attributes, "unroll");
+    if (unroll && pm_wgsl_attribute(statement->attributes, "no_unroll"))
         CHECK_FAIL(checker, statement, "a loop takes @unroll or @no_unroll, not both");
+    if (unroll && unroll->arguments.count > 0) {
+        check_condition(checker, unroll->arguments.items[0]);
+        pm_check_stage(checker, unroll->arguments.items[0], STAGE_CONST);
+    }
     const char *break_error = checker->break_error;
     wgsl_loop loop = {.outer = checker->loop, .first_continue = WGSL_NOWHERE};
     checker->loop = &loop;

@@ -108,10 +108,16 @@ void pm_emit_loop_test(wgsl_emitter *emitter, const wgsl_cycle *cycle, uint32_t 
     pm_spirv_label(&emitter->builder, body);
 }
 
+static uint32_t loop_control(const wgsl_statement *statement) {
+    const wgsl_attribute *unroll = pm_wgsl_attribute(statement->attributes, "unroll");
+    if (unroll)
+        return unroll->arguments.count == 0 || unroll->arguments.items[0]->value->scalar.u ? LOOP_UNROLL
+                                                                                           : LOOP_DONT_UNROLL;
+    return pm_wgsl_attribute(statement->attributes, "no_unroll") ? LOOP_DONT_UNROLL : 0;
+}
+
 static void emit_loop(wgsl_emitter *emitter, const wgsl_statement *statement) {
-    uint32_t control = (pm_wgsl_attribute(statement->attributes, "unroll") ? LOOP_UNROLL : 0) |
-                       (pm_wgsl_attribute(statement->attributes, "no_unroll") ? LOOP_DONT_UNROLL : 0);
-    wgsl_cycle cycle = pm_emit_begin_loop(emitter, control);
+    wgsl_cycle cycle = pm_emit_begin_loop(emitter, loop_control(statement));
     wgsl_target *outer_break = emitter->on_break, *outer_continue = emitter->on_continue;
     emitter->on_break = &cycle.exit;
     emitter->on_continue = &cycle.latch;

@@ -45,24 +45,22 @@ static void results_of_their_own_leave_the_gemm(void) {
     CHECK(lanes.run == TILE && lanes.line_span == TILE && lanes.line_lanes == 1);
 }
 
-static void one_element_of_each_line_serves_only_for_checking(void) {
+static void one_element_of_each_line_fits_too(void) {
     static pm_lane_elements held[3 * 8];
     for (uint32_t i = 0; i < PM_COUNT(held); i++)
         for (uint32_t e = 0; e < PM_MOST_LANE_ELEMENTS; e++)
             held[i][e] = e < 8 ? e * 8 + i % 8 : UINT32_MAX;
     pm_lanes lanes = pm_lanes_fit(8, 8, held);
-    CHECK(pm_lanes_take_gemm(&lanes, 1) && !pm_lanes_take_gemm(&lanes, 0) && !lanes.results_fit);
+    CHECK(lanes.operands_fit && lanes.results_fit && lanes.run == 1 && lanes.line_span == 1);
 }
 
 static void other_maps_fit_nothing(void) {
     CHECK(!fit(quartered, doubled, quartered).operands_fit);
     CHECK(!fit(doubled, by_columns, by_columns).operands_fit);
-    pm_lanes lanes = fit(by_columns, by_columns, by_columns);
-    CHECK(!pm_lanes_take_gemm(&lanes, 0));
 }
 
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(one_map_for_all_tiles_fits_every_kernel),
-                     TEST(results_of_their_own_leave_the_gemm), TEST(one_element_of_each_line_serves_only_for_checking),
+                     TEST(results_of_their_own_leave_the_gemm), TEST(one_element_of_each_line_fits_too),
                      TEST(other_maps_fit_nothing));
 }

@@ -267,7 +267,8 @@ def test_loop_controls_and_exact_functions(pumice):
     body = """
         var n = 0u;
         @unroll for (var k = 0u; k < 4; k++) { n += k; }
-        @no_unroll while n < 9 { n++; }
+        @no_unroll while n < 8 { n++; }
+        @unroll(1 > 2) while n < 9 { n++; }
         @unroll loop { n *= 2; continuing { break if n > 20; } }
         put(n); put(u32(lost(f(1e9), f(3))));
     """

@@ -27,7 +27,7 @@ pumice_status pm_gpu_backend_create(pumice_device *device, pm_backend **backend,
     const pumice_device_info *info = pumice_device_get_info(device);
     /* Kernels count bytes in 32 bits. */
     *gpu = (pm_gpu_backend){
-        {&ops, PM_MIN(info->limits.binding_bytes, UINT32_MAX), pm_lanes_take_gemm(&lanes, 0)}, device, info, lanes};
+        {&ops, PM_MIN(info->limits.binding_bytes, UINT32_MAX), lanes.operands_fit}, device, info, lanes};
     *backend = &gpu->base;
     return PUMICE_OK;
 }

@@ -46,8 +46,8 @@ pm_lanes pm_lanes_fit(uint32_t tile, uint32_t subgroup_size, pm_lane_elements *h
     if (!follows(&map, subgroup_size, held) || !follows(&map, subgroup_size, held + (size_t)RIGHT * subgroup_size))
         return (pm_lanes){0};
     map.operands_fit = true;
-    map.results_fit = follows(&map, subgroup_size, held + (size_t)RESULT * subgroup_size) && map.line_span == 8 &&
-                      subgroup_size * elements == tile * tile && has_aligned_pairs(&map);
+    map.results_fit = follows(&map, subgroup_size, held + (size_t)RESULT * subgroup_size) && map.line_span <= 8 &&
+                      subgroup_size * elements == tile * tile && (map.run == 1 || has_aligned_pairs(&map));
     return map;
 }
 

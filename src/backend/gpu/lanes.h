@@ -13,7 +13,7 @@ enum { PM_MOST_LANE_ELEMENTS = 32 };
  *     column  share * share_columns + run_columns[e % run] */
 typedef struct pm_lanes {
     bool operands_fit; /* both operands follow the map; without this, nothing else is set */
-    bool results_fit;  /* results do too, no element is held twice, and a lane's columns come in aligned pairs */
+    bool results_fit;  /* results do too, no element is held twice, and longer runs are of aligned pairs */
     uint32_t tile;     /* the side of the square matrices in use */
     uint32_t run, line_span, line_lanes, share_lanes, share_columns;
     uint32_t run_columns[PM_MOST_LANE_ELEMENTS];
@@ -28,16 +28,6 @@ pumice_status pm_lanes_discover(pumice_device *device, pm_lanes *lanes, pumice_e
 
 static inline uint32_t pm_lanes_shares(const pm_lanes *lanes) {
     return lanes->tile / lanes->run;
-}
-
-/* Matrix units that a driver emulates, as lavapipe does, are slower than the plain kernels. They serve only to check
- * the GEMM, when a tiling is asked for. */
-static inline bool pm_lanes_are_emulated(const pm_lanes *lanes) {
-    return lanes->run == 1;
-}
-
-static inline bool pm_lanes_take_gemm(const pm_lanes *lanes, uint32_t tiling) {
-    return lanes->operands_fit && (tiling > 0 || !pm_lanes_are_emulated(lanes));
 }
 
 /* Adds tiles.wgsl and its constants. */

@@ -150,6 +150,5 @@ pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error
                    (!p.twin || p.twin->suits_f16);
     if (p.shape.rows == 1)
         return lower_matvec(s, &p, narrows && lanes->results_fit, err);
-    return narrows && pm_lanes_take_gemm(lanes, s->options.tiling) ? lower_matrix_gemm(s, &p, err)
-                                                                   : lower_plain_gemm(s, &p, err);
+    return narrows && lanes->operands_fit ? lower_matrix_gemm(s, &p, err) : lower_plain_gemm(s, &p, err);
 }

@@ -9,6 +9,7 @@
 @group(0) @binding(1) var<storage> values: array<vec4u>;
 @group(0) @binding(2) var<storage> query_pairs: array<vec2f>;
 @group(0) @binding(4) var<storage, read_write> output_pairs: array<vec2f>;
+@group(0) @binding(4) var<storage, read_write> output_floats: array<f32>;
 @group(0) @binding(5) var<storage, read_write> log_totals: array<f32>;
 
 const THREADS = SUBGROUPS * SUBGROUP_SIZE;
@@ -111,15 +112,15 @@ fn weigh(state: ptr<function, Softmax>, all_scores: array<Sums, KEY_TILES>, visi
 fn attend(state: ptr<function, Softmax>, queries: array<Left, HEAD_TILES>, side: u32, visible: array<i32, LINES>,
           thread: u32) {
     var scores: array<Sums, KEY_TILES>;
-    @unroll for (var depth = 0u; depth < HEAD_TILES; depth++) {
-        @unroll for (var tile = 0u; tile < KEY_TILES; tile++) {
+    @unroll(UNROLLS_PRODUCTS) for (var depth = 0u; depth < HEAD_TILES; depth++) {
+        @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < KEY_TILES; tile++) {
             let right = subgroupMatrixLoad<Right>(&staged, side + tile * TILE * PITCH + depth * (TILE / 8), true, PITCH);
             scores[tile] = subgroupMatrixMultiplyAccumulate(queries[depth], right, scores[tile]);
         }
     }
     let weights = weigh(state, scores, visible, thread);
-    @unroll for (var tile = 0u; tile < KEY_TILES; tile++) {
-        @unroll for (var depth = 0u; depth < VALUE_TILES; depth++) {
+    @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < KEY_TILES; tile++) {
+        @unroll(UNROLLS_PRODUCTS) for (var depth = 0u; depth < VALUE_TILES; depth++) {
             let at = side + tile * TILE * PITCH + KEY_OCTETS + depth * (TILE / 8);
             let right = subgroupMatrixLoad<Right>(&staged, at, false, PITCH);
             (*state).sums[depth] = subgroupMatrixMultiplyAccumulate(weights[tile], right, (*state).sums[depth]);
@@ -135,25 +136,26 @@ fn column_in_head(i: u32, thread: u32) -> u32 {
 fn load_queries(rows: array<u32, LINES>, head: u32, thread: u32) -> array<Left, HEAD_TILES> {
     var queries: array<Left, HEAD_TILES>;
     @unroll for (var line = 0u; line < LINES; line++) {
-        @unroll for (var i = 0u; i < HEAD_TILES * RUN; i += 2) {
+        @unroll for (var i = 0u; i < HEAD_TILES * RUN; i += AT_ONCE) {
             let column = column_in_head(i, thread);
             let pair = query_pairs[(query_row(rows[line]) * COLUMNS + head * HEAD + min(column, HEAD - 2)) / 2];
             let packed = select(0, pack_or_poison(pair * (launch.factor * LOG2_E)), HEAD % TILE == 0 || column < HEAD);
-            queries[i / RUN][line * RUN + i % RUN] = bitcast<vec2<f16>>(packed).x;
-            queries[i / RUN][line * RUN + i % RUN + 1] = bitcast<vec2<f16>>(packed).y;
+            @unroll for (var j = 0u; j < AT_ONCE; j++) {
+                queries[i / RUN][line * RUN + i % RUN + j] = bitcast<vec2<f16>>(packed)[select(j, column % 2, RUN == 1)];
+            }
         }
     }
     return queries;
 }
 
 // Drivers keep a matrix in registers only if every index into it is plain once its own function's loops are unrolled.
-alias Line = array<vec2f, VALUE_TILES * RUN / 2>;
+alias Line = array<f32, VALUE_TILES * RUN>;
 fn lines_of(all_sums: array<Sums, VALUE_TILES>) -> array<Line, LINES> {
     var sums = all_sums;
     var lines: array<Line, LINES>;
     @unroll for (var tile = 0u; tile < VALUE_TILES; tile++) {
-        @unroll for (var element = 0u; element < LINES * RUN; element += 2) {
-            lines[element / RUN][(tile * RUN + element % RUN) / 2] = vec2f(sums[tile][element], sums[tile][element + 1]);
+        @unroll for (var element = 0u; element < LINES * RUN; element++) {
+            lines[element / RUN][tile * RUN + element % RUN] = sums[tile][element];
         }
     }
     return lines;
@@ -162,10 +164,14 @@ fn lines_of(all_sums: array<Sums, VALUE_TILES>) -> array<Line, LINES> {
 // `place` counts heads of the result.
 fn store_line(sums: Line, top: f32, total: f32, place: u32, thread: u32) {
     let scale = select(1 / total, 0, PARTS && total == 0);
-    @unroll for (var i = 0u; i < VALUE_TILES * RUN; i += 2) {
+    @unroll for (var i = 0u; i < VALUE_TILES * RUN; i += AT_ONCE) {
         let column = column_in_head(i, thread);
         if VALUE_HEAD % TILE == 0 || column < VALUE_HEAD {
-            output_pairs[(place * VALUE_HEAD + column) / 2] = sums[i / 2] * scale;
+            if AT_ONCE == 2 {
+                output_pairs[(place * VALUE_HEAD + column) / 2] = vec2f(sums[i], sums[i + 1]) * scale;
+            } else {
+                output_floats[place * VALUE_HEAD + column] = sums[i] * scale;
+            }
         }
     }
     if PARTS {

@@ -58,37 +58,24 @@ fn input_tile(stage: u32, row_tile: u32, step: u32, thread: u32) -> Right {
     return tile;
 }
 
-// Steps that read the same chunk go together. A driver that gives a lane one element of each line emulates the matrix
-// units, and would take minutes to compile the steps unrolled.
-const STEPS = 16 / RUN;
-const TOGETHER = select(max(8 / RUN, 1), 1, RUN == 1);
-
-fn multiply_steps(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32, first: u32,
-                  thread: u32) {
-    var left: array<Left, TOGETHER * TILES>;
-    @unroll for (var i = 0u; i < TOGETHER * TILES; i++) {
-        left[i] = decode_tile(weights[i % TILES], half * STEPS + first + i / TILES);
-    }
-    @unroll for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
-        @unroll for (var step = 0u; step < TOGETHER; step++) {
-            let right = input_tile(stage, row_tile, first + step, thread);
-            @unroll for (var tile = 0u; tile < TILES; tile++) {
-                (*products)[row_tile][tile] =
-                    subgroupMatrixMultiplyAccumulate(left[step * TILES + tile], right, (*products)[row_tile][tile]);
-            }
-        }
-    }
-}
-
 fn multiply_stage(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32,
                   thread: u32) {
-    if RUN == 1 {
-        @no_unroll for (var first = 0u; first < STEPS; first++) {
-            multiply_steps(products, weights, stage, half, first, thread);
+    // Steps that read the same chunk go together.
+    const TOGETHER = select(1, max(8 / RUN, 1), UNROLLS_PRODUCTS);
+    const STEPS = 16 / RUN;
+    @unroll(UNROLLS_PRODUCTS) for (var first = 0u; first < STEPS; first += TOGETHER) {
+        var left: array<Left, TOGETHER * TILES>;
+        @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < TOGETHER * TILES; i++) {
+            left[i] = decode_tile(weights[i % TILES], half * STEPS + first + i / TILES);
         }
-    } else {
-        @unroll for (var first = 0u; first < STEPS; first += TOGETHER) {
-            multiply_steps(products, weights, stage, half, first, thread);
+        @unroll(UNROLLS_PRODUCTS) for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
+            @unroll for (var step = 0u; step < TOGETHER; step++) {
+                let right = input_tile(stage, row_tile, first + step, thread);
+                @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < TILES; tile++) {
+                    (*products)[row_tile][tile] =
+                        subgroupMatrixMultiplyAccumulate(left[step * TILES + tile], right, (*products)[row_tile][tile]);
+                }
+            }
         }
     }
 }
@@ -131,7 +118,7 @@ fn run(group: vec3u, thread: u32) {
     var next = fetch(group, thread, slice, 0);
     @no_unroll for (var turn = 0u; turn < SLICE_SWEEPS; turn++) {
         let sweep = turn * SPLIT + slice;
-        @unroll for (var half = 0u; half < 2; half++) {
+        @unroll(UNROLLS_PRODUCTS) for (var half = 0u; half < 2; half++) {
             let stage = (slice * 2 + half) * STAGE;
             @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
                 staged[stage + i * SLICE_THREADS + thread % SLICE_THREADS] = next.inputs[i];
@@ -146,7 +133,7 @@ fn run(group: vec3u, thread: u32) {
     }
 
     let own = slice * TILE * TURN_PITCH + thread / SUBGROUP_SIZE % ACROSS * (TILES * TILE / 4);
-    @unroll for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
+    @unroll(UNROLLS_PRODUCTS) for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
         workgroupBarrier();
         @unroll for (var tile = 0u; tile < TILES; tile++) {
             subgroupMatrixStore(&staged, own + tile * (TILE / 4), products[row_tile][tile], true, TURN_PITCH);

@@ -59,6 +59,10 @@ fn narrowing_scales(largest: f32) -> vec2f {
     return bitcast<vec2f>(vec2u(254 - exponent, exponent) << vec2u(23));
 }
 
+fn narrow_quad(values: vec4f) -> vec2u {
+    return vec2u(pack2x16float(values.xy), pack2x16float(values.zw));
+}
+
 // NaN for a value beyond f16's range, which no later maximum or exponential can hide.
 fn pack_or_poison(pair: vec2f) -> u32 {
     let poison = select(vec2u(), vec2u(0x7fff, 0x7fff0000), abs(pair) > vec2f(LARGEST_F16));

@@ -81,10 +81,6 @@ fn result_quad(row: u32, quad: u32, measures: Measures) -> vec4f {
     return with_gain(centred(row, quad, measures.centre) * measures.scale, quad) + bias_at(quad);
 }
 
-fn narrow_quad(values: vec4f) -> vec2u {
-    return vec2u(pack2x16float(values.xy), pack2x16float(values.zw));
-}
-
 fn store_narrowed(batch: u32, place: u32, source: u32, measures: Measures, thread: u32) {
     let scales = narrowing_scales(measures.bound);
     let row_tile = batch * ((launch.most_rows + TILE - 1) / TILE) + place / TILE;

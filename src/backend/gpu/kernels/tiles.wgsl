@@ -10,6 +10,9 @@ const SHARES = TILE / RUN;      // that one line is dealt into
 
 const AT_ONCE = min(RUN, 2u); // neighbours in a line that a lane fills together
 
+// A driver that gives a lane one element of each line emulates the matrix units, and compiles each product slowly.
+const UNROLLS_PRODUCTS = RUN > 1;
+
 fn first_line_of(thread: u32) -> u32 {
     return thread / LINE_LANES % LINE_SPAN;
 }
