@@ -63,8 +63,8 @@ fn input_tile(stage: u32, row_tile: u32, step: u32, thread: u32) -> Right {
 const STEPS = 16 / RUN;
 const TOGETHER = select(max(8 / RUN, 1), 1, RUN == 1);
 
-fn multiply_steps(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32, first: u32,
-                  thread: u32) {
+fn multiply_steps(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32,
+                  first: u32, thread: u32) {
     var left: array<Left, TOGETHER * TILES>;
     @unroll for (var i = 0u; i < TOGETHER * TILES; i++) {
         left[i] = decode_tile(weights[i % TILES], half * STEPS + first + i / TILES);
