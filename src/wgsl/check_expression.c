@@ -190,7 +190,7 @@ static void check_binary(wgsl_checker *checker, wgsl_expression *binary) {
     pm_check_value(checker, left);
     pm_check_value(checker, right);
     binary->stage = PM_MAX(left->stage, right->stage);
-    const wgsl_type *leaves[2], *left_type = left->type, *right_type = right->type;
+    const wgsl_type *leaves[2] = {0}, *left_type = left->type, *right_type = right->type;
     if (choose_leaves(checker, binary, leaves)) {
         left_type = pm_wgsl_with_leaf(compiler, left_type, leaves[0]);
         right_type = pm_wgsl_with_leaf(compiler, right_type, leaves[1]);
