@@ -60,6 +60,10 @@ pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_pro
     return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
 }
 
+uint32_t pm_choose_stage_chunks(const pm_gpu_backend *gpu, pm_type type) {
+    return pm_unit_words(type) >= 16 && gpu->lanes.run <= 8 ? 1 : 2;
+}
+
 static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
     uint32_t tile = gpu->lanes.tile;
     uint32_t stage_quads = t.row_tiles * 2 * tile * pm_lanes_shares(&gpu->lanes);

@@ -50,6 +50,7 @@ pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_prod
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
 /* `wanted` is as pm_program_options.tiling. A tiling that passes the device's limits gives way to the smallest. */
 pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted);
+uint32_t pm_choose_stage_chunks(const pm_gpu_backend *gpu, pm_type type);
 pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
 /* False where the matrix units cannot take heads of this size. */
 bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling);

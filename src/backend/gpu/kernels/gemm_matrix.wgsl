@@ -9,9 +9,11 @@ const SLICE_THREADS = ACROSS * SUBGROUP_SIZE;
 const THREADS = SPLIT * SLICE_THREADS;
 const SLICE_SWEEPS = (SWEEPS + SPLIT - 1) / SPLIT;
 
-// A chunk is 8 columns for each share of each row of a tile. A stage is half a sweep: two chunks of each row tile.
+// A chunk is 8 columns for each share of each row of a tile. A sweep has four, and a stage STAGE_CHUNKS of them for
+// each row tile.
 const CHUNK = TILE * SHARES;
-const STAGE = ROW_TILES * 2 * CHUNK;
+const STAGES = 4 / STAGE_CHUNKS;
+const STAGE = ROW_TILES * STAGE_CHUNKS * CHUNK;
 const STAGE_LOADS = STAGE / SLICE_THREADS;
 const_assert STAGE % SLICE_THREADS == 0;
 
@@ -22,20 +24,20 @@ var<workgroup> staged: array<vec4u, SPLIT * max(2 * STAGE, TILE * TURN_PITCH)>;
 
 alias Products = array<array<Sums, TILES>, ROW_TILES>;
 
-// What a thread fetches for one stage. Of each unit only that stage's half is used, so only that half is loaded.
+// What a thread fetches for one stage. Of each unit only that stage's part is used, so only that part is loaded.
 struct Fetched {
     inputs: array<vec4u, STAGE_LOADS>,
     weights: array<TileUnits, TILES>,
 }
 
-fn fetch(group: vec3u, thread: u32, sweep: u32, half: u32) -> Fetched {
+fn fetch(group: vec3u, thread: u32, sweep: u32, phase: u32) -> Fetched {
     var fetched: Fetched;
     let row_tiles = (launch.most_rows + TILE - 1) / TILE;
-    let first_chunk = min(sweep, SWEEPS - 1) * 4 + half * 2;
+    let first_chunk = min(sweep, SWEEPS - 1) * 4 + phase * STAGE_CHUNKS;
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
         let index = i * SLICE_THREADS + thread % SLICE_THREADS;
-        let row_tile = min(group.x * ROW_TILES + index / (2 * CHUNK), row_tiles - 1) + select(0, batch * row_tiles, BATCHED);
-        fetched.inputs[i] = narrowed[(row_tile * (SWEEPS * 4) + first_chunk) * CHUNK + index % (2 * CHUNK)];
+        let row_tile = min(group.x * ROW_TILES + index / (STAGE_CHUNKS * CHUNK), row_tiles - 1) + select(0, batch * row_tiles, BATCHED);
+        fetched.inputs[i] = narrowed[(row_tile * (SWEEPS * 4) + first_chunk) * CHUNK + index % (STAGE_CHUNKS * CHUNK)];
     }
     let first_tile = (group.y * ACROSS + thread / SUBGROUP_SIZE % ACROSS) * TILES;
     @unroll for (var tile = 0u; tile < TILES; tile++) {
@@ -45,7 +47,7 @@ fn fetch(group: vec3u, thread: u32, sweep: u32, half: u32) -> Fetched {
 }
 
 fn input_tile(stage: u32, row_tile: u32, step: u32, thread: u32) -> Right {
-    let own = stage + row_tile * 2 * CHUNK + first_line_of(thread) * SHARES + share_of(thread);
+    let own = stage + row_tile * STAGE_CHUNKS * CHUNK + first_line_of(thread) * SHARES + share_of(thread);
     var tile = Right();
     @unroll for (var element = 0u; element < LINES * RUN; element += AT_ONCE) {
         let column = step * RUN + element % RUN;
@@ -58,15 +60,15 @@ fn input_tile(stage: u32, row_tile: u32, step: u32, thread: u32) -> Right {
     return tile;
 }
 
-fn multiply_stage(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32,
+fn multiply_stage(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, phase: u32,
                   thread: u32) {
     // Steps that read the same chunk go together.
     const TOGETHER = select(1, max(8 / RUN, 1), UNROLLS_PRODUCTS);
-    const STEPS = 16 / RUN;
+    const STEPS = 8 * STAGE_CHUNKS / RUN;
     @unroll(UNROLLS_PRODUCTS) for (var first = 0u; first < STEPS; first += TOGETHER) {
         var left: array<Left, TOGETHER * TILES>;
         @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < TOGETHER * TILES; i++) {
-            left[i] = decode_tile(weights[i % TILES], half * STEPS + first + i / TILES);
+            left[i] = decode_tile(weights[i % TILES], phase * STEPS + first + i / TILES);
         }
         @unroll(UNROLLS_PRODUCTS) for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
             @unroll for (var step = 0u; step < TOGETHER; step++) {
@@ -118,16 +120,16 @@ fn run(group: vec3u, thread: u32) {
     var next = fetch(group, thread, slice, 0);
     @no_unroll for (var turn = 0u; turn < SLICE_SWEEPS; turn++) {
         let sweep = turn * SPLIT + slice;
-        @unroll(UNROLLS_PRODUCTS) for (var half = 0u; half < 2; half++) {
-            let stage = (slice * 2 + half) * STAGE;
+        @unroll(UNROLLS_PRODUCTS) for (var phase = 0u; phase < STAGES; phase++) {
+            let stage = (slice * 2 + phase % 2) * STAGE;
             @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
                 staged[stage + i * SLICE_THREADS + thread % SLICE_THREADS] = next.inputs[i];
             }
             let weights = next.weights;
-            next = fetch(group, thread, sweep + half * SPLIT, 1 - half);
+            next = fetch(group, thread, sweep + (phase + 1) / STAGES * SPLIT, (phase + 1) % STAGES);
             workgroupBarrier();
             if SWEEPS % SPLIT == 0 || sweep < SWEEPS {
-                multiply_stage(&products, weights, stage, half, thread);
+                multiply_stage(&products, weights, stage, phase, thread);
             }
         }
     }
