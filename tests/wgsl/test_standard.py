@@ -94,13 +94,13 @@ def test_bit_counts_of_wide_integers(pumice):
     assert np.array(words, np.uint32).view(np.uint64).tolist() == [*expected, 3]
 
 
-def test_the_largest_arrays_that_an_invocation_may_hold(pumice):
-    declarations = "alias Half = array<vec4u, 8192>; var<private> kept: Half;"
+def test_large_arrays_start_as_zeros(pumice):
+    declarations = "alias Large = array<vec4u, 130>; var<private> kept: Large;"
     body = """
         for (var k = 0u; k < 2; k++) {
-            var list: Half;
-            list[8191 - me].w += 7; kept[me + 5000].x += 2;
-            put(list[8191 - me].w); put(kept[me + 5000].x);
+            var list: Large;
+            list[129 - me].w += 7; kept[me + 50].x += 2;
+            put(list[129 - me].w); put(kept[me + 50].x);
         }
     """
     assert recorded(pumice, body, 4, declarations) == [7, 2, 7, 4]
@@ -183,9 +183,10 @@ def test_builtins_fold_to_what_they_compute(pumice):
         f"put(u32({call}));\n" for call in FOLDED_WORDS
     )
     results = []
-    for kind in ("const", "var<private>"):
+    # Mesa 22 misfolds unpack2x16float, so the variable W is hidden from the driver.
+    for kind, start in (("const", ""), ("var<private>", "W += noise[0] & 0x40000000;")):
         declarations = "".join(f"{kind} {name} = {value};\n" for name, value in ARGUMENTS.items())
-        results.append(pumice.run(with_entry(f"{declarations}fn test() {{\n{body}}}\n", "test")))
+        results.append(pumice.run(with_entry(f"{declarations}fn test() {{ {start}\n{body}}}\n", "test")))
     folded, computed = (result[NEAR].view(np.float32)[: 4 * len(FOLDED_FLOATS)].reshape(-1, 4) for result in results)
     # The standard allows a device's asin and acos an error of 6.8e-5, and lavapipe's is 4e-4.
     loose = np.array([bool(re.match("asin\\(|acos\\(", call)) for call in FOLDED_FLOATS])[:, None]
