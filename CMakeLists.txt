@@ -5,6 +5,9 @@ option(PUMICE_TESTS "Build the tests" OFF)
 option(PUMICE_WERROR "Treat warnings as errors" OFF)
 option(PUMICE_STATIC_DEPENDENCIES "Link the dependencies statically, for a command that runs on a bare machine" OFF)
 option(PUMICE_HUB "Download models by their hub names (needs libcurl)" ON)
+include(CMakeDependentOption)
+cmake_dependent_option(PUMICE_FFMPEG "Read and write pictures and video (needs FFmpeg's libraries)" ON
+                       "NOT PUMICE_STATIC_DEPENDENCIES" OFF)
 set(PUMICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

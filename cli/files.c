@@ -6,7 +6,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
-static const char *display_name(const char *path) {
+const char *cli_display_name(const char *path) {
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
@@ -41,7 +41,7 @@ static pumice_status free_on_failure(pumice_status status, cli_bytes *content) {
 pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *content, pumice_error *err) {
     *content = (cli_bytes){0};
     if (strcmp(path, "-") == 0)
-        return free_on_failure(read_stream(stdin, display_name(path), most_bytes, content, err), content);
+        return free_on_failure(read_stream(stdin, cli_display_name(path), most_bytes, content, err), content);
     FILE *stream = fopen(path, "rb");
     if (!stream)
         return cli_fail(err, PUMICE_ERR_IO, "%s: %s", path, strerror(errno));
@@ -65,7 +65,7 @@ static pumice_status check_utf8(const char *name, cli_bytes text, pumice_error *
 
 pumice_status cli_read_text(const char *path, size_t most_bytes, cli_bytes *text, pumice_error *err) {
     CLI_TRY(cli_read_file(path, most_bytes, text, err));
-    CLI_TRY(free_on_failure(check_utf8(display_name(path), *text, err), text));
+    CLI_TRY(free_on_failure(check_utf8(cli_display_name(path), *text, err), text));
     const char *from = text->bytes + (strncmp(text->bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
     char *to = text->bytes;
     for (; *from; from++) {

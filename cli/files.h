@@ -9,6 +9,8 @@ typedef struct cli_bytes {
     size_t size;
 } cli_bytes;
 
+/* What messages call the input. */
+const char *cli_display_name(const char *path);
 /* The path "-" is standard input. More than `most_bytes` is an error. */
 pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *content, pumice_error *err);
 /* As cli_read_file, for UTF-8 text as editors save it: drops a byte-order mark, and makes each line end in \n. */

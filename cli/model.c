@@ -13,7 +13,7 @@ const cli_option CLI_SESSION_OPTIONS[] = {
     {0},
 };
 
-pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err) {
+pumice_status cli_model_find(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err) {
     model->path = arguments->operands[0];
 #ifdef PUMICE_HUB
     const pumice_hub_desc *desc =
@@ -22,6 +22,11 @@ pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments,
     cli_clear_progress();
     model->path = model->download;
 #endif
+    return PUMICE_OK;
+}
+
+pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err) {
+    CLI_TRY(cli_model_find(model, arguments, with_weights, err));
     return with_weights ? pumice_model_check(model->path, err) : PUMICE_OK;
 }
 
@@ -35,10 +40,14 @@ pumice_status cli_model_load_weights(cli_model *model, pumice_error *err) {
                              &model->model, err);
 }
 
+pumice_precision cli_precision(const cli_arguments *arguments) {
+    const char *precision = cli_text(arguments, "precision");
+    return precision && strcmp(precision, "f32") == 0 ? PUMICE_PRECISION_F32 : PUMICE_PRECISION_DEFAULT;
+}
+
 pumice_status cli_model_create_session(cli_model *model, const cli_arguments *arguments, pumice_session_desc *desc,
                                        pumice_error *err) {
-    const char *precision = cli_text(arguments, "precision");
-    desc->precision = precision && strcmp(precision, "f32") == 0 ? PUMICE_PRECISION_F32 : PUMICE_PRECISION_DEFAULT;
+    desc->precision = cli_precision(arguments);
     desc->context = (uint32_t)cli_integer(arguments, "context", desc->context);
     desc->progress = cli_progress();
     return pumice_session_create(model->model, desc, &model->session, err);

@@ -1,4 +1,4 @@
-/* What the commands that take a language model share. */
+/* What the commands that take a model share. */
 #pragma once
 
 #include "device.h"
@@ -22,7 +22,10 @@ typedef struct cli_model {
     pumice_session *session;
 } cli_model;
 
-/* Finds the first operand on disk, downloading it if it is a hub name, and checks its weights if they are wanted. */
+pumice_precision cli_precision(const cli_arguments *arguments);
+/* Finds the first operand on disk, downloading it if it is a hub name. */
+pumice_status cli_model_find(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err);
+/* The same, and checks a language model's weights if they are wanted. */
 pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err);
 pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err);
 pumice_status cli_model_load_weights(cli_model *model, pumice_error *err);

@@ -2,6 +2,7 @@
 #include "npy.h"
 
 #include "files.h"
+#include "paths.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -121,4 +122,10 @@ pumice_status cli_npy_write(const char *path, const cli_npy *array, pumice_error
     if (stream && fclose(stream) != 0)
         written = false;
     return written ? PUMICE_OK : cli_fail(err, PUMICE_ERR_IO, "cannot write %s: %s", path, strerror(errno));
+}
+
+pumice_status cli_npy_write_whole(const char *path, const cli_npy *array, pumice_error *err) {
+    char header[MAX_HEADER_BYTES];
+    const cli_piece pieces[] = {{header, format_header(array, header)}, {array->data, cli_npy_bytes(array)}};
+    return cli_write_whole(path, pieces, CLI_COUNT(pieces), err);
 }

@@ -54,8 +54,12 @@ static void draw_bar(const char *activity, uint64_t done, uint64_t total) {
     double part = total ? (double)done / (double)total : 0;
     char bar[BAR_WIDTH + 1] = "";
     memset(bar, '#', (size_t)(part * BAR_WIDTH));
-    fprintf(stderr, "\r%s [%-*s] %3.0f%%", activity, BAR_WIDTH, bar, 100 * part);
-    if (strcmp(activity, "downloading") == 0)
+    bool is_download = strcmp(activity, "downloading") == 0;
+    if (total > 0 || is_download)
+        fprintf(stderr, "\r%s [%-*s] %3.0f%%", activity, BAR_WIDTH, bar, 100 * part);
+    else
+        fprintf(stderr, "\r%s: %llu", activity, (unsigned long long)done);
+    if (is_download)
         fprintf(stderr, " of %.0f MB", (double)total / 1e6);
     fputs("\033[K", stderr);
     bar_is_shown = true;
