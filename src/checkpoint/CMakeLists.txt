@@ -1,2 +1,2 @@
-pumice_layer(checkpoint SOURCES checkpoint.c contents.c cursor.c folder.c gguf.c safetensors.c
+pumice_layer(checkpoint SOURCES checkpoint.c contents.c cursor.c folder.c gguf.c safetensors.c settings.c
              USES pumice_tensor dep::jansson)

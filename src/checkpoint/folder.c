@@ -169,7 +169,7 @@ pumice_status pm_folder_read(pm_checkpoint *checkpoint, const pm_mapping *chosen
         return PUMICE_OK;
     checkpoint->lacking = chosen ? "there is no config.json beside it"
                                  : "the folder has no config.json; name a GGUF file or a Hugging Face model's folder";
-    if (!has_file(checkpoint, "tokenizer.json"))
+    if (!chosen && !has_file(checkpoint, "tokenizer.json"))
         return pm_checkpoint_require_model(checkpoint, err);
     checkpoint->settings = json_object();
     return checkpoint->settings ? PUMICE_OK : pm_fail_memory(err);

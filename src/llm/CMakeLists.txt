@@ -1,4 +1,4 @@
 pumice_layer(llm
-    SOURCES architecture.c forward.c generate.c model.c names.c pages.c rope.c runner.c session.c settings.c sizes.c
+    SOURCES architecture.c forward.c generate.c model.c names.c pages.c rope.c runner.c session.c sizes.c
             tokenizer.c weights.c
     USES pumice_backend pumice_checkpoint pumice_text)

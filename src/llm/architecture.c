@@ -1,7 +1,7 @@
 /* From GGUF metadata or a config.json to the decoder's description. */
 #include "llm/architecture.h"
 
-#include "llm/settings.h"
+#include "checkpoint/settings.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Typed reading of a model's settings. */
-#include "llm/settings.h"
+#include "checkpoint/settings.h"
 
 #include <float.h>
 #include <math.h>
