@@ -1,0 +1,229 @@
+/* The image encoder: Hiera's blocks, the neck and the decoder's skips. */
+#include "sam2/layers.h"
+#include "sam2/patch_embedding.h"
+#include "sam2/weights.h"
+
+static const pm_window POOL = {.size = 2, .stride = 2};
+
+/* A grid cut into square windows, which reach past it at the bottom and the right. */
+typedef struct windowing {
+    uint32_t side, window;
+    pm_storage places; /* for each row of the windows, its row of the grid, or one past them all */
+    pm_storage slots;  /* for each row of the grid, its row of the windows */
+    struct windowing *next;
+} windowing;
+
+typedef struct block {
+    pm_sam2_norm attention_norm, feed_forward_norm;
+    pm_sam2_attention attention;
+    pm_sam2_feed_forward feed_forward;
+    pm_sam2_linear shortcut; /* if it pools */
+    uint32_t heads;
+    const windowing *in, *out; /* they differ if it pools */
+} block;
+
+struct pm_sam2_image_encoder {
+    pm_sam2_patch_embedding embedding;
+    struct {
+        block *blocks;
+        uint32_t count;
+        pm_sam2_linear neck; /* in the first two levels, with the decoder's projection of its skip */
+    } levels[PM_SAM2_LEVELS];
+    pm_tensor *no_memory;
+    windowing *windowings;
+};
+typedef struct pm_sam2_image_encoder encoder;
+
+static uint32_t count_windows(const windowing *cut) {
+    uint32_t across = PM_DIVIDE_UP(cut->side, cut->window);
+    return across * across;
+}
+
+static uint32_t count_slots(const windowing *cut) {
+    return count_windows(cut) * cut->window * cut->window;
+}
+
+static bool is_whole(const windowing *cut) {
+    return cut->window == cut->side;
+}
+
+static void upload_tables(pm_sam2_loader *load, windowing *cut) {
+    uint32_t place_count = cut->side * cut->side;
+    uint32_t slot_count = count_slots(cut);
+    uint32_t *places = PM_NEW(uint32_t, slot_count + place_count);
+    if (!places) {
+        (void)pm_fail_memory(&load->error);
+        return;
+    }
+    uint32_t *slots = places + slot_count;
+    uint32_t window = cut->window;
+    uint32_t across = PM_DIVIDE_UP(cut->side, window);
+    for (uint32_t slot = 0; slot < slot_count; slot++) {
+        uint32_t number = slot / window / window;
+        uint32_t y = number / across * window + slot / window % window;
+        uint32_t x = number % across * window + slot % window;
+        places[slot] = y < cut->side && x < cut->side ? y * cut->side + x : place_count;
+        if (places[slot] < place_count)
+            slots[places[slot]] = slot;
+    }
+    cut->places = pm_sam2_upload_indices(load, places, slot_count);
+    cut->slots = pm_sam2_upload_indices(load, slots, place_count);
+    pm_free(places);
+}
+
+static const windowing *find_windowing(pm_sam2_loader *load, encoder *net, uint32_t side, uint32_t window) {
+    for (const windowing *cut = net->windowings; cut; cut = cut->next)
+        if (cut->side == side && cut->window == window)
+            return cut;
+    windowing *cut = pm_sam2_keep(load, 1, sizeof *cut);
+    if (!cut)
+        return NULL;
+    *cut = (windowing){side, window, .next = net->windowings};
+    net->windowings = cut;
+    if (!is_whole(cut))
+        upload_tables(load, cut);
+    return cut;
+}
+
+/* Three products in place of the stored one, so that attention reads each result as it lies. */
+static void load_attention(pm_sam2_loader *load, uint32_t inputs, uint32_t width, pm_sam2_attention *attention) {
+    pm_sam2_affine joined = pm_sam2_take_linear(load, "attn.qkv", inputs, 3 * width);
+    pm_sam2_linear *parts[] = {&attention->query, &attention->key, &attention->value};
+    for (size_t i = 0; i < PM_COUNT(parts) && !pm_sam2_failed(load); i++) {
+        pm_sam2_affine part = {{joined.weights.values + i * width * inputs, width, inputs},
+                               {joined.bias.values + i * width, 1, width}};
+        pm_sam2_upload_linear(load, part, parts[i]);
+    }
+    pm_sam2_load_linear(load, "attn.proj", width, width, &attention->output);
+    attention->inner_width = width;
+}
+
+static bool is_global(const pm_sam2_backbone *backbone, uint32_t number) {
+    for (uint32_t i = 0; i < backbone->global_block_count; i++)
+        if (backbone->global_blocks[i] == number)
+            return true;
+    return false;
+}
+
+/* A level's first block pools: it reads the level before, in that level's windows. */
+static void load_block(pm_sam2_loader *load, const pm_sam2_architecture *model, encoder *net, uint32_t level,
+                       uint32_t number, block *layer) {
+    const pm_sam2_backbone *backbone = &model->backbone;
+    bool pools = level > 0 && layer == net->levels[level].blocks;
+    uint32_t inputs = backbone->first_width << (level - pools);
+    uint32_t width = backbone->first_width << level;
+    uint32_t side = model->sizes.mask >> (level - pools);
+    uint32_t window = is_global(backbone, number) ? side : backbone->windows[level - pools];
+    pm_sam2_enter(load, PM_SAM2_NAME("vision_encoder.backbone.blocks.%u.", number));
+    pm_sam2_load_norm(load, "layer_norm1", inputs, PM_SAM2_IMAGE_EPSILON, &layer->attention_norm);
+    load_attention(load, inputs, width, &layer->attention);
+    if (pools)
+        pm_sam2_load_linear(load, "proj", inputs, width, &layer->shortcut);
+    pm_sam2_load_norm(load, "layer_norm2", width, PM_SAM2_IMAGE_EPSILON, &layer->feed_forward_norm);
+    pm_sam2_load_feed_forward(load, "mlp.proj_in", "mlp.proj_out", width, &layer->feed_forward);
+    layer->heads = backbone->heads[level];
+    layer->in = find_windowing(load, net, side, window);
+    layer->out = find_windowing(load, net, side >> pools, window >> pools);
+}
+
+static void load_neck(pm_sam2_loader *load, const pm_sam2_architecture *model, uint32_t level, pm_sam2_linear *neck) {
+    uint32_t width = model->sizes.width;
+    pm_sam2_enter(load, "");
+    pm_sam2_affine map =
+        pm_sam2_take_convolution(load, PM_SAM2_NAME("vision_encoder.neck.convs.%u", PM_SAM2_LEVELS - 1 - level),
+                                 model->backbone.first_width << level, width, 1);
+    if (level < 2) {
+        pm_sam2_affine skip =
+            pm_sam2_take_convolution(load, PM_SAM2_NAME("mask_decoder.conv_s%u", level), width, width / 8 << level, 1);
+        map = pm_sam2_compose(load, map, skip);
+    }
+    pm_sam2_upload_linear(load, map, neck);
+}
+
+encoder *pm_sam2_load_image_encoder(pm_sam2_loader *load, const pm_sam2_architecture *model) {
+    encoder *net = pm_sam2_keep(load, 1, sizeof *net);
+    if (!net)
+        return NULL;
+    pm_sam2_load_patch_embedding(load, model, &net->embedding);
+    uint32_t number = 0;
+    for (uint32_t level = 0; level < PM_SAM2_LEVELS; level++) {
+        block *blocks = pm_sam2_keep(load, model->backbone.blocks[level], sizeof *blocks);
+        net->levels[level].blocks = blocks;
+        net->levels[level].count = model->backbone.blocks[level];
+        for (uint32_t i = 0; blocks && i < net->levels[level].count; i++)
+            load_block(load, model, net, level, number++, &blocks[i]);
+        load_neck(load, model, level, &net->levels[level].neck);
+    }
+    pm_sam2_upload(load, pm_sam2_take(load, "no_memory_embedding", 1, model->sizes.width), PM_LAYOUT_ARRAY,
+                   &net->no_memory);
+    return net;
+}
+
+static pm_value reorder(pm_graph *graph, pm_value x, pm_storage table, uint32_t rows) {
+    return pm_graph_gather(graph, x, pm_graph_load_indices(graph, table, &(pm_view){1, 0, {rows}, {1}}));
+}
+
+/* The padding is not masked: it enters as zeros, so its keys and values are their biases. */
+static pm_value attend(pm_graph *graph, const block *layer, pm_value normalised) {
+    const pm_sam2_attention *attention = &layer->attention;
+    const windowing *in = layer->in;
+    const windowing *out = layer->out;
+    pm_value x = is_whole(in) ? normalised : reorder(graph, normalised, in->places, count_slots(in));
+    pm_value queries = pm_sam2_project(graph, &attention->query, x);
+    pm_value keys = pm_sam2_project(graph, &attention->key, x);
+    pm_value values = pm_sam2_project(graph, &attention->value, x);
+    pm_images windows = {count_windows(in), in->window, in->window, attention->inner_width};
+    if (in != out)
+        queries = pm_graph_max_pool(graph, queries, windows, POOL);
+    x = pm_graph_dense_attention(graph, queries, keys, values,
+                                 pm_sam2_heads(attention->inner_width / layer->heads, windows.count));
+    x = is_whole(out) ? x : reorder(graph, x, out->slots, out->side * out->side);
+    return pm_sam2_project(graph, &attention->output, x);
+}
+
+static pm_value run_block(pm_graph *graph, const block *layer, pm_value x) {
+    pm_value normalised = pm_sam2_normalise(graph, &layer->attention_norm, x);
+    if (layer->in != layer->out) {
+        pm_images grid = {1, layer->in->side, layer->in->side, layer->attention.inner_width};
+        x = pm_graph_max_pool(graph, pm_sam2_project(graph, &layer->shortcut, normalised), grid, POOL);
+    }
+    x = pm_sam2_add(graph, attend(graph, layer, normalised), x);
+    return pm_sam2_feed(graph, &layer->feed_forward, PM_UNARY_GELU,
+                        pm_sam2_normalise(graph, &layer->feed_forward_norm, x), x);
+}
+
+static pm_value run_level(pm_graph *graph, const encoder *net, uint32_t level, pm_value x) {
+    for (uint32_t i = 0; i < net->levels[level].count; i++)
+        x = run_block(graph, &net->levels[level].blocks[i], x);
+    return x;
+}
+
+/* Gives each square of four pixels one row, as the decoder's last upscaling does. */
+static pm_value join_squares(pm_graph *graph, pm_value x, uint32_t side, uint32_t channels) {
+    uint32_t half = side / 2;
+    uint32_t line = side * channels;
+    x = pm_graph_view(graph, x, &(pm_view){4, 0, {half, half, 2, 2 * channels}, {2 * line, 2 * channels, line, 1}});
+    return pm_graph_view(graph, x, &(pm_view){2, 0, {half * half, 4 * channels}, {4 * channels, 1}});
+}
+
+pm_sam2_encoding pm_sam2_encode_image(pm_graph *graph, const pm_sam2_network *network, pm_value pixels) {
+    const encoder *net = network->weights->image_encoder;
+    pm_sam2_sizes sizes = network->sizes;
+    pm_sam2_encoding encoding;
+    pm_value x = run_level(graph, net, 0, pm_sam2_embed_patches(graph, &net->embedding, pixels, sizes.image));
+    encoding.fine_skip =
+        join_squares(graph, pm_sam2_project(graph, &net->levels[0].neck, x), sizes.mask, sizes.width / 8);
+    x = run_level(graph, net, 1, x);
+    encoding.coarse_skip = pm_sam2_project(graph, &net->levels[1].neck, x);
+    x = run_level(graph, net, 2, x);
+    pm_value top = pm_sam2_project(graph, &net->levels[3].neck, run_level(graph, net, 3, x));
+    uint32_t half = sizes.grid / 2;
+    pm_view doubled = {5, 0, {half, 2, half, 2, sizes.width}, {half * sizes.width, 0, sizes.width, 0, 1}};
+    top = pm_graph_view(graph, top, &doubled);
+    encoding.features = pm_sam2_add(graph, pm_sam2_project(graph, &net->levels[2].neck, x), top);
+    return encoding;
+}
+
+pm_value pm_sam2_without_memory(pm_graph *graph, const pm_sam2_network *network, pm_value features) {
+    return pm_sam2_add_tensor(graph, features, network->weights->image_encoder->no_memory);
+}
