@@ -50,7 +50,7 @@ static int open_codec(cli_decoder *decoder) {
     codec->thread_count = decoder->converter.threads;
     if (!decoder->input.rewinds || decoder->is_picture) /* threads for whole frames hold frames and errors back */
         codec->thread_type = FF_THREAD_SLICE;
-    if (decoder->is_picture || kind->id == AV_CODEC_ID_MJPEG)
+    if (kind->id == AV_CODEC_ID_MJPEG) /* it would fill a cut file up without a word */
         codec->err_recognition = AV_EF_EXPLODE;
     return avcodec_open2(codec, kind, NULL);
 }
@@ -69,8 +69,7 @@ static int read_packet(cli_decoder *decoder) {
         CLI_AV_TRY(decoder->input.io->error);
         CLI_AV_TRY(code);
     } while (decoder->packet->stream_index != decoder->stream->index);
-    if (decoder->codec->codec_id == AV_CODEC_ID_PNG)
-        decoder->exif_orientation = cli_png_orientation(decoder->packet->data, (size_t)decoder->packet->size);
+    decoder->exif_orientation = cli_exif_orientation(decoder->codec->codec_id, decoder->packet);
     return decoder->packet->flags & AV_PKT_FLAG_CORRUPT ? AVERROR_INVALIDDATA : 0;
 }
 

@@ -54,7 +54,7 @@ typedef struct cli_orientation {
     bool transposed, mirrored, upside_down;
 } cli_orientation;
 
-/* The number that EXIF gives the orientation in a PNG file, which FFmpeg passes over; 0 for none. */
-int cli_png_orientation(const uint8_t *file, size_t size);
+/* The number that EXIF gives the orientation in a PNG or TIFF file, which FFmpeg passes over; 0 for none. */
+int cli_exif_orientation(enum AVCodecID codec, const AVPacket *packet);
 cli_orientation cli_orientation_of(const AVStream *stream, const AVFrame *frame, int exif_number);
 pumice_status cli_orient(cli_image *image, cli_orientation orientation, pumice_error *err);

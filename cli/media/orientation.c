@@ -13,7 +13,8 @@ static int tiff_short(const uint8_t *tiff, size_t position) {
     return tiff[0] == 'I' ? AV_RL16(tiff + position) : AV_RB16(tiff + position);
 }
 
-static int exif_orientation(const uint8_t *tiff, size_t size) {
+/* EXIF data is a TIFF file with no picture. */
+static int tiff_orientation(const uint8_t *tiff, size_t size) {
     size_t directory = size < TIFF_HEADER_BYTES ? size : tiff[0] == 'I' ? AV_RL32(tiff + 4) : AV_RB32(tiff + 4);
     int entries = directory + 2 <= size ? tiff_short(tiff, directory) : 0;
     for (size_t entry = directory + 2; entries-- > 0 && entry + TIFF_ENTRY_BYTES <= size; entry += TIFF_ENTRY_BYTES)
@@ -22,15 +23,21 @@ static int exif_orientation(const uint8_t *tiff, size_t size) {
     return 0;
 }
 
-int cli_png_orientation(const uint8_t *file, size_t size) {
+static int png_orientation(const uint8_t *file, size_t size) {
     for (size_t chunk = PNG_SIGNATURE_BYTES; chunk + PNG_CHUNK_HEAD_BYTES <= size;) {
         size_t content = chunk + PNG_CHUNK_HEAD_BYTES;
         size_t content_bytes = FFMIN(AV_RB32(file + chunk), size - content);
         if (memcmp(file + chunk + 4, "eXIf", 4) == 0)
-            return exif_orientation(file + content, content_bytes);
+            return tiff_orientation(file + content, content_bytes);
         chunk = content + content_bytes + PNG_CHECKSUM_BYTES;
     }
     return 0;
+}
+
+int cli_exif_orientation(enum AVCodecID codec, const AVPacket *packet) {
+    if (codec == AV_CODEC_ID_PNG)
+        return png_orientation(packet->data, (size_t)packet->size);
+    return codec == AV_CODEC_ID_TIFF ? tiff_orientation(packet->data, (size_t)packet->size) : 0;
 }
 
 static const int32_t *display_matrix(const AVStream *stream, const AVFrame *frame) {
