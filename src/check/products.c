@@ -62,7 +62,7 @@ static void check_around_tile(pm_trial *t, uint32_t rows, uint32_t outputs) {
 
 static void gpu_tile_edges(pm_trial *t) {
     check_around_tile(t, 64, 64);
-    uint32_t tile = pm_matrix_tile(t);
+    uint32_t tile = pm_lanes_of(t)->tile;
     for (uint32_t i = 0; i < PM_GEMM_TILINGS && tile > 0; i++) {
         pm_gemm_tiling tiling = pm_gemm_tilings[i];
         t->actual.options.tiling = i + 1;
@@ -242,17 +242,23 @@ static void check_published_q4tp(pm_trial *t, pm_product_case shape) {
     end_within_share(t, p, shape, 9e-5);
 }
 
+static void check_published_cases(pm_trial *t) {
+    check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 48, 0, 256, 512});
+    check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 132, 0, 320, 256});
+}
+
+static void check_q4tp(pm_trial *t, pm_product_case shape) {
+    end_within_share(t, begin_product(t, "product", shape), shape, 1.5e-3);
+}
+
 static void q4tp_bounds(pm_trial *t) {
     PM_EACH(precision, t->actual.options.precision, PUMICE_PRECISION_F32) {
         t->actual.options.precision = (pumice_precision)*precision;
-        check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 48, 0, 256, 512});
-        check_published_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, 132, 0, 320, 256});
+        check_published_cases(t);
         PM_SWEEP(t, 2, columns, 32, 288, 96, 224, 256, 2304)
             PM_EACH(rows, 1, 5, 63, 64, 65)
-                PM_EACH(outputs, 1, 15, 16, 17, 65) {
-                    pm_product_case shape = {PM_TYPE_Q4TP, *rows, *rows > 1 ? 65 : 0, *outputs, *columns};
-                    end_within_share(t, begin_product(t, "product", shape), shape, 1.5e-3);
-                }
+                PM_EACH(outputs, 1, 15, 16, 17, 65)
+                    check_q4tp(t, (pm_product_case){PM_TYPE_Q4TP, *rows, *rows > 1 ? 65 : 0, *outputs, *columns});
     }
 }
 

@@ -13,7 +13,7 @@ enum { PM_MOST_LANE_ELEMENTS = 32 };
  *     column  share * share_columns + run_columns[e % run] */
 typedef struct pm_lanes {
     bool operands_fit; /* both operands follow the map; without this, nothing else is set */
-    bool results_fit;  /* results do too, no element is held twice, and a lane's columns come in aligned pairs */
+    bool results_fit;  /* results do too, no element is held twice, and longer runs are of aligned pairs */
     uint32_t tile;     /* the side of the square matrices in use */
     uint32_t run, line_span, line_lanes, share_lanes, share_columns;
     uint32_t run_columns[PM_MOST_LANE_ELEMENTS];

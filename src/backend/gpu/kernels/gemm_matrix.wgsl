@@ -47,12 +47,13 @@ fn fetch(group: vec3u, thread: u32, sweep: u32, half: u32) -> Fetched {
 fn input_tile(stage: u32, row_tile: u32, step: u32, thread: u32) -> Right {
     let own = stage + row_tile * 2 * CHUNK + first_line_of(thread) * SHARES + share_of(thread);
     var tile = Right();
-    @unroll for (var element = 0u; element < LINES * RUN; element += 2) {
+    @unroll for (var element = 0u; element < LINES * RUN; element += AT_ONCE) {
         let column = step * RUN + element % RUN;
         let chunk = staged[own + column / 8 * CHUNK + element / RUN * LINE_SPAN * SHARES];
         let pair = bitcast<vec2<f16>>(chunk[column % 8 / 2]);
-        tile[element] = pair.x;
-        tile[element + 1] = pair.y;
+        @unroll for (var i = 0u; i < AT_ONCE; i++) {
+            tile[element + i] = pair[column % 2 + i];
+        }
     }
     return tile;
 }
@@ -60,17 +61,17 @@ fn input_tile(stage: u32, row_tile: u32, step: u32, thread: u32) -> Right {
 fn multiply_stage(products: ptr<function, Products>, weights: array<TileUnits, TILES>, stage: u32, half: u32,
                   thread: u32) {
     // Steps that read the same chunk go together.
-    const TOGETHER = max(8 / RUN, 1);
+    const TOGETHER = select(1, max(8 / RUN, 1), UNROLLS_PRODUCTS);
     const STEPS = 16 / RUN;
-    @unroll for (var first = 0u; first < STEPS; first += TOGETHER) {
+    @unroll(UNROLLS_PRODUCTS) for (var first = 0u; first < STEPS; first += TOGETHER) {
         var left: array<Left, TOGETHER * TILES>;
-        @unroll for (var i = 0u; i < TOGETHER * TILES; i++) {
+        @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < TOGETHER * TILES; i++) {
             left[i] = decode_tile(weights[i % TILES], half * STEPS + first + i / TILES);
         }
-        @unroll for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
+        @unroll(UNROLLS_PRODUCTS) for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
             @unroll for (var step = 0u; step < TOGETHER; step++) {
                 let right = input_tile(stage, row_tile, first + step, thread);
-                @unroll for (var tile = 0u; tile < TILES; tile++) {
+                @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < TILES; tile++) {
                     (*products)[row_tile][tile] =
                         subgroupMatrixMultiplyAccumulate(left[step * TILES + tile], right, (*products)[row_tile][tile]);
                 }
@@ -117,7 +118,7 @@ fn run(group: vec3u, thread: u32) {
     var next = fetch(group, thread, slice, 0);
     @no_unroll for (var turn = 0u; turn < SLICE_SWEEPS; turn++) {
         let sweep = turn * SPLIT + slice;
-        @unroll for (var half = 0u; half < 2; half++) {
+        @unroll(UNROLLS_PRODUCTS) for (var half = 0u; half < 2; half++) {
             let stage = (slice * 2 + half) * STAGE;
             @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
                 staged[stage + i * SLICE_THREADS + thread % SLICE_THREADS] = next.inputs[i];
@@ -132,7 +133,7 @@ fn run(group: vec3u, thread: u32) {
     }
 
     let own = slice * TILE * TURN_PITCH + thread / SUBGROUP_SIZE % ACROSS * (TILES * TILE / 4);
-    @unroll for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
+    @unroll(UNROLLS_PRODUCTS) for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
         workgroupBarrier();
         @unroll for (var tile = 0u; tile < TILES; tile++) {
             subgroupMatrixStore(&staged, own + tile * (TILE / 4), products[row_tile][tile], true, TURN_PITCH);
