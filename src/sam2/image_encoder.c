@@ -15,10 +15,11 @@ typedef struct windowing {
 
 typedef struct block {
     pm_sam2_norm attention_norm, feed_forward_norm;
-    pm_sam2_attention attention;
+    pm_sam2_linear query, output;
+    pm_tensor *key, *value;
     pm_sam2_feed_forward feed_forward;
     pm_sam2_linear shortcut; /* if it pools */
-    uint32_t heads;
+    uint32_t width, heads;
     const windowing *in, *out; /* they differ if it pools */
 } block;
 
@@ -85,17 +86,25 @@ static const windowing *find_windowing(pm_sam2_loader *load, encoder *net, uint3
     return cut;
 }
 
-/* Three products in place of the stored one, so that attention reads each result as it lies. */
-static void load_attention(pm_sam2_loader *load, uint32_t inputs, uint32_t width, pm_sam2_attention *attention) {
-    pm_sam2_affine joined = pm_sam2_take_linear(load, "attn.qkv", inputs, 3 * width);
-    pm_sam2_linear *parts[] = {&attention->query, &attention->key, &attention->value};
-    for (size_t i = 0; i < PM_COUNT(parts) && !pm_sam2_failed(load); i++) {
-        pm_sam2_affine part = {{joined.weights.values + i * width * inputs, width, inputs},
-                               {joined.bias.values + i * width, 1, width}};
-        pm_sam2_upload_linear(load, part, parts[i]);
-    }
-    pm_sam2_load_linear(load, "attn.proj", width, width, &attention->output);
-    attention->inner_width = width;
+static pm_sam2_affine third_of(pm_sam2_affine joined, size_t index) {
+    uint32_t rows = joined.weights.rows / 3;
+    return (pm_sam2_affine){
+        {joined.weights.values + index * rows * joined.weights.columns, rows, joined.weights.columns},
+        {joined.bias.values + index * rows, 1, rows}};
+}
+
+/* Three products in place of the stored one, so that attention reads each result as it lies. The keys' bias shifts a
+ * query's scores alike, which the softmax undoes, and the values' passes through it into that of the output. */
+static void load_attention(pm_sam2_loader *load, uint32_t inputs, block *layer) {
+    pm_sam2_affine joined = pm_sam2_take_linear(load, "attn.qkv", inputs, 3 * layer->width);
+    pm_sam2_affine output = pm_sam2_take_linear(load, "attn.proj", layer->width, layer->width);
+    if (pm_sam2_failed(load))
+        return;
+    pm_sam2_upload_linear(load, third_of(joined, 0), &layer->query);
+    pm_sam2_upload(load, third_of(joined, 1).weights, PM_LAYOUT_MATRIX, &layer->key);
+    pm_sam2_upload(load, third_of(joined, 2).weights, PM_LAYOUT_MATRIX, &layer->value);
+    output.bias = pm_sam2_apply(load, output, third_of(joined, 2).bias);
+    pm_sam2_upload_linear(load, output, &layer->output);
 }
 
 static bool is_global(const pm_sam2_backbone *backbone, uint32_t number) {
@@ -116,7 +125,8 @@ static void load_block(pm_sam2_loader *load, const pm_sam2_architecture *model, 
     uint32_t window = is_global(backbone, number) ? side : backbone->windows[level - pools];
     pm_sam2_enter(load, PM_SAM2_NAME("vision_encoder.backbone.blocks.%u.", number));
     pm_sam2_load_norm(load, "layer_norm1", inputs, PM_SAM2_IMAGE_EPSILON, &layer->attention_norm);
-    load_attention(load, inputs, width, &layer->attention);
+    layer->width = width;
+    load_attention(load, inputs, layer);
     if (pools)
         pm_sam2_load_linear(load, "proj", inputs, width, &layer->shortcut);
     pm_sam2_load_norm(load, "layer_norm2", width, PM_SAM2_IMAGE_EPSILON, &layer->feed_forward_norm);
@@ -163,31 +173,33 @@ static pm_value reorder(pm_graph *graph, pm_value x, pm_storage table, uint32_t 
     return pm_graph_gather(graph, x, pm_graph_load_indices(graph, table, &(pm_view){1, 0, {rows}, {1}}));
 }
 
-/* The padding is not masked: it enters as zeros, so its keys and values are their biases. */
-static pm_value attend(pm_graph *graph, const block *layer, pm_value normalised) {
-    const pm_sam2_attention *attention = &layer->attention;
+/* The padding is not masked: it enters as zeros, and is attended to like any other place. */
+static pm_value attend(pm_graph *graph, const block *layer, pm_value x) {
     const windowing *in = layer->in;
     const windowing *out = layer->out;
-    pm_value x = is_whole(in) ? normalised : reorder(graph, normalised, in->places, count_slots(in));
-    pm_value queries = pm_sam2_project(graph, &attention->query, x);
-    pm_value keys = pm_sam2_project(graph, &attention->key, x);
-    pm_value values = pm_sam2_project(graph, &attention->value, x);
-    pm_images windows = {count_windows(in), in->window, in->window, attention->inner_width};
+    x = pm_sam2_normalise(graph, &layer->attention_norm, x);
+    x = is_whole(in) ? x : reorder(graph, x, in->places, count_slots(in));
+    pm_value queries = pm_sam2_project(graph, &layer->query, x);
+    pm_value keys = pm_graph_matmul(graph, x, pm_graph_tensor(graph, layer->key));
+    pm_value values = pm_graph_matmul(graph, x, pm_graph_tensor(graph, layer->value));
+    pm_images windows = {count_windows(in), in->window, in->window, layer->width};
     if (in != out)
         queries = pm_graph_max_pool(graph, queries, windows, POOL);
     x = pm_graph_dense_attention(graph, queries, keys, values,
-                                 pm_sam2_heads(attention->inner_width / layer->heads, windows.count));
+                                 pm_sam2_heads(layer->width / layer->heads, windows.count));
     x = is_whole(out) ? x : reorder(graph, x, out->slots, out->side * out->side);
-    return pm_sam2_project(graph, &attention->output, x);
+    return pm_sam2_project(graph, &layer->output, x);
+}
+
+/* It repeats the attention's norm, since a norm that only products read costs a GPU no pass of its own. */
+static pm_value pool_shortcut(pm_graph *graph, const block *layer, pm_value x) {
+    x = pm_sam2_project(graph, &layer->shortcut, pm_sam2_normalise(graph, &layer->attention_norm, x));
+    return pm_graph_max_pool(graph, x, (pm_images){1, layer->in->side, layer->in->side, layer->width}, POOL);
 }
 
 static pm_value run_block(pm_graph *graph, const block *layer, pm_value x) {
-    pm_value normalised = pm_sam2_normalise(graph, &layer->attention_norm, x);
-    if (layer->in != layer->out) {
-        pm_images grid = {1, layer->in->side, layer->in->side, layer->attention.inner_width};
-        x = pm_graph_max_pool(graph, pm_sam2_project(graph, &layer->shortcut, normalised), grid, POOL);
-    }
-    x = pm_sam2_add(graph, attend(graph, layer, normalised), x);
+    pm_value shortcut = layer->in == layer->out ? x : pool_shortcut(graph, layer, x);
+    x = pm_sam2_add(graph, attend(graph, layer, x), shortcut);
     return pm_sam2_feed(graph, &layer->feed_forward, PM_UNARY_GELU,
                         pm_sam2_normalise(graph, &layer->feed_forward_norm, x), x);
 }

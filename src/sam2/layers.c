@@ -22,17 +22,25 @@ pm_sam2_affine pm_sam2_take_convolution(pm_sam2_loader *load, const char *module
     return map;
 }
 
+pm_sam2_matrix pm_sam2_apply(pm_sam2_loader *load, pm_sam2_affine map, pm_sam2_matrix row) {
+    pm_sam2_matrix result;
+    float *values = pm_sam2_make(load, 1, map.weights.rows, &result);
+    for (size_t output = 0; values && output < map.weights.rows; output++) {
+        values[output] = map.bias.values[output];
+        for (size_t i = 0; i < row.columns; i++)
+            values[output] += map.weights.values[output * row.columns + i] * row.values[i];
+    }
+    return result;
+}
+
 pm_sam2_affine pm_sam2_compose(pm_sam2_loader *load, pm_sam2_affine first, pm_sam2_affine second) {
     size_t inputs = first.weights.columns;
     size_t between = first.weights.rows;
-    pm_sam2_affine both;
+    pm_sam2_affine both = {.bias = pm_sam2_apply(load, second, first.bias)};
     float *weights = pm_sam2_make(load, second.weights.rows, first.weights.columns, &both.weights);
-    float *bias = pm_sam2_make(load, 1, second.weights.rows, &both.bias);
-    for (size_t output = 0; weights && bias && output < second.weights.rows; output++) {
-        bias[output] = second.bias.values[output];
+    for (size_t output = 0; weights && output < second.weights.rows; output++) {
         for (size_t i = 0; i < between; i++) {
             float factor = second.weights.values[output * between + i];
-            bias[output] += factor * first.bias.values[i];
             for (size_t input = 0; input < inputs; input++)
                 weights[output * inputs + input] += factor * first.weights.values[i * inputs + input];
         }

@@ -12,6 +12,7 @@ pm_sam2_affine pm_sam2_take_linear(pm_sam2_loader *load, const char *module, uin
 /* As the weights for pm_graph_patches' rows. */
 pm_sam2_affine pm_sam2_take_convolution(pm_sam2_loader *load, const char *module, uint32_t inputs, uint32_t outputs,
                                         uint32_t size);
+pm_sam2_matrix pm_sam2_apply(pm_sam2_loader *load, pm_sam2_affine map, pm_sam2_matrix row);
 /* One map that does `first` and then `second`. */
 pm_sam2_affine pm_sam2_compose(pm_sam2_loader *load, pm_sam2_affine first, pm_sam2_affine second);
 

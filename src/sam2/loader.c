@@ -166,7 +166,7 @@ pm_storage pm_sam2_upload_indices(pm_sam2_loader *load, const uint32_t *indices,
             &table, &load->error) != PUMICE_OK)
         return (pm_storage){0};
     holdings->bytes += count * sizeof *indices;
-    if (PM_PUSH(&holdings->index_tables, table))
+    if (PM_PUSH(&holdings->index_tables, table)) /* NOLINT(bugprone-sizeof-expression): a list of pointers */
         return table->memory->storage;
     pumice_tensor_destroy(table);
     (void)pm_fail_memory(&load->error);
