@@ -9,12 +9,12 @@ typedef struct pm_sam2_cached {
     uint64_t last_use; /* 0 while it holds no frame */
 } pm_sam2_cached;
 
-/* Zero, with a budget, is empty. The runner's own encoding counts against the budget. */
+/* Zero, with a budget, is empty. The frame in the runner's encoding is held whatever the budget. */
 typedef struct pm_sam2_cache {
     uint64_t budget;
     bool has_current;
     int64_t current; /* the frame in the runner's encoding */
-    PM_LIST(pm_sam2_cached) others;
+    PM_LIST(pm_sam2_cached) entries;
     uint64_t uses;
 } pm_sam2_cache;
 

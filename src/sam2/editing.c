@@ -138,7 +138,7 @@ static pumice_status answer_and_keep(pumice_tracker *tracker, edit *e, pumice_er
 
 static pumice_status finish(pumice_tracker *tracker, pumice_status status, const pumice_mask **mask,
                             pumice_error *err) {
-    PM_TRY(pm_sam2_finish(&tracker->runner, status, err));
+    PM_TRY(pm_sam2_end_call(&tracker->runner, status, err));
     if (mask)
         *mask = &tracker->latest.masks[0];
     return PUMICE_OK;

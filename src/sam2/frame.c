@@ -86,7 +86,7 @@ static pumice_status bring_in(pm_sam2_runner *runner, const pm_sam2_stage *resiz
     const pm_sam2_block *source = &resizer->blocks[SOURCE], *upload = &resizer->blocks[UPLOAD];
     if (!lines->pixels)
         return pumice_stream_copy(runner->stream, pm_sam2_range(source->storage), lines->range, err);
-    pm_sam2_copy_lines(lines, upload->host ? upload->host : source->host, lines->line_bytes, lines->pixels,
+    pm_sam2_copy_lines(runner, lines, upload->host ? upload->host : source->host, lines->line_bytes, lines->pixels,
                        lines->stride);
     return pm_sam2_copy(runner, source->storage, upload->storage, err);
 }

@@ -27,7 +27,25 @@ pumice_status pm_sam2_check_lines(const pm_sam2_runner *runner, pm_sam2_lines *l
     return PUMICE_OK;
 }
 
-void pm_sam2_copy_lines(const pm_sam2_lines *shape, void *to, size_t to_stride, const void *from, size_t from_stride) {
-    for (size_t line = 0; line < shape->count; line++)
-        memcpy((uint8_t *)to + line * to_stride, (const uint8_t *)from + line * from_stride, shape->line_bytes);
+typedef struct line_copy {
+    const pm_sam2_lines *shape;
+    uint8_t *to;
+    const uint8_t *from;
+    size_t to_stride, from_stride, band_lines;
+} line_copy;
+
+static void copy_band(void *context, size_t band, uint32_t thread) {
+    (void)thread;
+    const line_copy *copy = context;
+    size_t end = PM_MIN((band + 1) * copy->band_lines, copy->shape->count);
+    for (size_t line = band * copy->band_lines; line < end; line++)
+        memcpy(copy->to + line * copy->to_stride, copy->from + line * copy->from_stride, copy->shape->line_bytes);
+}
+
+/* A GPU has nothing to do meanwhile, and one thread would take a good part of its time for a frame. */
+void pm_sam2_copy_lines(const pm_sam2_runner *runner, const pm_sam2_lines *shape, void *to, size_t to_stride,
+                        const void *from, size_t from_stride) {
+    const size_t band_bytes = 512 << 10;
+    line_copy copy = {shape, to, from, to_stride, from_stride, PM_DIVIDE_UP(band_bytes, shape->line_bytes)};
+    pm_pool_run(pm_device_pool(runner->model->device), PM_DIVIDE_UP(shape->count, copy.band_lines), copy_band, &copy);
 }

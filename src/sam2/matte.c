@@ -61,7 +61,7 @@ static pumice_status draw(pm_sam2_runner *runner, const painter_key *key, uint32
         PM_TRY(copy_to_range(runner, lines, drawn->storage.range.buffer, drawn_stride, err));
     PM_TRY(pm_sam2_wait(runner, err));
     if (pixels)
-        pm_sam2_copy_lines(lines, pixels, lines->stride, drawn->host, drawn_stride);
+        pm_sam2_copy_lines(runner, lines, pixels, lines->stride, drawn->host, drawn_stride);
     return PUMICE_OK;
 }
 
@@ -78,5 +78,5 @@ pumice_status pm_sam2_draw(pm_sam2_runner *runner, const pm_sam2_latest *latest,
                            latest->extent.height};
     PM_TRY(pm_sam2_check_lines(runner, &lines, "the matte", err));
     painter_key key = {latest->extent, matte->format, matte->pixels != NULL};
-    return pm_sam2_finish(runner, draw(runner, &key, index, &lines, matte->pixels, err), err);
+    return pm_sam2_end_call(runner, draw(runner, &key, index, &lines, matte->pixels, err), err);
 }

@@ -38,7 +38,7 @@ static pumice_status encode(pumice_picture *picture, const pm_sam2_frame *frame,
 pumice_status pumice_picture_encode(pumice_picture *picture, const pumice_frame *frame, pumice_error *err) {
     pm_sam2_frame checked;
     PM_TRY(pm_sam2_check_frame(&picture->runner, frame, &checked, err));
-    return pm_sam2_finish(&picture->runner, encode(picture, &checked, err), err);
+    return pm_sam2_end_call(&picture->runner, encode(picture, &checked, err), err);
 }
 
 static pumice_status answer(pumice_picture *picture, const pm_sam2_question *question, pumice_error *err) {
@@ -68,7 +68,7 @@ pumice_status pumice_picture_segment(pumice_picture *picture, const pumice_promp
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "no picture has been encoded");
     pm_sam2_question question;
     PM_TRY(pm_sam2_read_prompt(&picture->runner, &picture->latest, prompt, &question, err));
-    PM_TRY(pm_sam2_finish(&picture->runner, answer(picture, &question, err), err));
+    PM_TRY(pm_sam2_end_call(&picture->runner, answer(picture, &question, err), err));
     *masks = (pumice_masks){picture->latest.masks, picture->latest.count};
     return PUMICE_OK;
 }

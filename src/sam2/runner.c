@@ -222,7 +222,7 @@ pumice_status pm_sam2_wait(pm_sam2_runner *runner, pumice_error *err) {
     return runner->stream ? pumice_stream_wait(runner->stream, err) : PUMICE_OK;
 }
 
-pumice_status pm_sam2_finish(pm_sam2_runner *runner, pumice_status status, pumice_error *err) {
+pumice_status pm_sam2_end_call(pm_sam2_runner *runner, pumice_status status, pumice_error *err) {
     if (status != PUMICE_OK) {
         (void)pm_sam2_wait(runner, NULL);
         return status;

@@ -82,4 +82,4 @@ pumice_status pm_sam2_write(pm_sam2_runner *runner, pm_storage to, const void *d
 pumice_status pm_sam2_read(pm_sam2_runner *runner, pm_storage from, void *data, pumice_error *err);
 pumice_status pm_sam2_wait(pm_sam2_runner *runner, pumice_error *err);
 /* Ends a public call with this status. After a failure nothing still runs that could touch the caller's memory. */
-pumice_status pm_sam2_finish(pm_sam2_runner *runner, pumice_status status, pumice_error *err);
+pumice_status pm_sam2_end_call(pm_sam2_runner *runner, pumice_status status, pumice_error *err);

@@ -224,7 +224,7 @@ pumice_status pumice_tracker_track(pumice_tracker *tracker, int64_t number, cons
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the direction %d is unknown", (int)direction);
     pm_sam2_frame checked;
     PM_TRY(pm_sam2_check_video_frame(tracker, number, frame, &checked, err));
-    PM_TRY(pm_sam2_finish(&tracker->runner, track(tracker, (pm_sam2_moment){number, direction}, &checked, err), err));
+    PM_TRY(pm_sam2_end_call(&tracker->runner, track(tracker, (pm_sam2_moment){number, direction}, &checked, err), err));
     *masks = (pumice_masks){tracker->latest.masks, tracker->latest.count};
     return PUMICE_OK;
 }
