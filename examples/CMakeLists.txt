@@ -7,3 +7,6 @@ target_link_libraries(mlp PRIVATE pumice::pumice)
 add_executable(reduce reduce.c)
 target_link_libraries(reduce PRIVATE pumice::pumice)
 pumice_embed(reduce reduce.wgsl)
+
+add_executable(segment segment.c)
+target_link_libraries(segment PRIVATE pumice::pumice)

@@ -3,6 +3,7 @@ pumice_test_program(sam2_driver SOURCES driver.c USES pumice::pumice test_faults
 pumice_test_program(sam2_devices SOURCES devices.c USES pumice::pumice test_faults)
 pumice_pytest(sam2_pictures test_pictures.py)
 pumice_pytest(sam2_tracking test_tracking.py)
+pumice_pytest(sam2_editing test_editing.py)
 pumice_pytest(sam2_published_masks test_published_masks.py)
 pumice_pytest(sam2_stages test_stages.py)
 pumice_pytest(sam2_checkpoints test_checkpoints.py)
