@@ -104,7 +104,7 @@ static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error 
     pm_recipe recipe = start_recipe(s, p, "gemm_matrix", true);
     pm_recipe_number(&recipe, "ROW_TILES", tiling.row_tiles);
     pm_recipe_number(&recipe, "TILES", tiling.tiles);
-    pm_recipe_number(&recipe, "STAGE_CHUNKS", pm_choose_stage_chunks(s->gpu, p->shape.type));
+    pm_recipe_number(&recipe, "STAGE_CHUNKS", tiling.stage_chunks);
     pm_recipe_number(&recipe, "ACROSS", tiling.across);
     pm_recipe_number(&recipe, "SPLIT", tiling.split);
     uint32_t tile = s->gpu->lanes.tile;

@@ -60,30 +60,29 @@ pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_pro
     return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
 }
 
-uint32_t pm_choose_stage_chunks(const pm_gpu_backend *gpu, pm_type type) {
-    return pm_unit_words(type) >= 16 && gpu->lanes.run <= 8 ? 1 : 2;
-}
-
 static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
     uint32_t tile = gpu->lanes.tile;
-    uint32_t stage_quads = t.row_tiles * 2 * tile * pm_lanes_shares(&gpu->lanes);
+    uint32_t stage_quads = t.row_tiles * t.stage_chunks * tile * pm_lanes_shares(&gpu->lanes);
     uint32_t turn_quads = tile * (t.across * t.tiles * tile / 4 + 1);
-    return t.across * t.split <= subgroups_up_to(gpu, t.across * t.split) &&
+    return t.across * t.split <= subgroups_up_to(gpu, t.across * t.split) && 8 * t.stage_chunks >= gpu->lanes.run &&
            stage_quads % (t.across * gpu->info->subgroup_size) == 0 &&
            t.split * PM_MAX(2 * stage_quads, turn_quads) * 16 <= gpu->info->limits.workgroup_bytes;
 }
 
-const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {
-    {8, 2, 8, 1, 2}, {4, 2, 4, 1, 3}, {4, 2, 4, 2, 1}, {2, 2, 2, 4, 1}, {1, 2, 2, 8, 1}};
+const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {{8, 2, 4, 1, 1, 3, true}, {8, 2, 8, 1, 2, 2},
+                                                         {4, 2, 4, 1, 2, 3},       {4, 2, 4, 2, 2, 1},
+                                                         {2, 2, 2, 4, 2, 1},       {1, 2, 2, 8, 2, 1}};
 
 pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted) {
     uint32_t tile = gpu->lanes.tile;
-    pm_gemm_tiling chosen = {2, 2, 1, 1, 1};
+    pm_gemm_tiling chosen = {2, 2, 1, 1, 2, 1};
     if (wanted > 0)
         return gemm_fits(gpu, pm_gemm_tilings[wanted - 1]) ? pm_gemm_tilings[wanted - 1] : chosen;
     for (size_t i = 0; i < PM_GEMM_TILINGS; i++) {
         pm_gemm_tiling t = pm_gemm_tilings[i];
-        if (!gemm_fits(gpu, t) || (t.row_tiles > 1 && t.row_tiles * tile >= 2 * shape->rows))
+        bool is_half_empty = t.row_tiles > 1 && t.row_tiles * tile >= 2 * shape->rows;
+        if (!gemm_fits(gpu, t) || is_half_empty ||
+            (t.only_for_floats && pm_type_get_info(shape->type)->block_values > 1))
             continue;
         chosen = t;
         uint64_t row_groups = (uint64_t)shape->batches * PM_DIVIDE_UP(shape->rows, t.row_tiles * tile);

@@ -16,12 +16,13 @@ typedef struct pm_matvec_tiling {
 } pm_matvec_tiling;
 
 typedef struct pm_gemm_tiling {
-    uint32_t row_tiles, tiles, across, split;
-    uint32_t loads; /* it pays only where it gives a large card this many workgroups for each processor */
+    uint32_t row_tiles, tiles, across, split, stage_chunks;
+    uint32_t loads;       /* it pays only where it gives a large card this many workgroups for each processor */
+    bool only_for_floats; /* its short stages pay where the weights take many registers */
 } pm_gemm_tiling;
 
 /* From the most efficient workgroup to the smallest. */
-enum { PM_GEMM_TILINGS = 5 };
+enum { PM_GEMM_TILINGS = 6 };
 extern const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS];
 
 typedef struct pm_row_tiling {
@@ -50,7 +51,6 @@ pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_prod
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
 /* `wanted` is as pm_program_options.tiling. A tiling that passes the device's limits gives way to the smallest. */
 pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted);
-uint32_t pm_choose_stage_chunks(const pm_gpu_backend *gpu, pm_type type);
 pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
 /* False where the matrix units cannot take heads of this size. */
 bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling);

@@ -1,4 +1,5 @@
-// Weights of ELEMENT_BYTES each, kept as the file has them. A format defines unit_pair and unit_pair_f16.
+// Weights of ELEMENT_BYTES each, with the file's bits. Lines i and i + 8 take turns word by word, which is the order of
+// a left operand's registers on cards whose lanes hold both. A format defines unit_pair and unit_pair_f16.
 
 const UNIT_QUADS = 2 * ELEMENT_BYTES;
 const_assert BAND_QUADS == SLOTS * UNIT_QUADS;
@@ -7,14 +8,17 @@ struct Unit {
     quads: array<vec4u, UNIT_QUADS>,
 }
 
+// Each quad has two words of each of the two lines.
 fn quad_index(line: u32, unit: u32, quad: u32) -> u32 {
-    return (unit * UNIT_QUADS + quad) * BAND + line;
+    return (unit * UNIT_QUADS * 2 + quad) * 8 + line % 8;
 }
 
 fn load_unit(row: Row, unit: u32) -> Unit {
     var loaded: Unit;
     @unroll for (var quad = 0u; quad < UNIT_QUADS; quad++) {
-        loaded.quads[quad] = load_quad(row, quad_index(row.line, unit, quad));
+        let a = load_quad(row, quad_index(row.line, unit, 2 * quad));
+        let b = load_quad(row, quad_index(row.line, unit, 2 * quad + 1));
+        loaded.quads[quad] = select(vec4u(a.xz, b.xz), vec4u(a.yw, b.yw), (row.line & 8) != 0);
     }
     return loaded;
 }
@@ -35,9 +39,10 @@ fn pack_unit(source_row: u32, unit: u32) -> Unit {
 }
 
 fn store_units(band: u32, line: u32, unit: u32, units: array<Unit, 2>) {
-    @unroll for (var i = 0u; i < 2; i++) {
-        @unroll for (var quad = 0u; quad < UNIT_QUADS; quad++) {
-            store_quad(band, quad_index(line + 8 * i, unit, quad), units[i].quads[quad]);
-        }
+    @unroll for (var quad = 0u; quad < UNIT_QUADS; quad++) {
+        let a = units[0].quads[quad];
+        let b = units[1].quads[quad];
+        store_quad(band, quad_index(line, unit, 2 * quad), vec4u(a.x, b.x, a.y, b.y));
+        store_quad(band, quad_index(line, unit, 2 * quad + 1), vec4u(a.z, b.z, a.w, b.w));
     }
 }
