@@ -6,14 +6,13 @@
 
 #include <stdlib.h>
 
-enum { FRAMES_TO_FILL_BANK = 24, MAX_SAMPLES = 10000, CLICKS_PER_PICTURE = 5, PIXEL_BYTES = 4 };
+enum { FRAMES_TO_FILL_BANK = 24, MAX_FRAMES = 10000, MAX_PICTURES = 1000, CLICKS_PER_PICTURE = 5, PIXEL_BYTES = 4 };
 
 static const cli_option OPTIONS[] = {
     {"objects", 0, CLI_INTEGER, "N", "objects to track (default: 1)", 1, PUMICE_MAX_OBJECTS},
     {"frames", 0, CLI_INTEGER, "N", "frames to time once the memory bank is full; 0 for none (default: 36)", 0,
-     MAX_SAMPLES},
-    {"pictures", 0, CLI_INTEGER, "N", "pictures to encode and click on; 0 for none (default: 9)", 0,
-     MAX_SAMPLES / CLICKS_PER_PICTURE},
+     MAX_FRAMES},
+    {"pictures", 0, CLI_INTEGER, "N", "pictures to encode and click on; 0 for none (default: 9)", 0, MAX_PICTURES},
     {0},
 };
 
@@ -63,7 +62,7 @@ static pumice_status time_tracking(job *bench, pumice_error *err) {
                                       PUMICE_DESC(pumice_prompt, .clicks = &click, .click_count = 1), NULL, err));
         note_first_mask(bench);
     }
-    double seconds[FRAMES_TO_FILL_BANK + MAX_SAMPLES];
+    double seconds[FRAMES_TO_FILL_BANK + MAX_FRAMES];
     uint32_t total = FRAMES_TO_FILL_BANK + bench->frames;
     double before = cli_seconds();
     for (uint32_t i = 0; i < total; i++) {
@@ -95,8 +94,8 @@ static pumice_status time_picture(job *bench, double *encode_s, double click_s[C
 }
 
 static pumice_status time_pictures(job *bench, pumice_error *err) {
-    double encode_s[MAX_SAMPLES / CLICKS_PER_PICTURE];
-    double click_s[MAX_SAMPLES];
+    double encode_s[MAX_PICTURES];
+    double click_s[MAX_PICTURES * CLICKS_PER_PICTURE];
     CLI_TRY(pumice_picture_create(bench->sam2.model, &bench->sam2.picture, err));
     CLI_TRY(time_picture(bench, encode_s, click_s, err)); /* a warm-up */
     for (uint32_t i = 0; i < bench->pictures; i++) {

@@ -14,7 +14,7 @@ const cli_option CLI_MASK_OPTIONS[] = {
     {"point", 0, CLI_TEXT, "X,Y[,0]", "a click on the object, or with ,0 off it; may repeat"},
     {"box", 0, CLI_TEXT, "X0,Y0,X1,Y1", "a box around the object"},
     {"mask", 0, CLI_TEXT, "PICTURE", "the object, painted white on black or opaque on transparent"},
-    {"soft", 0, CLI_FLAG, NULL, "write masks with soft edges, in shades of grey"},
+    {"soft", 0, CLI_FLAG, NULL, "masks and cut-outs keep the model's soft matte"},
     {0},
 };
 

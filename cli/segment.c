@@ -52,10 +52,10 @@ static pumice_status draw(job *segment, uint32_t rank, pumice_error *err) {
 static pumice_status write_pictures(job *segment, pumice_error *err) {
     const cli_arguments *arguments = segment->arguments;
     CLI_TRY(draw(segment, 0, err));
-    if (cli_flag(arguments, "cutout"))
-        CLI_TRY(cli_write_cutout(cli_text(arguments, "cutout"), &segment->picture, &segment->matte, err));
     if (!cli_flag(arguments, "soft"))
         cli_matte_harden(&segment->matte);
+    if (cli_flag(arguments, "cutout"))
+        CLI_TRY(cli_write_cutout(cli_text(arguments, "cutout"), &segment->picture, &segment->matte, err));
     if (cli_flag(arguments, "output"))
         CLI_TRY(cli_image_write(cli_text(arguments, "output"), &segment->matte, err));
     if (!cli_flag(arguments, "overlay"))

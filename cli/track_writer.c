@@ -35,6 +35,8 @@ static pumice_status path_in(const char *folder, const cli_found_object *object,
 
 static pumice_status write_object(const cli_track_outputs *outputs, const cli_frame *frame, cli_found_object *object,
                                   pumice_error *err) {
+    if (!outputs->soft)
+        cli_matte_harden(&object->matte);
     cli_path path;
     if (outputs->cutouts) {
         CLI_TRY(path_in(outputs->cutouts, object, frame, &path, err));
@@ -42,8 +44,6 @@ static pumice_status write_object(const cli_track_outputs *outputs, const cli_fr
     }
     if (outputs->json)
         object->extent = cli_matte_extent(&object->matte);
-    if (!outputs->soft)
-        cli_matte_harden(&object->matte);
     CLI_TRY(path_in(outputs->masks, object, frame, &path, err));
     return cli_image_write(path.text, &object->matte, err);
 }

@@ -153,7 +153,7 @@ static pumice_status refuse_frame(const cli_decoder *decoder, int64_t number, co
     return cli_fail(err, PUMICE_ERR_FORMAT, "%s: cannot decode frame %" PRId64 ": %s", decoder->name, number, cause);
 }
 
-static const char *const DAMAGED = "it is damaged or cut short";
+static const char *const DAMAGED = "it is damaged, cut short, or of a kind that FFmpeg cannot read";
 
 pumice_status cli_decoder_go_to(cli_decoder *decoder, int64_t number, int64_t *reached, pumice_error *err) {
     int code = number < decoder->number ? go_back(decoder, number) : 0;
@@ -205,7 +205,7 @@ static pumice_status refuse_file(const cli_decoder *decoder, int code, pumice_er
     if (code == AVERROR_STREAM_NOT_FOUND)
         return cli_fail(err, PUMICE_ERR_FORMAT, "%s: it holds no picture or video", decoder->name);
     if (code == AVERROR_INVALIDDATA || code == AVERROR_EOF || code == AVERROR(EINVAL) || code == -1)
-        return cli_fail(err, PUMICE_ERR_FORMAT, "%s: it is not a picture or a video, or %s", decoder->name, DAMAGED);
+        return cli_fail(err, PUMICE_ERR_FORMAT, "%s: it is not a picture or a video, or it is damaged", decoder->name);
     return cli_fail(err, PUMICE_ERR_IO, "%s: %s", decoder->name, av_err2str(code));
 }
 

@@ -157,7 +157,7 @@ def test_the_cutout_and_the_overlay_agree_with_the_mask(model):
     deep = np.random.default_rng(0).integers(0, 65536, (1, 64, 97, 3), np.uint16)
     output_of("segment", model, encode("deep.png", deep, layout="rgb48le"), *CLICK, "--cutout", "c.png")
     cutout = decode("c.png", 97, 64, "rgba64le", np.uint16)
-    assert cutout[..., 3].max() == 65535
+    assert set(np.unique(cutout[..., 3])) == {0, 65535}
     assert np.array_equal(cutout[..., :3], deep * (cutout[..., 3:] > 0))
 
 
