@@ -46,12 +46,9 @@ def make_config(variant="miniature", image_size=None, **settings):
             "fpn_hidden_size": width,
         },
         prompt_encoder_config={"hidden_size": width, "image_size": image_size},
-        mask_decoder_config={
-            "hidden_size": width,
-            "mlp_dim": hidden,
-            "iou_head_hidden_dim": width,
-            "num_attention_heads": width // 32,
-        },
+        mask_decoder_config=transformers.Sam2VideoMaskDecoderConfig(
+            hidden_size=width, mlp_dim=hidden, iou_head_hidden_dim=width, num_attention_heads=width // 32
+        ),
         image_size=image_size,
         memory_attention_hidden_size=width,
         memory_attention_num_layers=2 if is_miniature else 4,
