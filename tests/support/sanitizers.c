@@ -7,9 +7,10 @@ HOOK(const char *leak_options(void), "__lsan_default_options");
 HOOK(const char *leak_suppressions(void), "__lsan_default_suppressions");
 HOOK(int keep_library(void *library), "dlclose");
 
-/* A finding gets an exit status of its own, so that no test takes it for an expected failure. */
+/* A finding gets an exit status of its own, so that no test takes it for an expected failure. Tracking the thread-local
+ * storage of loaded drivers can crash the leak checker. */
 const char *address_options(void) {
-    return "exitcode=86:allocator_may_return_null=1";
+    return "exitcode=86:allocator_may_return_null=1:intercept_tls_get_addr=0";
 }
 
 const char *undefined_options(void) {
