@@ -63,7 +63,7 @@ pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_pro
 static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
     uint32_t tile = gpu->lanes.tile;
     uint32_t stage_quads = t.row_tiles * t.stage_chunks * tile * pm_lanes_shares(&gpu->lanes);
-    uint32_t turn_quads = tile * (t.across * t.tiles * tile / 4 + 1);
+    uint32_t turn_quads = t.across * tile * (t.tiles * tile / 4 + 1);
     return t.across * t.split <= subgroups_up_to(gpu, t.across * t.split) && 8 * t.stage_chunks >= gpu->lanes.run &&
            stage_quads % (t.across * gpu->info->subgroup_size) == 0 &&
            t.split * PM_MAX(2 * stage_quads, turn_quads) * 16 <= gpu->info->limits.workgroup_bytes;

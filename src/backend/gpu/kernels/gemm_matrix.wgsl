@@ -15,12 +15,13 @@ const CHUNK = TILE * SHARES;
 const STAGES = 4 / STAGE_CHUNKS;
 const STAGE = ROW_TILES * STAGE_CHUNKS * CHUNK;
 const STAGE_LOADS = STAGE / SLICE_THREADS;
-const_assert STAGE % SLICE_THREADS == 0;
+const_assert STAGE % SLICE_THREADS == 0 && TILES == 2;
 
-// Afterwards the same memory turns one tile of rows from each slice, so that threads get quads of results.
-const PLACES = ACROSS * TILES * TILE;
+// Afterwards the same memory turns one tile of rows for each subgroup, so that threads get quads of results.
+const PLACES = TILES * TILE;
 const TURN_PITCH = PLACES / 4 + 1;
-var<workgroup> staged: array<vec4u, SPLIT * max(2 * STAGE, TILE * TURN_PITCH)>;
+const TURNED = TILE * TURN_PITCH;
+var<workgroup> staged: array<vec4u, SPLIT * max(2 * STAGE, ACROSS * TURNED)>;
 
 alias Products = array<array<Sums, TILES>, ROW_TILES>;
 
@@ -82,30 +83,45 @@ fn multiply_stage(products: ptr<function, Products>, weights: array<TileUnits, T
     }
 }
 
-fn turned_quad(line: u32, place: u32) -> vec4f {
-    var sum = vec4f();
-    @unroll for (var slice = 0u; slice < SPLIT; slice++) {
-        sum += bitcast<vec4f>(staged[(slice * TILE + line) * TURN_PITCH + place / 4]);
+// Between the subgroups that have the same places.
+fn turn_barrier() {
+    if SPLIT == 1 {
+        subgroupBarrier();
+    } else {
+        workgroupBarrier();
+    }
+}
+
+fn turned_quad(across: u32, line: u32, place: u32) -> vec4f {
+    var sum = bitcast<vec4f>(staged[across * TURNED + line * TURN_PITCH + place / 4]);
+    @unroll for (var slice = 1u; slice < SPLIT; slice++) {
+        sum += bitcast<vec4f>(staged[(slice * ACROSS + across) * TURNED + line * TURN_PITCH + place / 4]);
     }
     return sum;
 }
 
-fn finish_rows(group: vec3u, thread: u32, first_row: u32, rows: u32) {
-    // Of a gate's tiles only the even ones are stored.
-    const LINE_QUADS = PLACES / select(4u, 8u, GATED);
-    @unroll for (var first = 0u; first < TILE * LINE_QUADS; first += THREADS) {
-        let line = (first + thread) / LINE_QUADS;
-        var place = (first + thread) % LINE_QUADS * 4;
-        if GATED {
-            place += place / TILE * TILE;
-        }
-        let row = first_row + line;
-        let column = column_of(group.y * PLACES + place);
-        if line < TILE && row < rows && column != NO_COLUMN {
-            let scale = row_scales[batch_row(row)];
-            finish_product(load_extras(batch_row(row), column), column, turned_quad(line, place) * scale,
-                           turned_quad(line, (place ^ TILE) % PLACES) * scale);
-        }
+// The subgroups that have the same places share out a tile of rows. Threads past its edges repeat the last quad, as a
+// branch round each would make its loads wait for the store before.
+fn finish_rows(first_place: u32, first_row: u32, rows: u32, thread: u32) {
+    const LINE_QUADS = PLACES / select(4u, 8u, GATED); // of a gate's tiles only the even one is stored
+    const SHARERS = SPLIT * SUBGROUP_SIZE;
+    const EACH = (TILE * LINE_QUADS + SHARERS - 1) / SHARERS;
+    let across = thread / SUBGROUP_SIZE % ACROSS;
+    let sharer = thread / SLICE_THREADS * SUBGROUP_SIZE + thread % SUBGROUP_SIZE;
+    let last_quad = (launch.first + launch.count - 1 - column_of(first_place)) / 4;
+    let place = select(min(sharer % LINE_QUADS, last_quad), sharer % LINE_QUADS, ROPE && PAIR_HALVES) * 4;
+    let column = column_of(first_place + place);
+    var lines: array<u32, EACH>;
+    var extras: array<Extras, EACH>;
+    var scales: array<f32, EACH>;
+    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < EACH; i++) {
+        lines[i] = min((i * SHARERS + sharer) / LINE_QUADS, min(TILE, rows - first_row) - 1);
+        extras[i] = load_extras(batch_row(first_row + lines[i]), column);
+        scales[i] = row_scales[batch_row(first_row + lines[i])];
+    }
+    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < EACH; i++) {
+        finish_product(extras[i], column, turned_quad(across, lines[i], place) * scales[i],
+                       turned_quad(across, lines[i], (place ^ TILE) % PLACES) * scales[i]);
     }
 }
 
@@ -134,13 +150,18 @@ fn run(group: vec3u, thread: u32) {
         }
     }
 
-    let own = slice * TILE * TURN_PITCH + thread / SUBGROUP_SIZE % ACROSS * (TILES * TILE / 4);
+    workgroupBarrier();
+    let first_place = (group.y * ACROSS + thread / SUBGROUP_SIZE % ACROSS) * PLACES;
     @unroll(UNROLLS_PRODUCTS) for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
-        workgroupBarrier();
         @unroll for (var tile = 0u; tile < TILES; tile++) {
-            subgroupMatrixStore(&staged, own + tile * (TILE / 4), products[row_tile][tile], true, TURN_PITCH);
+            let own = thread / SUBGROUP_SIZE * TURNED + tile * (TILE / 4);
+            subgroupMatrixStore(&staged, own, products[row_tile][tile], true, TURN_PITCH);
         }
-        workgroupBarrier();
-        finish_rows(group, thread, (group.x * ROW_TILES + row_tile) * TILE, rows);
+        turn_barrier();
+        let first_row = (group.x * ROW_TILES + row_tile) * TILE;
+        if first_row < rows && column_of(first_place) != NO_COLUMN {
+            finish_rows(first_place, first_row, rows, thread);
+        }
+        turn_barrier();
     }
 }
