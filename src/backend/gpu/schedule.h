@@ -110,5 +110,5 @@ pumice_status pm_lower_images(pm_schedule *s, pm_value result, pumice_error *err
 pumice_status pm_lower_pack_bytes(pm_schedule *s, pm_value result, pumice_error *err);
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err);
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
-pumice_status pm_lower_attention(pm_schedule *s, pm_value attention, pumice_error *err);
+pumice_status pm_lower_attention(pm_schedule *s, pm_value value, pumice_error *err);
 bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value);

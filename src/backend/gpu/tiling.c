@@ -69,7 +69,7 @@ static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
            t.split * PM_MAX(2 * stage_quads, turn_quads) * 16 <= gpu->info->limits.workgroup_bytes;
 }
 
-const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {{8, 2, 4, 1, 1, 3, true}, {8, 2, 8, 1, 2, 2},
+const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {{8, 2, 4, 1, 1, 1, true}, {8, 2, 8, 1, 2, 2},
                                                          {4, 2, 4, 1, 2, 3},       {4, 2, 4, 2, 2, 1},
                                                          {2, 2, 2, 4, 2, 1},       {1, 2, 2, 8, 2, 1}};
 

@@ -197,7 +197,10 @@ fn run(group: vec3u, thread: u32) {
     let stages = last_key / KEYS + 1;
     let part_stages = select(stages, (stages + launch.first - 1) / launch.first, PARTS);
     let end = min((part + 1) * part_stages, stages);
-    var next = fetch(head / GROUP, part * part_stages * KEYS, last_key, thread);
+    var next: Fetched;
+    if is_opaquely_true() {
+        next = fetch(head / GROUP, part * part_stages * KEYS, last_key, thread);
+    }
 
     var state: Softmax;
     var rows: array<u32, LINES>;

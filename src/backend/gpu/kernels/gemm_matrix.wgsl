@@ -133,7 +133,10 @@ fn run(group: vec3u, thread: u32) {
     }
     let slice = select(0, thread / SLICE_THREADS, SPLIT > 1);
     var products: Products;
-    var next = fetch(group, thread, slice, 0);
+    var next: Fetched;
+    if is_opaquely_true() {
+        next = fetch(group, thread, slice, 0);
+    }
     @no_unroll for (var turn = 0u; turn < SLICE_SWEEPS; turn++) {
         let sweep = turn * SPLIT + slice;
         @unroll(UNROLLS_PRODUCTS) for (var phase = 0u; phase < STAGES; phase++) {

@@ -32,6 +32,12 @@ fn row_count() -> u32 {
     return extents[launch.extent];
 }
 
+// Guards a loop's first fetch. A driver that sees plain loads both before a loop and at its end merges them into loads
+// at its start, and so undoes the prefetch.
+fn is_opaquely_true() -> bool {
+    return launch.zero == 0;
+}
+
 fn is_column(quad: u32) -> vec4<bool> {
     if COLUMNS % 4 == 0 {
         return vec4(quad < INPUT_QUADS);
