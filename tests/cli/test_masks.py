@@ -387,7 +387,13 @@ class Stream:
     def __init__(self, model):
         environment = os.environ | {"PUMICE_DEVICE": "cpu", "ASAN_OPTIONS": "quarantine_size_mb=0"}
         command = [PUMICE, "track", model, "-", *CLICK, "-o", "out", "--threads", "1"]
-        self.process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.process = subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
+        )
         self.process.stdin.write(f"YUV4MPEG2 W{self.WIDTH} H{self.HEIGHT} F25:1 Cmono\n".encode())
         self.sent = 0
 
