@@ -1,4 +1,5 @@
 pumice_test_program(sam2_stages SOURCES stages.c USES pumice_sam2)
+pumice_test_program(sam2_loading SOURCES loading.c USES pumice_sam2 test_faults)
 pumice_test_program(sam2_driver SOURCES driver.c USES pumice::pumice test_faults)
 pumice_test_program(sam2_devices SOURCES devices.c USES pumice::pumice test_faults)
 pumice_pytest(sam2_pictures test_pictures.py)

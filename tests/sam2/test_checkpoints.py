@@ -3,12 +3,14 @@
 import json
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 import transformers
-from sam2.models import VARIANTS, make_config, seeded_model, write_model
+from sam2.models import VARIANTS, make_config, seeded_model
 from sam2.stages import AbsentDeviceError, excesses, make_cases, measure_errors, open_network
 
 GPU = os.environ.get("PUMICE_TEST_DEVICE", "llvmpipe")
@@ -21,16 +23,9 @@ QKV = "vision_encoder.backbone.blocks.2.attn.qkv.weight"
 BACKBONE = "vision_config.backbone_config."
 
 
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("original")
-    write_model(folder)
-    return folder
-
-
 @pytest.fixture
-def folder(original, tmp_path):
-    return shutil.copytree(original, tmp_path / "model")
+def copy(folder, tmp_path):
+    return shutil.copytree(folder, tmp_path / "model")
 
 
 def replace_tensors(folder, changes):
@@ -90,18 +85,18 @@ def test_the_tensors_tell_the_variant_against_names_and_settings(tmp_path, varia
     assert kind_of(path) == f"SAM 2.1 {variant} for video"
 
 
-def test_version_2_is_told_by_the_tensors_that_it_lacks(folder):
-    assert kind_of(folder) == "SAM 2.1 custom for video"
+def test_version_2_is_told_by_the_tensors_that_it_lacks(copy):
+    assert kind_of(copy) == "SAM 2.1 custom for video"
     model = seeded_model(
         enable_occlusion_spatial_embedding=False, enable_temporal_pos_encoding_for_object_pointers=False
     )
-    safetensors.torch.save_file(model.state_dict(), folder / "model.safetensors")
-    assert kind_of(folder) == "SAM 2 custom for video"
-    assert_matches(folder, make_cases(model))
+    safetensors.torch.save_file(model.state_dict(), copy / "model.safetensors")
+    assert kind_of(copy) == "SAM 2 custom for video"
+    assert_matches(copy, make_cases(model))
 
 
-def test_a_model_saved_for_pictures_gives_masks_and_refuses_to_track(original, tmp_path):
-    transformers.Sam2Model.from_pretrained(original).save_pretrained(tmp_path)
+def test_a_model_saved_for_pictures_gives_masks_and_refuses_to_track(folder, tmp_path):
+    transformers.Sam2Model.from_pretrained(folder).save_pretrained(tmp_path)
     assert kind_of(tmp_path) == "SAM 2.1 custom for pictures"
     cases = make_cases(seeded_model())
     for case in cases:
@@ -112,14 +107,12 @@ def test_a_model_saved_for_pictures_gives_masks_and_refuses_to_track(original, t
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_narrow_checkpoints_load(tmp_path, dtype):
-    write_model(tmp_path)
-    tensors = safetensors.torch.load((tmp_path / "model.safetensors").read_bytes())
-    narrowed = {name: tensor.to(dtype) for name, tensor in tensors.items()}
-    replace_tensors(tmp_path, narrowed)
+def test_narrow_checkpoints_load(copy, dtype):
     model = seeded_model()
+    narrowed = {name: tensor.to(dtype) for name, tensor in model.state_dict().items()}
+    replace_tensors(copy, narrowed)
     model.load_state_dict(narrowed)
-    assert_matches(tmp_path, make_cases(model))
+    assert_matches(copy, make_cases(model))
 
 
 @torch.no_grad()
@@ -136,9 +129,9 @@ def test_a_matrix_beyond_f16_keeps_its_values_on_a_gpu(tmp_path):
 
 
 @pytest.mark.parametrize("name", [*ADDED_IN_2_1, QKV, "no_object_pointer", "mask_decoder.iou_token.weight"])
-def test_a_missing_tensor_is_named(folder, name):
-    replace_tensors(folder, {name: None})
-    assert f"tensor {name} is missing" in refusal_of(folder)
+def test_a_missing_tensor_is_named(copy, name):
+    replace_tensors(copy, {name: None})
+    assert f"tensor {name} is missing" in refusal_of(copy)
 
 
 @pytest.mark.parametrize(
@@ -152,9 +145,9 @@ def test_a_missing_tensor_is_named(folder, name):
         ("no_memory_embedding", torch.zeros(1, 1, 0), "is 1 x 0, which is empty"),
     ],
 )
-def test_a_wrong_tensor_is_named(folder, name, tensor, cause):
-    replace_tensors(folder, {name: tensor})
-    assert f"tensor {name} {cause}" in refusal_of(folder)
+def test_a_wrong_tensor_is_named(copy, name, tensor, cause):
+    replace_tensors(copy, {name: tensor})
+    assert f"tensor {name} {cause}" in refusal_of(copy)
 
 
 @pytest.mark.parametrize(
@@ -175,23 +168,27 @@ def test_a_wrong_tensor_is_named(folder, name, tensor, cause):
         (BACKBONE + "global_attention_blocks", "all"),
     ],
 )
-def test_a_setting_that_would_change_the_results_is_refused(folder, key, value):
-    change_setting(folder, key, value)
-    assert f"the setting {key.split('.')[-1]} is" in refusal_of(folder)
+def test_a_setting_that_would_change_the_results_is_refused(copy, key, value):
+    change_setting(copy, key, value)
+    assert f"the setting {key.split('.')[-1]} is" in refusal_of(copy)
 
 
-def test_an_unknown_backbone_needs_its_settings(folder):
-    change_setting(folder, BACKBONE + "blocks_per_stage", [1, 2, 4, 2])
-    assert "of width 24 with 1, 2, 3 and 2 blocks, is neither a published one nor" in refusal_of(folder)
+def test_an_unknown_backbone_needs_its_settings(copy):
+    change_setting(copy, BACKBONE + "blocks_per_stage", [1, 2, 4, 2])
+    assert "of width 24 with 1, 2, 3 and 2 blocks, is neither a published one nor" in refusal_of(copy)
 
 
-def test_other_files_are_refused(folder):
-    weights = folder / "model.safetensors"
+def test_other_files_are_refused(copy):
+    weights = copy / "model.safetensors"
     os.truncate(weights, weights.stat().st_size // 2)
-    assert "model.safetensors" in refusal_of(folder)
+    assert "model.safetensors" in refusal_of(copy)
     safetensors.torch.save_file({"model.embed_tokens.weight": torch.zeros(4, 4)}, weights)
-    assert "not a SAM 2 model" in refusal_of(folder)
+    assert "not a SAM 2 model" in refusal_of(copy)
     weights.unlink()
-    assert "has no model.safetensors" in refusal_of(folder)
-    torch.save({"model": {}}, folder / "sam2.1_hiera_tiny.pt")
-    assert "safetensors" in refusal_of(folder / "sam2.1_hiera_tiny.pt")
+    assert "has no model.safetensors" in refusal_of(copy)
+    torch.save({"model": {}}, copy / "sam2.1_hiera_tiny.pt")
+    assert "safetensors" in refusal_of(copy / "sam2.1_hiera_tiny.pt")
+
+
+def test_any_allocation_may_fail(folder):
+    subprocess.run([Path(os.environ["PUMICE_BUILD"], "tests", "test_sam2_loading"), folder], check=True, timeout=600)
