@@ -126,7 +126,7 @@ typedef struct pumice_tracker pumice_tracker;
 
 typedef struct pumice_tracker_desc {
     size_t struct_size;
-    uint64_t cache_bytes;  /* device memory for the encodings of recent frames, at least one; default: 128 MiB */
+    uint64_t cache_bytes;  /* device memory for the encodings of recent frames, at least one; default: 64 MiB */
     uint64_t prompt_bytes; /* host memory for prompts, past which more are refused; default: 1 GiB */
     /* Starts with the objects and prompts of a tracker of the same checkpoint, on any device, even a lost one. */
     const pumice_tracker *prompts_from;

@@ -82,8 +82,8 @@ static void build_decoder(const pm_sam2_runner *runner, pm_sam2_stage *stage, co
 }
 
 /* Two kinds, so that editing does not push out the stages that tracking needs. */
-static const pm_sam2_stage_kind prompted_kind = {sizeof(decoder_key), build_decoder};
-static const pm_sam2_stage_kind tracking_kind = {sizeof(decoder_key), build_decoder};
+static const pm_sam2_stage_kind prompted_kind = {sizeof(decoder_key), 2, build_decoder};
+static const pm_sam2_stage_kind tracking_kind = {sizeof(decoder_key), 3, build_decoder};
 
 static pumice_status write_tokens(pm_sam2_runner *runner, const pm_sam2_decoder *decoder, uint32_t rows,
                                   pumice_error *err) {

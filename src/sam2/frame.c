@@ -53,8 +53,8 @@ static void build_resizer(const pm_sam2_runner *runner, pm_sam2_stage *stage, co
                   runner->pixels.storage);
 }
 
-static const pm_sam2_stage_kind encoder_kind = {0, build_encoder};
-static const pm_sam2_stage_kind resizer_kind = {sizeof(resizer_key), build_resizer};
+static const pm_sam2_stage_kind encoder_kind = {0, 1, build_encoder};
+static const pm_sam2_stage_kind resizer_kind = {sizeof(resizer_key), 3, build_resizer};
 
 pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_frame *given, pm_sam2_frame *frame,
                                   pumice_error *err) {

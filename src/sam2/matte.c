@@ -27,7 +27,7 @@ static void build_painter(const pm_sam2_runner *runner, pm_sam2_stage *stage, co
     pm_sam2_store(graph, x, matte);
 }
 
-static const pm_sam2_stage_kind painter_kind = {sizeof(painter_key), build_painter};
+static const pm_sam2_stage_kind painter_kind = {sizeof(painter_key), 3, build_painter};
 
 pumice_status pm_sam2_find_mask(const pm_sam2_latest *latest, const pumice_mask *mask, uint32_t *index,
                                 pumice_error *err) {

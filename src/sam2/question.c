@@ -107,7 +107,7 @@ static void build_painting(const pm_sam2_runner *runner, pm_sam2_stage *stage, c
     pm_sam2_store(graph, pm_sam2_shrink_painted(graph, runner->network, inside, 1), summary);
 }
 
-static const pm_sam2_stage_kind painting_kind = {sizeof(pm_sam2_extent), build_painting};
+static const pm_sam2_stage_kind painting_kind = {sizeof(pm_sam2_extent), 1, build_painting};
 
 pumice_status pm_sam2_bring_painting(pm_sam2_runner *runner, const pm_sam2_question *question,
                                      pm_sam2_painting *painting, pumice_error *err) {

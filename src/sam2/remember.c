@@ -30,7 +30,7 @@ static void build_memories(const pm_sam2_runner *runner, pm_sam2_stage *stage, c
     pm_sam2_store(graph, pm_graph_unary(graph, PM_UNARY_ROUND_BF16, memories), kept);
 }
 
-static const pm_sam2_stage_kind memory_kind = {sizeof(memory_key), build_memories};
+static const pm_sam2_stage_kind memory_kind = {sizeof(memory_key), 4, build_memories};
 
 pumice_status pm_sam2_remember(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sightings, uint32_t count,
                                pumice_error *err) {

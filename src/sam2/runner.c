@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { STAGES_OF_A_KIND = 3 };
-
 pumice_status pm_sam2_block_create(const pm_sam2_runner *runner, uint64_t words, pumice_memory memory,
                                    pm_sam2_block *block, pumice_error *err) {
     pumice_device *device = runner->model->device;
@@ -144,7 +142,7 @@ pumice_status pm_sam2_find_stage(pm_sam2_runner *runner, const pm_sam2_stage_kin
         if (others++ == 0 || kept->last_use < runner->stages.items[oldest]->last_use)
             oldest = i;
     }
-    if (others == STAGES_OF_A_KIND)
+    if (others == kind->kept)
         drop_stage(runner, oldest);
     return add_stage(runner, kind, key, stage, err);
 }

@@ -39,9 +39,9 @@ typedef struct pm_sam2_runner {
     pm_sam2_block pixels, encoding, logits;
 } pm_sam2_runner;
 
-/* The few stages of each kind that were last used are kept, and told apart by their keys' bytes. */
+/* The `kept` stages of each kind that were last used stay, and are told apart by their keys' bytes. */
 typedef struct pm_sam2_stage_kind {
-    size_t key_bytes;
+    size_t key_bytes, kept;
     void (*build)(const pm_sam2_runner *runner, pm_sam2_stage *stage, const void *key);
 } pm_sam2_stage_kind;
 

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const uint64_t DEFAULT_CACHE_BYTES = UINT64_C(128) << 20, DEFAULT_PROMPT_BYTES = UINT64_C(1) << 30;
+static const uint64_t DEFAULT_CACHE_BYTES = UINT64_C(64) << 20, DEFAULT_PROMPT_BYTES = UINT64_C(1) << 30;
 /* Batches gain nothing on the CPU, where they would only take memory. */
 static const uint64_t CPU_ARRAY_BYTES = UINT64_C(64) << 20;
 static const float HIDDEN_LOGIT = -1024;
@@ -207,6 +207,9 @@ static pumice_status track(pumice_tracker *tracker, pm_sam2_moment moment, const
             wanted.indices[wanted.count++] = i;
         }
     }
+    if (wanted.bank_keys != tracker->bank_keys)
+        pm_sam2_drop_tracking_decoders(runner);
+    tracker->bank_keys = wanted.bank_keys;
     PM_TRY(wanted.count > 0 ? track_in_batches(tracker, &wanted, err) : pm_sam2_wait(runner, err));
     for (uint32_t i = 0; i < tracker->object_count; i++) {
         pm_sam2_object *object = &tracker->objects[i];

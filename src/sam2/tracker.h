@@ -13,6 +13,7 @@ struct pumice_tracker {
     pm_sam2_object objects[PUMICE_MAX_OBJECTS]; /* in the order that they joined */
     uint32_t object_count;
     uint32_t batch;        /* the most objects to run at once */
+    uint32_t bank_keys;    /* the room in the banks of the last tracked frame */
     pm_sam2_latest latest; /* its extent is 0 until the first frame */
     int64_t latest_number;
 };
