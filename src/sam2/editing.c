@@ -49,38 +49,48 @@ static bool is_correction(const edit *e) {
     return e->question.only_subtracts || (replaced ? replaced->corrects : pm_sam2_was_tracked(e->object, e->number));
 }
 
+static pumice_status decode(pumice_tracker *tracker, const edit *e, const pm_sam2_task *task, pm_sam2_verdict *verdict,
+                            pumice_error *err) {
+    pm_sam2_decoder decoder;
+    PM_TRY(pm_sam2_prepare_decoder(&tracker->runner, task, &decoder, err));
+    if (task->context == PM_SAM2_BANK)
+        PM_TRY(pm_sam2_fill_bank(&tracker->parts, &tracker->runner, &decoder, 0, e->object,
+                                 (pm_sam2_moment){e->number, e->object->direction}, err));
+    return pm_sam2_judge(&tracker->runner, &decoder, verdict, err);
+}
+
+/* A correction that brings no mask refines the one that tracking finds. Without it, the bank outweighs the clicks. */
 static pumice_status ask(pumice_tracker *tracker, edit *e, pm_storage hint, pm_sam2_verdict *verdict,
                          pumice_error *err) {
-    pm_sam2_runner *runner = &tracker->runner;
-    pm_sam2_task task = {PM_SAM2_NO_MEMORY, 1, 0, true, e->question.points, e->question.point_count, hint};
+    pm_sam2_task task = {PM_SAM2_NO_MEMORY, 1, 0, true};
     e->corrects = is_correction(e);
     if (e->corrects) {
         size_t others = e->object->keyframes.count - (pm_sam2_find_keyframe(e->object, e->number) != NULL);
         task.context = PM_SAM2_BANK;
-        task.bank_keys = pm_sam2_bank_keys(&runner->network->sizes, others);
+        task.bank_keys = PM_MAX(pm_sam2_bank_keys(&tracker->runner.network->sizes, others), tracker->bank_keys);
     }
-    pm_sam2_decoder decoder;
-    PM_TRY(pm_sam2_prepare_decoder(runner, &task, &decoder, err));
-    if (e->corrects)
-        PM_TRY(pm_sam2_fill_bank(&tracker->parts, runner, &decoder, 0, e->object,
-                                 (pm_sam2_moment){e->number, e->object->direction}, err));
+    if (e->corrects && hint.count == 0) {
+        PM_TRY(decode(tracker, e, &task, verdict, err));
+        if (verdict->presence > 0)
+            hint = verdict->logits[0];
+    }
+    task.points = e->question.points;
+    task.point_count = e->question.point_count;
+    task.hint = hint;
     e->edge = PM_SAM2_HARD;
-    e->outline = pm_sam2_logits_at(runner, 0);
-    return pm_sam2_judge(runner, &decoder, verdict, err);
+    e->outline = pm_sam2_logits_at(&tracker->runner, 0);
+    return decode(tracker, e, &task, verdict, err);
 }
 
 /* The decoder runs only to make the pointer. */
-static pumice_status take_painting(pm_sam2_runner *runner, edit *e, const pm_sam2_painting *painting,
+static pumice_status take_painting(pumice_tracker *tracker, edit *e, const pm_sam2_painting *painting,
                                    pm_sam2_verdict *verdict, pumice_error *err) {
-    pm_sam2_decoder decoder;
-    PM_TRY(pm_sam2_prepare_decoder(runner, &(pm_sam2_task){PM_SAM2_BARE, 1, 0, true, .hint = painting->summary},
-                                   &decoder, err));
-    PM_TRY(pm_sam2_judge(runner, &decoder, verdict, err));
+    PM_TRY(decode(tracker, e, &(pm_sam2_task){PM_SAM2_BARE, 1, 0, true, .hint = painting->summary}, verdict, err));
     *verdict = (pm_sam2_verdict){1,
                                  {painting->logits},
                                  {1},
                                  painting->is_blank ? -PAINTED_PRESENCE : PAINTED_PRESENCE,
-                                 verdict->presence > 0 ? verdict->pointer : runner->network->absent_pointer};
+                                 verdict->presence > 0 ? verdict->pointer : tracker->runner.network->absent_pointer};
     e->edge = PM_SAM2_PAINTED;
     e->outline = painting->full;
     return PUMICE_OK;
@@ -95,7 +105,7 @@ static pumice_status answer(pumice_tracker *tracker, edit *e, pumice_error *err)
         PM_TRY(pm_sam2_bring_painting(&tracker->runner, &e->question, &painting, err));
     pm_sam2_verdict verdict;
     if (is_painted && e->question.point_count == 0)
-        PM_TRY(take_painting(&tracker->runner, e, &painting, &verdict, err));
+        PM_TRY(take_painting(tracker, e, &painting, &verdict, err));
     else
         PM_TRY(ask(tracker, e, is_painted ? painting.logits : e->question.earlier, &verdict, err));
     PM_TRY(pm_sam2_accept(tracker, 0, e->name, &verdict, &e->pointer, err));

@@ -111,6 +111,7 @@ static pumice_status compile(const pm_sam2_runner *runner, pm_sam2_stage *stage,
 
 static pumice_status add_stage(pm_sam2_runner *runner, const pm_sam2_stage_kind *kind, const void *key,
                                pm_sam2_stage **added, pumice_error *err) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the list holds pointers.
     pm_sam2_stage *stage = PM_RESERVE(&runner->stages, runner->stages.count + 1) ? PM_NEW(pm_sam2_stage, 1) : NULL;
     if (!stage)
         return pm_fail_memory(err);

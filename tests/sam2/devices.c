@@ -149,6 +149,22 @@ static void objects_run_in_batches_that_a_small_device_binds(void) {
     check_close(logits[1], logits[0], 1e-3F);
 }
 
+static void batches_shrink_to_fit_the_memory(void) {
+    float logits[2][PIXELS];
+    uint64_t cap = 0;
+    for (size_t is_capped = 0; is_capped < 2; is_capped++) {
+        scene s;
+        open_scene(&s, (pumice_device_desc){.memory_cap = cap});
+        pumice_tracker *tracker = start(&s, &s.frame, 16);
+        uint64_t before = pumice_device_get_memory_usage(s.device).device.in_use;
+        track(tracker, 1, &s.frame, logits[is_capped]);
+        cap = before + (pumice_device_get_memory_usage(s.device).device.in_use - before) * 3 / 4;
+        pumice_tracker_destroy(tracker);
+        close_scene(&s);
+    }
+    check_close(logits[1], logits[0], 1e-3F);
+}
+
 /* A call that ran out of memory is made again, and must then give what it would have given at first. */
 #define RETRY(call)                                                                         \
     do {                                                                                    \
@@ -186,5 +202,6 @@ static void any_allocation_may_fail(void) {
 
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(frames_and_mattes_may_stay_on_the_gpu), TEST(prompts_move_to_another_device),
-                     TEST(objects_run_in_batches_that_a_small_device_binds), TEST(any_allocation_may_fail));
+                     TEST(objects_run_in_batches_that_a_small_device_binds), TEST(batches_shrink_to_fit_the_memory),
+                     TEST(any_allocation_may_fail));
 }

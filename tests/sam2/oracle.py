@@ -1,5 +1,7 @@
 """What transformers answers in f32, in the terms of session.py."""
 
+import functools
+
 import numpy as np
 import torch
 import transformers
@@ -86,6 +88,12 @@ class VideoOracle(Oracle):
         labels = self.tensor([[[point[2] for point in points]]], torch.int32)
         inputs = {"point_coords": self.scaled([point[:2] for point in points]), "point_labels": labels}
         self.state.add_point_inputs(index, number, inputs)
+
+    def refine_from_now_on(self, number):
+        """Has the first object's decoder start from the logits of that tracked frame, as Pumice's corrections do."""
+        logits = self.state.get_output(0, number, "pred_masks", is_conditioning_frame=False)
+        step = self.model._run_single_frame_inference
+        self.model._run_single_frame_inference = functools.partial(step, prev_sam_mask_logits=logits)
 
     @torch.no_grad()
     def track(self, number, frame, backwards=False, prompts=None):

@@ -63,6 +63,7 @@ def test_further_prompts_match_transformers(session, folder):
 def test_a_correction_matches_transformers(session, folder):
     oracle = VideoOracle(folder)
     follow(session, oracle, range(5), {0: {1: DISC}})
+    oracle.refine_from_now_on(4)
     follow(session, oracle, [4], {4: {1: {"clicks": [CLIP.click(0, 4), (5, 5, 0)]}}})
 
 
@@ -113,7 +114,8 @@ def test_2000_frames_need_no_more_memory_than_100(session):
     [
         "frames_and_mattes_may_stay_on_the_gpu",
         "prompts_move_to_another_device",
-        "objects_run_in_batches_that_a_small_device_binds",
+        pytest.param("objects_run_in_batches_that_a_small_device_binds", marks=pytest.mark.long),
+        pytest.param("batches_shrink_to_fit_the_memory", marks=pytest.mark.long),
         "any_allocation_may_fail",
     ],
 )
