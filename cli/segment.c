@@ -1,6 +1,7 @@
 /* The `segment` command. */
 #include "commands.h"
 #include "media/codecs.h"
+#include "npy.h"
 #include "paths.h"
 #include "prompts.h"
 #include "sam2_model.h"
@@ -11,12 +12,14 @@ static const cli_option OPTIONS[] = {
     {"output", 'o', CLI_TEXT, "MASK.png", "write the mask, white on black"},
     {"cutout", 0, CLI_TEXT, "F.png", "write the object on a transparent ground"},
     {"overlay", 0, CLI_TEXT, "F.png", "write the picture with the object tinted; also .jpg"},
+    {"logits", 0, CLI_TEXT, "F.npy", "write the mask's logits as the model gives them, 256x256"},
     {0},
 };
 
 static const struct {
     const char *option, *extensions;
-} OUTPUTS[] = {{"output", CLI_EXACT_PICTURES}, {"cutout", CLI_EXACT_PICTURES}, {"overlay", CLI_PICTURES}};
+} OUTPUTS[] = {
+    {"output", CLI_EXACT_PICTURES}, {"cutout", CLI_EXACT_PICTURES}, {"overlay", CLI_PICTURES}, {"logits", "npy"}};
 
 typedef struct job {
     const cli_arguments *arguments;
@@ -65,6 +68,19 @@ static pumice_status write_pictures(job *segment, pumice_error *err) {
     return cli_image_write(cli_text(arguments, "overlay"), &segment->overlay, err);
 }
 
+static pumice_status write_logits(const job *segment, const char *path, pumice_error *err) {
+    size_t side = pumice_sam2_get_info(segment->sam2.model)->input_side / 4;
+    const cli_npy logits = {'f', sizeof(float), 2, {side, side}, calloc(side * side, sizeof(float))};
+    if (!logits.data)
+        return cli_memory_error(err);
+    pumice_status status = pumice_picture_draw(segment->sam2.picture, segment->masks.items,
+                                               &(pumice_matte){PUMICE_MATTE_COARSE_LOGITS, logits.data}, err);
+    if (status == PUMICE_OK)
+        status = cli_npy_write_whole(path, &logits, err);
+    free(logits.data);
+    return status;
+}
+
 static pumice_status print_json(job *segment, pumice_error *err) {
     json_t *masks = json_array();
     for (uint32_t rank = 0; rank < segment->masks.count; rank++) {
@@ -99,6 +115,8 @@ static pumice_status cut_out(job *segment, pumice_error *err) {
     CLI_TRY(pumice_picture_encode(sam2->picture, &frame, err));
     CLI_TRY(pumice_picture_segment(sam2->picture, &prompt, &segment->masks, err));
     CLI_TRY(write_pictures(segment, err));
+    if (cli_flag(arguments, "logits"))
+        CLI_TRY(write_logits(segment, cli_text(arguments, "logits"), err));
     return cli_flag(arguments, "json") ? print_json(segment, err) : PUMICE_OK;
 }
 

@@ -89,9 +89,11 @@ typedef struct pumice_prompt {
 } pumice_prompt;
 
 typedef enum pumice_matte_format {
-    PUMICE_MATTE_U8,    /* 0 to 255; the object is from 128 up */
-    PUMICE_MATTE_F32,   /* 0 to 1; the object is above a half */
-    PUMICE_MATTE_LOGITS /* f32; the object is above 0 */
+    PUMICE_MATTE_U8,     /* 0 to 255; the object is from 128 up */
+    PUMICE_MATTE_F32,    /* 0 to 1; the object is above a half */
+    PUMICE_MATTE_LOGITS, /* f32; the object is above 0 */
+    /* The same before they are stretched to the source's size: a square of a quarter of `input_side`. */
+    PUMICE_MATTE_COARSE_LOGITS
 } pumice_matte_format;
 
 /* Room for a value for each of the source's pixels. */

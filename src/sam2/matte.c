@@ -71,12 +71,14 @@ pumice_status pm_sam2_draw(pm_sam2_runner *runner, const pm_sam2_latest *latest,
     PM_TRY(pm_sam2_find_mask(latest, mask, &index, err));
     if (!matte)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the matte is NULL");
-    if ((unsigned)matte->format > PUMICE_MATTE_LOGITS)
+    if ((unsigned)matte->format > PUMICE_MATTE_COARSE_LOGITS)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the matte has the unknown format %d", (int)matte->format);
     size_t value_bytes = matte->format == PUMICE_MATTE_U8 ? 1 : sizeof(float);
-    pm_sam2_lines lines = {matte->pixels, matte->range, matte->stride, latest->extent.width * value_bytes,
-                           latest->extent.height};
+    bool is_coarse = matte->format == PUMICE_MATTE_COARSE_LOGITS;
+    uint32_t side = runner->network->sizes.mask;
+    pm_sam2_extent extent = is_coarse ? (pm_sam2_extent){side, side} : latest->extent;
+    pm_sam2_lines lines = {matte->pixels, matte->range, matte->stride, extent.width * value_bytes, extent.height};
     PM_TRY(pm_sam2_check_lines(runner, &lines, "the matte", err));
-    painter_key key = {latest->extent, matte->format, matte->pixels != NULL};
+    painter_key key = {extent, is_coarse ? PUMICE_MATTE_LOGITS : matte->format, matte->pixels != NULL};
     return pm_sam2_end_call(runner, draw(runner, &key, index, &lines, matte->pixels, err), err);
 }

@@ -85,8 +85,11 @@ def test_npy_pictures_of_any_shape_match_transformers(model, size):
         (("--box", commas(box), "--point", commas(outside)), {"box": box, "clicks": [outside]}),
         (("--mask", painted, "--point", commas(click)), {"painted": clip.truth(0, 0), "clicks": [click]}),
     ]:
-        answer = json.loads(output_of("segment", model, picture, *options, "-o", "mask.npy", "--json"))
+        outputs = ("-o", "mask.npy", "--logits", "logits.npy", "--json")
+        answer = json.loads(output_of("segment", model, picture, *options, *outputs, "--precision", "f32"))
         mask, expected, best = np.load("mask.npy"), oracle.segment(**prompt)[0], answer["masks"][0]
+        logits = oracle.latest[0].numpy()
+        assert abs(np.load("logits.npy") - logits).max() < 1e-3 * abs(logits).max()
         assert set(np.unique(mask)) == {0, 255}
         assert iou(mask > 0, expected.logits > 0) > 0.99
         assert mask.shape[::-1] == (answer["width"], answer["height"]) == size
