@@ -93,7 +93,7 @@ static void check_vector(wgsl_checker *checker, wgsl_expression *call) {
     if (!pm_check_arguments_known(call))
         return;
     call->value = pm_wgsl_composite(compiler, call->type);
-    for (size_t filled = 0, i = 0; filled < call->type->count; i = (i + 1) % call->arguments.count) {
+    for (size_t filled = 0, i = 0; filled<call->type->count; i += lanes> 1) {
         wgsl_constant *argument = call->arguments.items[i]->value;
         for (uint32_t lane = 0; lane < pm_wgsl_lanes(argument->type); lane++)
             call->value->parts[filled++] = pm_wgsl_part(compiler, argument, lane);

@@ -218,8 +218,14 @@ static uint32_t emit_part(wgsl_emitter *emitter, const wgsl_expression *access) 
     return COMPUTE(emitter, OP_VECTOR_EXTRACT_DYNAMIC, access->type, whole, index);
 }
 
+static uint32_t emit_read(wgsl_emitter *emitter, const wgsl_expression *expression) {
+    wgsl_place place = pm_emit_place(emitter, expression);
+    return pm_emit_load(emitter, &place);
+}
+
 static uint32_t emit_swizzle(wgsl_emitter *emitter, const wgsl_expression *swizzle) {
-    uint32_t vector = pm_emit_value(emitter, swizzle->left);
+    const wgsl_expression *base = swizzle->left;
+    uint32_t vector = base->type->kind == TYPE_POINTER ? emit_read(emitter, base) : pm_emit_value(emitter, base);
     const uint16_t *lanes = swizzle->selection;
     uint32_t words[] = {vector, vector, lanes[0], lanes[1], lanes[2], lanes[3]};
     return pm_emit_instruction(emitter, OP_VECTOR_SHUFFLE, swizzle->type, words, 2 + (size_t)swizzle->type->count);
@@ -249,11 +255,8 @@ uint32_t pm_emit_value(wgsl_emitter *emitter, const wgsl_expression *expression)
     emitter->position = expression->position;
     if (expression->value)
         return pm_emit_constant(emitter, expression->value);
-    /* Only a swizzle asks for a pointer's value, and means what it points to. */
-    if (pm_emit_has_place(expression) || (expression->type && expression->type->kind == TYPE_POINTER)) {
-        wgsl_place place = pm_emit_place(emitter, expression);
-        return pm_emit_load(emitter, &place);
-    }
+    if (pm_emit_has_place(expression))
+        return emit_read(emitter, expression);
     switch (expression->kind) {
     case EXPRESSION_NAME:
         if (expression->symbol->kind == SYMBOL_OVERRIDE)

@@ -153,10 +153,11 @@ static void an_error_shows_its_line(void) {
     CHECK_FAILS(COMPILE("\xff\xfe/", .entry = NULL), PUMICE_ERR_COMPILE, "k.wgsl:1:1: the source is not UTF-8");
 }
 
-/* Compiles parts[0], `depth` times parts[1], parts[2], `depth` times parts[3], and parts[4]. In the repeated parts, `#`
- * stands for the count so far and `$` for one more; in the others, `#` is the depth. */
+/* Compiles MAIN, parts[0], `depth` times parts[1], parts[2], `depth` times parts[3], and parts[4]. In the repeated
+ * parts, `#` stands for the count so far and `$` for one more; in the others, `#` is the depth. */
 static pumice_status compile_nested(const char *const parts[5], int depth) {
     pm_string source = {0};
+    pm_string_printf(&source, MAIN);
     for (int part = 0; part < 5; part++)
         for (int i = part % 2 ? 0 : depth; i < depth + (part % 2 == 0); i++)
             for (const char *letter = parts[part]; *letter; letter++)
@@ -171,23 +172,23 @@ static pumice_status compile_nested(const char *const parts[5], int depth) {
 
 static void refuses_nesting_past_the_limit(void) {
     static const char *const shapes[][5] = {
-        {MAIN "{ let a = ", "(", "1", ")", "; }"},
-        {MAIN "{ var b = true; let a = ", "!", "b", "", "; }"},
-        {MAIN "{ var b = 1; let a = b", " + b", "", "", "; }"},
-        {MAIN "{ var b = vec2u(); let a = b", ".yx", "", "", "; }"},
-        {MAIN "{ var b = 1; let a = ", "abs(", "b", ")", "; }"},
-        {MAIN "{", "{", "", "}", "}"},
-        {MAIN "{ var b = true; ", "if b {} else ", "{}", "", "}"},
-        {MAIN "{ var b = true; ", "while b {", "", "}", "}"},
-        {MAIN "{ f0(); }", "fn f#() { f$(); }", "fn f#() {}", "", ""},
-        {MAIN "{}", "alias t# = t$;", "alias t# = u32;", "", ""},
+        {"{ let a = ", "(", "1", ")", "; }"},
+        {"{ var b = true; let a = ", "!", "b", "", "; }"},
+        {"{ var b = 1; let a = b", " + b", "", "", "; }"},
+        {"{ var b = vec2u(); let a = b", ".yx", "", "", "; }"},
+        {"{ var b = 1; let a = ", "abs(", "b", ")", "; }"},
+        {"{", "{", "", "}", "}"},
+        {"{ var b = true; ", "if b {} else ", "{}", "", "}"},
+        {"{ var b = true; ", "while b {", "", "}", "}"},
+        {"{ f0(); }", "fn f#() { f$(); }", "fn f#() {}", "", ""},
+        {"{}", "alias t# = t$;", "alias t# = u32;", "", ""},
     };
     for (size_t i = 0; i < PM_COUNT(shapes); i++) {
         CHECK_OK(compile_nested(shapes[i], WGSL_NESTING_LIMIT - 10));
         CHECK_FAILS(compile_nested(shapes[i], WGSL_NESTING_LIMIT + 10), PUMICE_ERR_COMPILE, "the limit of 500");
         CHECK_FAILS(compile_nested(shapes[i], 50000), PUMICE_ERR_COMPILE, "the limit of 500");
     }
-    static const char *const types[] = {MAIN "{ var a: ", "array<", "u32", ", 1>", "; }"};
+    static const char *const types[] = {"{ var a: ", "array<", "u32", ", 1>", "; }"};
     CHECK_OK(compile_nested(types, WGSL_TYPE_NESTING_LIMIT));
     CHECK_FAILS(compile_nested(types, WGSL_TYPE_NESTING_LIMIT + 1), PUMICE_ERR_COMPILE, "the limit of 64");
 }

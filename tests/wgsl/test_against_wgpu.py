@@ -17,7 +17,7 @@ def test_kernel(pumice, wgpu, topic, name):
     assert_same(pumice.run(source), wgpu.run(source))
 
 
-@pytest.mark.parametrize("seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(8, 200))])
+@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(5, 200))])
 def test_random_program(pumice, wgpu, seed):
     source = with_entry(random_program(seed), "test")
     assert_same(pumice.run(source), wgpu.run(source))

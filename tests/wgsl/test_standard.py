@@ -183,8 +183,8 @@ def test_builtins_fold_to_what_they_compute(pumice):
         f"put(u32({call}));\n" for call in FOLDED_WORDS
     )
     results = []
-    # Mesa 22 misfolds unpack2x16float, so the variable W is hidden from the driver.
-    for kind, start in (("const", ""), ("var<private>", "W += noise[0] & 0x40000000;")):
+    # Mesa 22 misfolds some packing functions, so their arguments are hidden from the driver.
+    for kind, start in (("const", ""), ("var<private>", "W += noise[0] & 0x40000000; B += f32(W & 0x40000000);")):
         declarations = "".join(f"{kind} {name} = {value};\n" for name, value in ARGUMENTS.items())
         results.append(pumice.run(with_entry(f"{declarations}fn test() {{ {start}\n{body}}}\n", "test")))
     folded, computed = (result[NEAR].view(np.float32)[: 4 * len(FOLDED_FLOATS)].reshape(-1, 4) for result in results)
@@ -192,7 +192,10 @@ def test_builtins_fold_to_what_they_compute(pumice):
     loose = np.array([bool(re.match("asin\\(|acos\\(", call)) for call in FOLDED_FLOATS])[:, None]
     agree = np.isclose(folded, computed, rtol=2e-5, atol=np.where(loose, 5e-4, 2e-5)).all(axis=1)
     assert [call for call, same in zip(FOLDED_FLOATS, agree, strict=True) if not same] == []
-    assert (results[0][EXACT] == results[1][EXACT]).all()
+    folded, computed = (
+        dict(zip(FOLDED_WORDS, result[EXACT][4 * len(FOLDED_FLOATS) :], strict=False)) for result in results
+    )
+    assert folded == computed
 
 
 @pytest.mark.parametrize("seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(6, 100))])
