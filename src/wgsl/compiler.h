@@ -61,7 +61,7 @@ void pm_wgsl_remember(wgsl_compiler *compiler, pm_map *map, pm_span key, size_t 
 
 /* PM_LISTs in the arena. The item must not itself add to the list. */
 void pm_wgsl_grow(wgsl_compiler *compiler, void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
-#define WGSL_ITEM_SIZE(list) sizeof *(list)->items /* NOLINT(bugprone-sizeof-expression): items may be pointers */
+#define WGSL_ITEM_SIZE(list) (sizeof *(list)->items) /* NOLINT(bugprone-sizeof-expression): items may be pointers */
 #define WGSL_RESERVE(compiler, list, needed) \
     pm_wgsl_grow(compiler, (void *)&(list)->items, &(list)->capacity, needed, WGSL_ITEM_SIZE(list))
 #define WGSL_PUSH(compiler, list, ...) \
