@@ -1,6 +1,6 @@
 /* Carves buffers out of few, large allocations, by best fit.
  *
- * A new block is only as much larger than its first buffer as keeps the pool's free space within a tenth of what is in
+ * A new block is only as much larger than its first buffer as keeps the pool's free space within 3% of what is in
  * use. So blocks grow with the pool, and shrink to an exact fit while gaps remain that nothing has filled. */
 #include "gpu/heap.h"
 
@@ -146,7 +146,7 @@ static pumice_status grow(pumice_device *device, pumice_memory memory, uint64_t 
     }
     uint64_t used = usage->in_use + usage->padding, unused = usage->reserved - used;
     uint64_t least_slack = memory == PUMICE_MEMORY_DEVICE ? LEAST_DEVICE_SLACK : LEAST_HOST_SLACK;
-    uint64_t allowed = PM_MAX(least_slack, PM_MIN(used / 10, MOST_SLACK));
+    uint64_t allowed = PM_MAX(least_slack, PM_MIN(used / 32, MOST_SLACK));
     /* Small buffers always share, or they would run into the driver's limit on the number of allocations. */
     uint64_t slack = PM_MAX(allowed > unused ? allowed - unused : 0, size < MIB / 8 ? MIB : 0);
     /* Buffers tend to come in runs of one size, which a whole multiple holds without a gap. */

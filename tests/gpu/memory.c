@@ -142,7 +142,7 @@ static void packs_a_model_tightly(void) {
     for (size_t i = 0; i < COUNT; i++) {
         CHECK_OK(create_bare(device, i ? layer_kib[i % PM_COUNT(layer_kib)] * 1024 : 430 * MIB, &buffers[i]));
         pumice_pool_usage usage = pumice_device_get_memory_usage(device).device;
-        CHECK(usage.reserved <= usage.in_use + usage.in_use / 10 + MIB);
+        CHECK(usage.reserved <= usage.in_use + PM_MAX(usage.in_use / 32, 32 * MIB) + MIB);
     }
     CHECK(pumice_device_get_memory_usage(device).device.blocks < COUNT / 4);
     for (size_t i = 0; i < COUNT; i++)
