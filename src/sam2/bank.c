@@ -156,7 +156,7 @@ static pumice_status add_keyframe_memory(filler *f, const pm_sam2_keyframe *keyf
 static pumice_status add_memories(filler *f, pumice_error *err) {
     for (uint32_t i = 0; i < f->keyframes.count; i++)
         PM_TRY(add_keyframe_memory(f, &f->object->keyframes.items[f->keyframes.items[i].index], err));
-    f->layout = f->keyframes.count * (UINT64_C(1) << PM_SAM2_MOST_RECENT);
+    f->layout = f->keyframes.count * ((uint64_t)1 << (uint64_t)PM_SAM2_MOST_RECENT);
     nearest recent = recent_behind(&f->object->recent_memories, f->moment);
     uint64_t distance = 0;
     for (uint32_t i = 0; i < recent.count; i++) {
