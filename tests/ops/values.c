@@ -1,6 +1,7 @@
 /* Every op of the public interface against a plain loop. */
 #include "scene.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -217,6 +218,36 @@ static void norms_take_any_of_gain_and_bias(void) {
     CHECK_VALUE(pumice_softmax(x.value), softmax_of(x), CLOSE);
 }
 
+/* The NaNs pass through the scratch memory that then holds the gain, whose last quad has room to spare. */
+static void earlier_values_do_not_reach_a_normed_product(void) {
+    for (uint32_t i = 0; i < 4; i++) {
+        uint32_t rows = i / 2 ? 3 : 1;
+        new_graph(i % 2);
+        array nans = zeros(PUMICE_SHAPE(64, 64));
+        for (size_t j = 0; j < nans.count; j++)
+            nans.data[j] = NAN;
+        nans = loaded(nans);
+        pumice_store(graph, nans.tensor, pumice_transpose(nans.value, 0, 1));
+        array x = INPUT(rows, 37), gain = INPUT(37), w = random_weights(PUMICE_WEIGHTS_F16, 8, 37);
+        CHECK_VALUE(pumice_linear(pumice_rms_norm(x.value, gain.value, 1e-3F), w.value),
+                    product_of(normed(x, false, gain.data, NULL), transposed(w), PUMICE_SHAPE(rows, 8)),
+                    i % 2 ? 5e-3 : CLOSE);
+    }
+}
+
+static void softmax_tells_the_lowest_number_from_minus_infinity(void) {
+    new_graph(false);
+    array x = loaded((array){PUMICE_SHAPE(2, 2), 4, (float[]){-FLT_MAX, -FLT_MAX, -INFINITY, -INFINITY}});
+    CHECK_VALUE(pumice_softmax(x.value), ((array){x.shape, 4, (float[]){0.5F, 0.5F, 0, 0}}), CLOSE);
+}
+
+static void activations_of_the_lowest_number_are_zero(void) {
+    new_graph(false);
+    array x = loaded((array){PUMICE_SHAPE(4), 4, (float[]){-FLT_MAX, -1e32F, -100, -81}});
+    for (size_t i = 0; i < PM_COUNT(ACTIVATIONS); i++)
+        CHECK_VALUE(ACTIVATIONS[i].build(x.value), zeros(x.shape), CLOSE);
+}
+
 /* x is [batches, tokens, heads, head_size], and starts at position 1000. */
 static array rotated(array x, pumice_pairing pairing) {
     array y = zeros(x.shape);
@@ -392,9 +423,10 @@ int main(int argc, char **argv) {
         argc, argv, TEST(products_broadcast_their_batches), TEST(products_take_vectors),
         TEST(whole_product_has_strides_on_every_operand), TEST(weights_of_every_encoder_multiply_and_gather),
         TEST(weights_outlive_the_callers_data), TEST(binary_ops_broadcast), TEST(norms_take_any_of_gain_and_bias),
-        TEST(rope_turns_both_pairings), TEST(ops_work_in_place), TEST(attention_takes_batches_groups_and_odd_heads),
-        TEST(gather_takes_any_shapes), TEST(concatenation_takes_any_axis), TEST(views_compose_over_loads_and_results),
-        TEST(empty_sizes_are_fine));
+        TEST(earlier_values_do_not_reach_a_normed_product), TEST(softmax_tells_the_lowest_number_from_minus_infinity),
+        TEST(activations_of_the_lowest_number_are_zero), TEST(rope_turns_both_pairings), TEST(ops_work_in_place),
+        TEST(attention_takes_batches_groups_and_odd_heads), TEST(gather_takes_any_shapes),
+        TEST(concatenation_takes_any_axis), TEST(views_compose_over_loads_and_results), TEST(empty_sizes_are_fine));
     close_scene();
     return status;
 }

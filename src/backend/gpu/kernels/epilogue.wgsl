@@ -70,7 +70,7 @@ fn gelu(x: vec4f) -> vec4f {
 
 fn activate(x: vec4f) -> vec4f {
     if SILU {
-        return x / (1 + exp(min(-x, vec4f(80))));
+        return select(x / (1 + exp(min(-x, vec4f(80)))), vec4f(), x < vec4f(-80));
     } else if RELU {
         return select(x, vec4f(), x < vec4f());
     } else if GELU {

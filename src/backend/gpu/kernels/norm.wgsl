@@ -4,7 +4,9 @@
 
 fn with_gain(values: vec4f, quad: u32) -> vec4f {
     if GAIN {
-        return values * gains[min(quad, INPUT_QUADS - 1)];
+        let gain = gains[min(quad, INPUT_QUADS - 1)];
+        // The padding may hold NaN, which a value of zero would not hide.
+        return values * select(gain, without_padding(gain, quad), COLUMNS % 4 != 0);
     }
     return values;
 }

@@ -11,7 +11,7 @@
 const SWEEP_OCTETS = select(1, 4 * SHARES, NARROW);
 const OCTETS = (COLUMNS + 8 * SWEEP_OCTETS - 1) / (8 * SWEEP_OCTETS) * SWEEP_OCTETS;
 const TURNS = (OCTETS + TEAM - 1) / TEAM;
-const LOWEST = -3.4e38;
+const LOWEST = -0x1.fffffep127f;
 
 fn own_quad(index: u32, thread: u32) -> u32 {
     return (index / 2 * TEAM + thread % TEAM) * 2 + index % 2;
