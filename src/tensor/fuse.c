@@ -82,9 +82,22 @@ static bool extend_by_binary(const fuser *f, pm_step *step, const pm_node *node)
                                                 step->bias == PM_NO_VALUE && is_twin(f, step->node, other)));
 }
 
+/* In a product of one row a bias has the result's shape, so it passes for a residual until another op follows it. */
+static void take_residual_as_bias(const fuser *f, pm_step *step) {
+    pm_step earlier = *step;
+    earlier.residual = PM_NO_VALUE;
+    if (step->kind == PM_STEP_PRODUCT && step->residual != PM_NO_VALUE && f->nodes[step->node].rows.most == 1 &&
+        stage_of(&earlier) < BIASED) {
+        step->bias = step->residual;
+        step->residual = PM_NO_VALUE;
+    }
+}
+
 /* Adds an op that reads the step's result. False if no pattern has room for it, and the step is then spoilt. */
 static bool extend(const fuser *f, pm_step *step, pm_value next) {
     const pm_node *node = &f->nodes[next];
+    if (node->op == PM_OP_UNARY || node->op == PM_OP_BINARY)
+        take_residual_as_bias(f, step);
     stage reached = stage_of(step);
     bool fits = false;
     if (node->op == PM_OP_SCALE) {

@@ -109,6 +109,21 @@ static void plain_operands_are_never_copied(void) {
     CHECK(commands_for(pumice_multiply(INPUT(3, 8).value, INPUT(5, 3, 8).value)) == 1);
 }
 
+static void a_whole_product_of_one_row_is_one_dispatch(void) {
+    new_graph(false);
+    array x = INPUT(64), w = random_weights(PUMICE_WEIGHTS_F32, 40, 64), bias = INPUT(40), expected = INPUT(40);
+    pumice_value sum = pumice_add(pumice_scale(pumice_linear(x.value, w.value), 0.5F), bias.value);
+    pumice_value result = pumice_add(pumice_relu(sum), expected.value);
+    for (size_t n = 0; n < expected.count; n++) {
+        float hidden = bias.data[n];
+        for (size_t k = 0; k < x.count; k++)
+            hidden += 0.5F * x.data[k] * w.data[n * x.count + k];
+        expected.data[n] += hidden > 0 ? hidden : 0;
+    }
+    CHECK(commands_for(result) == 1);
+    CHECK_VALUE(result, expected, 1e-5);
+}
+
 static void a_chain_of_views_is_one_copy(void) {
     new_graph(false);
     pumice_value x = pumice_reshape(pumice_silu(INPUT(8, 12).value), PUMICE_SHAPE(8, 3, 4));
@@ -170,8 +185,9 @@ int main(int argc, char **argv) {
     open_scene();
     int status = RUN_TESTS(argc, argv, TEST(kernels_and_graphs_mix_in_a_stream_and_a_recording),
                            TEST(a_dispatch_is_a_node_of_a_graph), TEST(plain_operands_are_never_copied),
-                           TEST(a_chain_of_views_is_one_copy), TEST(matrix_kernels_can_be_switched_off),
-                           TEST(a_range_must_hold_its_tensor), TEST(only_weights_may_outgrow_a_binding));
+                           TEST(a_whole_product_of_one_row_is_one_dispatch), TEST(a_chain_of_views_is_one_copy),
+                           TEST(matrix_kernels_can_be_switched_off), TEST(a_range_must_hold_its_tensor),
+                           TEST(only_weights_may_outgrow_a_binding));
     close_scene();
     return status;
 }
