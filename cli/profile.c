@@ -1,6 +1,8 @@
 /* The options --profile, --trace and --dump-kernels. */
 #include "profile.h"
 
+#include "paths.h"
+
 #include <pumice/profile.h>
 
 #include <inttypes.h>
@@ -21,6 +23,9 @@ static bool wants_summary(const cli_arguments *arguments) {
 pumice_status cli_open_device(const cli_arguments *arguments, pumice_device_desc desc, pumice_device **device,
                               pumice_error *err) {
     const char *trace = cli_text(arguments, "trace");
+    /* This keeps a slip from replacing a model, a kernel or a picture. */
+    if (trace && !cli_has_extension(trace, "json"))
+        return cli_usage_error(err, "--trace takes a name that ends in .json, not '%s'", trace);
     desc.dump_folder = cli_text(arguments, "dump-kernels");
     CLI_TRY(pumice_device_open(&desc, device, err));
     if (!trace && !wants_summary(arguments))

@@ -87,6 +87,7 @@ def test_help_and_version():
         ("logits M --tokens 1,,2 -o /dev/null", "not '1,,2'"),
         ("logits M --tokens 1,264 -o /dev/null", "token 264 is outside the model's vocabulary of 264"),
         ("logits M --tokens 1 -o M", "overwrite the model"),
+        ("run M a --trace M", "ends in .json"),
         ("bench llm M -p 0 -n 0", "nothing to time"),
     ],
 )
