@@ -99,7 +99,8 @@ int main(int argc, char **argv) {
         cli_notice("%s (see 'pumice %s%s--help')", err.message, command ? command->name : "", command ? " " : "");
         return EXIT_USAGE;
     }
-    if (status == PUMICE_ERR_COMPILE) /* several lines, in the form that editors can follow */
+    bool refuses_source = command == &CLI_KERNEL && status == PUMICE_ERR_UNSUPPORTED && strchr(err.message, '\n');
+    if (status == PUMICE_ERR_COMPILE || refuses_source) /* several lines, in the form that editors can follow */
         fprintf(stderr, "%s\n", err.message);
     else if (status != PUMICE_OK)
         cli_notice("%s", err.message);

@@ -94,6 +94,13 @@ def test_compile_errors_give_file_line_and_column():
     assert pumice("kernel bad.wgsl --groups 1", status=1).stderr.startswith("bad.wgsl:2:17")
 
 
+def test_refused_features_show_their_line_too():
+    line = "@group(0) @binding(0) var picture: texture_2d<f32>;"
+    Path("bad.wgsl").write_text(f"{line}\n@compute @workgroup_size(1) fn main() {{}}\n")
+    first, *rest = pumice("kernel bad.wgsl --groups 1", status=1).stderr.splitlines()
+    assert first.startswith("bad.wgsl:1:36") and rest == [line, " " * 35 + "^"]
+
+
 def test_numpys_default_width_is_named():
     np.save("in.npy", INPUTS.astype(np.float64))
     assert "in.npy holds float64" in pumice(f"kernel scale.wgsl {BUFFERS}", status=1).stderr
