@@ -3,9 +3,9 @@
 #include "compute.h"
 #include "files.h"
 #include "npy.h"
+#include "paths.h"
 #include "system.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -195,11 +195,7 @@ static void describe(const pumice_kernel_info *kernel) {
 }
 
 static pumice_status write_spirv(const char *path, const pumice_kernel_info *kernel, pumice_error *err) {
-    FILE *file = fopen(path, "wb");
-    bool written = file && fwrite(kernel->spirv, 1, kernel->spirv_bytes, file) == kernel->spirv_bytes;
-    if (file && fclose(file) != 0)
-        written = false;
-    return written ? PUMICE_OK : cli_fail(err, PUMICE_ERR_IO, "%s: %s", path, strerror(errno));
+    return cli_write_whole(path, &(cli_piece){kernel->spirv, kernel->spirv_bytes}, 1, err);
 }
 
 /* NumPy's default types are 64 bits wide, and a 32-bit kernel would read their halves as nonsense. */

@@ -5,7 +5,6 @@
 #include "paths.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,18 +112,6 @@ static size_t format_header(const cli_npy *array, char header[MAX_HEADER_BYTES])
 }
 
 pumice_status cli_npy_write(const char *path, const cli_npy *array, pumice_error *err) {
-    char header[MAX_HEADER_BYTES];
-    size_t header_bytes = format_header(array, header);
-    size_t data_bytes = cli_npy_bytes(array);
-    FILE *stream = fopen(path, "wb");
-    bool written = stream && fwrite(header, 1, header_bytes, stream) == header_bytes &&
-                   (data_bytes == 0 || fwrite(array->data, 1, data_bytes, stream) == data_bytes);
-    if (stream && fclose(stream) != 0)
-        written = false;
-    return written ? PUMICE_OK : cli_fail(err, PUMICE_ERR_IO, "cannot write %s: %s", path, strerror(errno));
-}
-
-pumice_status cli_npy_write_whole(const char *path, const cli_npy *array, pumice_error *err) {
     char header[MAX_HEADER_BYTES];
     const cli_piece pieces[] = {{header, format_header(array, header)}, {array->data, cli_npy_bytes(array)}};
     return cli_write_whole(path, pieces, CLI_COUNT(pieces), err);

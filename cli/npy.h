@@ -15,6 +15,5 @@ typedef struct cli_npy {
 
 size_t cli_npy_bytes(const cli_npy *array);
 pumice_status cli_npy_read(const char *path, cli_npy *array, pumice_error *err);
+/* The file appears whole or not at all. */
 pumice_status cli_npy_write(const char *path, const cli_npy *array, pumice_error *err);
-/* To a regular file, which appears whole or not at all. */
-pumice_status cli_npy_write_whole(const char *path, const cli_npy *array, pumice_error *err);

@@ -101,14 +101,20 @@ pumice_status cli_publish(const cli_path *draft, const char *path, pumice_status
     return status;
 }
 
-pumice_status cli_write_whole(const char *path, const cli_piece *pieces, size_t count, pumice_error *err) {
-    cli_path draft;
-    CLI_TRY(cli_draft_of(path, &draft, err));
-    FILE *stream = fopen(draft.text, "wb");
+static bool write_pieces(const char *path, const cli_piece *pieces, size_t count) {
+    FILE *stream = fopen(path, "wb");
     bool written = stream != NULL;
     for (size_t i = 0; written && i < count; i++)
-        written = fwrite(pieces[i].bytes, 1, pieces[i].size, stream) == pieces[i].size;
-    if (stream && fclose(stream) != 0)
-        written = false;
-    return cli_publish(&draft, path, written ? PUMICE_OK : cli_write_error(err, path), err);
+        written = pieces[i].size == 0 || fwrite(pieces[i].bytes, 1, pieces[i].size, stream) == pieces[i].size;
+    return stream && fclose(stream) == 0 && written;
+}
+
+pumice_status cli_write_whole(const char *path, const cli_piece *pieces, size_t count, pumice_error *err) {
+    struct stat target;
+    if (stat(path, &target) == 0 && (!S_ISREG(target.st_mode) || is_named_in(path, "/dev")))
+        return write_pieces(path, pieces, count) ? PUMICE_OK : cli_write_error(err, path);
+    cli_path draft;
+    CLI_TRY(cli_draft_of(path, &draft, err));
+    pumice_status status = write_pieces(draft.text, pieces, count) ? PUMICE_OK : cli_write_error(err, path);
+    return cli_publish(&draft, path, status, err);
 }

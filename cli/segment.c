@@ -76,7 +76,7 @@ static pumice_status write_logits(const job *segment, const char *path, pumice_e
     pumice_status status = pumice_picture_draw(segment->sam2.picture, segment->masks.items,
                                                &(pumice_matte){PUMICE_MATTE_COARSE_LOGITS, logits.data}, err);
     if (status == PUMICE_OK)
-        status = cli_npy_write_whole(path, &logits, err);
+        status = cli_npy_write(path, &logits, err);
     free(logits.data);
     return status;
 }

@@ -102,5 +102,5 @@ pumice_status cli_image_write(const char *path, const cli_image *image, pumice_e
                            image->channels == CLI_GREY ? 2 : 3,
                            {image->height, image->width, image->channels},
                            image->pixels};
-    return cli_npy_write_whole(path, &array, err);
+    return cli_npy_write(path, &array, err);
 }

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import resource
 import signal
 import subprocess
 
@@ -193,6 +194,20 @@ def test_write_errors_are_noticed(model):
         for arguments in (("run", model, "a"), ("tokenize", model, "a"), ("devices",), ("--help",)):
             assert "standard output: No space left" in refusal_of(*arguments, stdout=full)
     assert "/dev/full: No space left" in refusal_of("logits", model, "--tokens", 1, "-o", "/dev/full")
+
+
+def test_a_failed_write_keeps_the_earlier_file(model, tmp_path):
+    def fill_the_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+
+    path = tmp_path / "kept" / "logits.npy"
+    path.parent.mkdir()
+    path.write_text("earlier")
+    command = [PUMICE, "logits", model, "--tokens", "1", "--device", "cpu", "-o", path]
+    result = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
+    assert result.returncode == 1 and f"cannot write {path}" in result.stderr
+    assert path.read_text() == "earlier" and list(path.parent.iterdir()) == [path]
 
 
 def test_a_terminal_gets_a_final_newline(model):
