@@ -1,6 +1,7 @@
 /* The `check` command. */
 #include "commands.h"
 #include "device.h"
+#include "profile.h"
 #include "system.h"
 
 #include <pumice/check.h>
@@ -53,13 +54,15 @@ static pumice_status check(const cli_arguments *arguments, pumice_error *err) {
     }
     pumice_device_list_destroy(list);
     tally counts = {0};
-    pumice_status status = pumice_check(
-        &device,
+    pumice_check_desc *desc =
         PUMICE_DESC(pumice_check_desc, .only = cli_text(arguments, "only"), .thorough = cli_flag(arguments, "thorough"),
-                    .seed = (uint32_t)cli_integer(arguments, "seed", 0), .report = note_result, .user = &counts),
-        err);
+                    .seed = (uint32_t)cli_integer(arguments, "seed", 0), .report = note_result, .user = &counts);
+    pumice_status status = cli_open_device(arguments, device, &desc->opened, err);
+    if (status == PUMICE_OK)
+        status = pumice_check(&device, desc, err);
     if (status != PUMICE_ERR_CANCELLED)
         end_suite(&counts);
+    cli_close_device(arguments, desc->opened);
     return status;
 }
 
@@ -67,6 +70,6 @@ const cli_command CLI_CHECK = {
     .name = "check",
     .usage = "[--only TEXT] [--thorough]",
     .summary = "Run every kernel on the device, against the CPU's plain loops.\nPut the output in a bug report.",
-    .options = {OPTIONS, CLI_DEVICE_OPTIONS},
+    .options = {OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = check,
 };

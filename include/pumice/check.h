@@ -22,6 +22,7 @@ typedef struct pumice_check_desc {
     /* Called on the calling thread after each case. Returning false ends the call with PUMICE_ERR_CANCELLED. */
     bool (*report)(void *user, const pumice_check_result *result);
     void *user;
+    pumice_device *opened; /* optional: the same device, already open, so that its profile shows the cases */
 } pumice_check_desc;
 
 /* Opens the device itself, since some cases need it with lower limits. Goes on after a case fails, and then returns the

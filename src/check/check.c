@@ -35,7 +35,10 @@ static void run_suite(pm_trial *t, const pm_suite *suite) {
 }
 
 static pumice_status run_suites(pm_trial *t, pumice_error *err) {
-    PM_TRY(pm_target_open(&t->device, &t->actual, err));
+    if (t->desc.opened)
+        PM_TRY(pm_target_use(t->desc.opened, &t->actual, err));
+    else
+        PM_TRY(pm_target_open(&t->device, &t->actual, err));
     PM_TRY(pm_target_open(PUMICE_DESC(pumice_device_desc, .select = "cpu", .threads = 1), &t->expected, err));
     const pm_suite *const lists[] = {pm_row_suites,       pm_storage_suites, pm_product_suites,
                                      pm_attention_suites, pm_image_suites,   pm_limit_suites};

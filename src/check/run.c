@@ -18,17 +18,22 @@ typedef struct instance {
 
 pumice_status pm_target_open(const pumice_device_desc *desc, pm_target *target, pumice_error *err) {
     *target = (pm_target){0};
-    PM_TRY(pumice_device_open(desc, &target->device, err));
-    if (pumice_device_get_info(target->device)->kind != PUMICE_DEVICE_CPU)
-        PM_TRY(pumice_stream_create(target->device, &target->stream, err));
-    return pm_backend_create(target->device, &target->backend, err);
+    PM_TRY(pumice_device_open(desc, &target->owned, err));
+    return pm_target_use(target->owned, target, err);
+}
+
+pumice_status pm_target_use(pumice_device *device, pm_target *target, pumice_error *err) {
+    target->device = device;
+    if (pumice_device_get_info(device)->kind != PUMICE_DEVICE_CPU)
+        PM_TRY(pumice_stream_create(device, &target->stream, err));
+    return pm_backend_create(device, &target->backend, err);
 }
 
 void pm_target_close(pm_target *target) {
     if (target->backend)
         target->backend->ops->destroy(target->backend);
     pumice_stream_destroy(target->stream);
-    pumice_device_close(target->device);
+    pumice_device_close(target->owned);
 }
 
 static bool is_storage(const pm_trial_item *item) {

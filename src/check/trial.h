@@ -8,7 +8,7 @@
 #include <pumice/check.h>
 
 typedef struct pm_target {
-    pumice_device *device;
+    pumice_device *device, *owned;
     pm_backend *backend;
     pumice_stream *stream; /* on a GPU */
     pm_program_options options;
@@ -16,6 +16,8 @@ typedef struct pm_target {
 
 /* The target needs closing also after a failure. */
 pumice_status pm_target_open(const pumice_device_desc *desc, pm_target *target, pumice_error *err);
+/* The same for a zeroed target and a device that stays the caller's. */
+pumice_status pm_target_use(pumice_device *device, pm_target *target, pumice_error *err);
 void pm_target_close(pm_target *target);
 
 /* What stands behind a node or, where `value` is PM_NO_VALUE, a storage. */

@@ -145,6 +145,11 @@ def test_without_a_loader_only_the_cpu_is_listed():
     assert listed["problem"] == "no Vulkan loader is installed"
 
 
+def test_check_has_a_profile():
+    done = pumice("check --only rope --profile")
+    assert done.returncode == 0 and "total ms" in done.stderr
+
+
 def test_profile_trace_and_dump():
     done = pumice(f"kernel scale.wgsl {BUFFERS} --set FACTOR=1.5 --profile-by grid --trace t.json --dump-kernels dump")
     assert "scale.wgsl(FACTOR=1.5) 1x3x1" in done.stderr
