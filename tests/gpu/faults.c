@@ -180,6 +180,19 @@ static void long_use_leaves_memory_flat(void) {
     tear_down(&s);
 }
 
+static void loading_and_freeing_leaves_nothing(void) {
+    int64_t live = 0, objects = 0;
+    for (int cycle = 0; cycle < 100; cycle++) {
+        scene s = set_up();
+        CHECK_OK(DISPATCH(s.stream, s.kernel, 1, 1, {s.values}));
+        CHECK(read_word(s.stream, s.values, 0) == 1);
+        tear_down(&s);
+        CHECK(cycle == 0 || (heap.live == live && stand_in.live_objects == objects));
+        live = heap.live;
+        objects = stand_in.live_objects;
+    }
+}
+
 static void unused_kernels_do_not_pile_up(void) {
     pumice_device *device = open_plain_stand_in();
     const char *source = "override N: u32; var<private> p: u32; @compute @workgroup_size(1) fn main() { p = N; }";
@@ -202,5 +215,6 @@ static void unused_kernels_do_not_pile_up(void) {
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(each_host_allocation_may_fail), TEST(each_driver_call_may_fail),
                      TEST(the_device_may_be_lost_at_any_point), TEST(replays_are_bounded_and_allocate_nothing),
-                     TEST(long_use_leaves_memory_flat), TEST(unused_kernels_do_not_pile_up));
+                     TEST(long_use_leaves_memory_flat), TEST(loading_and_freeing_leaves_nothing),
+                     TEST(unused_kernels_do_not_pile_up));
 }

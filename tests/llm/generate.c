@@ -173,6 +173,20 @@ static pumice_status run_whole(pumice_device *device, const char *path) {
     return status;
 }
 
+static void models_come_and_go_in_level_memory(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    pumice_memory_usage level = {0};
+    for (int cycle = 0; cycle < 100; cycle++) {
+        CHECK_OK(run_whole(tiny_device(), tiny.path));
+        pumice_memory_usage usage = pumice_device_get_memory_usage(tiny_device());
+        if (cycle == 10)
+            level = usage;
+        CHECK(cycle < 10 ||
+              (usage.device.reserved <= level.device.reserved && usage.host.reserved <= level.host.reserved));
+    }
+    tiny_model_close(&tiny);
+}
+
 static void every_allocation_may_fail(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     pumice_device *cpu = NULL;
@@ -192,5 +206,6 @@ static void every_allocation_may_fail(void) {
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(stops_at_either_end_token), TEST(carries_on_where_it_was_stopped),
                      TEST(stops_when_the_context_is_full), TEST(a_seed_repeats_its_text),
-                     TEST(allocates_nothing_for_each_token), TEST(every_allocation_may_fail));
+                     TEST(allocates_nothing_for_each_token), TEST(models_come_and_go_in_level_memory),
+                     TEST(every_allocation_may_fail));
 }
