@@ -7,5 +7,6 @@ set_tests_properties(check_command PROPERTIES PASS_REGULAR_EXPRESSION "ok +rope"
 
 pumice_test(gpu_lanes SOURCES gpu_lanes.c USES pumice_backend_gpu)
 pumice_gpu_test(gpu_ops SOURCES gpu_ops.c USES pumice_check)
+set_property(TEST gpu_ops PROPERTY COST 100)
 pumice_gpu_test(gpu_ops_long SOURCES gpu_ops_long.c USES pumice_check)
 set_property(TEST gpu_ops_long APPEND PROPERTY LABELS long)

@@ -2,21 +2,23 @@
 #include "check/trial.h"
 #include "gpu_checks.h"
 
-static void on_the_whole_device(void) {
-    check_gpu(whole_device(), NULL, false);
+/* lavapipe takes seconds to build each matrix kernel, so the other suites meet them in gpu_ops_long.c. */
+static void on_the_matrix_units(void) {
+    static const char *const suites[] = {"products of one row", "products of every type", "attention for many rows"};
+    for (size_t i = 0; i < PM_COUNT(suites); i++)
+        check_gpu(whole_device(), suites[i], false);
+}
+
+static void without_the_matrix_units(void) {
+    check_gpu(without_matrices(), NULL, false);
 }
 
 static void on_the_floor(void) {
     check_gpu(floor_device(), NULL, false);
 }
 
-/* Here alone, attention has subgroups and no matrices. */
-static void attention_without_matrices(void) {
-    check_gpu(without_matrices(), "attention", false);
-}
-
 static void grids_beyond_65535(void) {
-    check_gpu(whole_device(), "65535", true);
+    check_gpu(without_matrices(), "65535", true);
 }
 
 static void refuses_an_array_larger_than_a_binding(void) {
@@ -33,6 +35,6 @@ static void refuses_an_array_larger_than_a_binding(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(on_the_whole_device), TEST(on_the_floor), TEST(attention_without_matrices),
+    return RUN_TESTS(argc, argv, TEST(on_the_matrix_units), TEST(without_the_matrix_units), TEST(on_the_floor),
                      TEST(grids_beyond_65535), TEST(refuses_an_array_larger_than_a_binding));
 }

@@ -1,6 +1,9 @@
-# Each program runs on the test GPU, and again on the CPU.
+# Each program runs on the CPU and on the test GPU, whose matrix kernels take lavapipe minutes to build.
 foreach(name generate session sizes)
     pumice_test(llm_${name} SOURCES ${name}.c tiny_model.c USES pumice_llm)
+    set_tests_properties(llm_${name} PROPERTIES ENVIRONMENT PUMICE_DISABLE=matrix)
+    add_test(NAME llm_${name}_long COMMAND test_llm_${name})
+    set_tests_properties(llm_${name}_long PROPERTIES LABELS long SKIP_RETURN_CODE 77)
     add_test(NAME llm_${name}_cpu COMMAND test_llm_${name})
     set_tests_properties(llm_${name}_cpu PROPERTIES ENVIRONMENT PUMICE_TEST_DEVICE=cpu)
 endforeach()

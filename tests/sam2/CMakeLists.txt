@@ -8,3 +8,7 @@ pumice_pytest(sam2_editing test_editing.py)
 pumice_pytest(sam2_published_masks test_published_masks.py)
 pumice_pytest(sam2_stages test_stages.py)
 pumice_pytest(sam2_checkpoints test_checkpoints.py)
+
+# lavapipe would take many minutes to build the network's matrix kernels. The long tests keep them.
+set_property(TEST sam2_pictures sam2_tracking sam2_stages sam2_checkpoints APPEND PROPERTY ENVIRONMENT
+                                                                                  PUMICE_DISABLE=matrix)
