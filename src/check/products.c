@@ -25,8 +25,16 @@ static product begin_product(pm_trial *t, const char *what, pm_product_case shap
     return p;
 }
 
+/* A row of a few sums may cancel, and then has no peak to scale the tolerance by. The comparison assumes sums of order
+ * 1 there, so this brings them to it. */
+static void make_sums_near_one(pm_trial *t, pm_value operand, uint32_t rows, uint32_t columns) {
+    pm_trial_scale(t, operand, 0, (size_t)rows * columns, 2 / sqrtf((float)columns));
+}
+
 void pm_check_product(pm_trial *t, pm_product_case shape, float tolerance) {
     product p = begin_product(t, shape.outlier != 0 ? "product with outliers" : "product", shape);
+    if (shape.outputs < 8)
+        make_sums_near_one(t, p.x, shape.rows, shape.columns);
     for (size_t row = 0; row < shape.rows && shape.outlier != 0; row += 2)
         pm_trial_set(t, p.x, row * shape.columns + pm_random_bits(&t->random) % shape.columns, 1, shape.outlier);
     pm_trial_compare(t, tolerance);
@@ -74,8 +82,7 @@ void pm_check_batches(pm_trial *t, uint32_t batches, uint32_t rows, uint32_t out
     pm_graph *graph = pm_trial_begin(t, "%u batches of %u x %u with %u rows", batches, rows, columns, outputs);
     pm_value x = pm_trial_input(t, (pm_rows){batches * rows}, columns);
     pm_value weights = pm_trial_input(t, (pm_rows){batches * outputs}, columns);
-    /* Sums of order 1, as the comparison assumes: a row of one sum has no peak to scale the tolerance by. */
-    pm_trial_scale(t, weights, 0, (size_t)batches * outputs * columns, 2 / sqrtf((float)columns));
+    make_sums_near_one(t, weights, batches * outputs, columns);
     pm_trial_output(t, pm_graph_batched_matmul(graph, x, weights, batches));
     /* The same input in one batch, for which it is prepared differently. */
     pm_trial_output(t, pm_graph_batched_matmul(graph, x, weights, 1));
