@@ -11,10 +11,14 @@ from llm.command import environment_for, logits_of
 TARGETS = ["cpu", "gpu", "gpu-no-matrix"]
 
 
-def on_every_target(cases, quick_on_gpu):
+def on_every_target(cases, quick_case, quick_targets=("gpu-no-matrix",)):
     """Pairs of a case and a target. A software driver compiles slowly, so on the GPU all but one case are long."""
     return [
-        pytest.param(case, target, marks=[] if target == "cpu" or case == quick_on_gpu else [pytest.mark.long])
+        pytest.param(
+            case,
+            target,
+            marks=[] if target == "cpu" or (case == quick_case and target in quick_targets) else [pytest.mark.long],
+        )
         for case in cases
         for target in TARGETS
     ]

@@ -58,7 +58,7 @@ def gguf_case(kind, deviation, folder):
     return folder / "model.gguf", TOKENS[:36], reference_logits(reference_model(config, decoded), TOKENS[:36])
 
 
-@pytest.mark.parametrize(("kind", "target"), on_every_target(["F32", "F16", "BF16", *QUANTISED], "Q4_0"))
+@pytest.mark.parametrize(("kind", "target"), on_every_target(["F32", "F16", "BF16", *QUANTISED], "Q4_0", TARGETS))
 def test_gguf_of_every_type(kind, target, tmp_path):
     check_logits(*gguf_case(kind, transformers.LlamaConfig().initializer_range, tmp_path), target)
 
