@@ -8,7 +8,6 @@ import pytest
 import transformers
 from sam2.harness import (
     CLIP,
-    DEVICES,
     DISC,
     ENCODING_BYTES,
     GPU,
@@ -24,7 +23,7 @@ from sam2.oracle import VideoOracle
 from sam2.session import program
 
 
-@pytest.fixture(scope="module", params=DEVICES)
+@pytest.fixture(scope="module", params=["cpu", pytest.param(GPU, marks=pytest.mark.long)])
 def opened(request, folder):
     with open_session(folder, request.param) as session:
         yield session
