@@ -10,10 +10,10 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
+from sam2.harness import GPU
 from sam2.models import VARIANTS, make_config, seeded_model
 from sam2.stages import AbsentDeviceError, excesses, make_cases, measure_errors, open_network
 
-GPU = os.environ.get("PUMICE_TEST_DEVICE", "llvmpipe")
 ADDED_IN_2_1 = [
     "occlusion_spatial_embedding_parameter",
     "temporal_positional_encoding_projection_layer.weight",

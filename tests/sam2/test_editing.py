@@ -6,22 +6,14 @@ from sam2.harness import (
     CLIP,
     DISC,
     ENCODING_BYTES,
-    GPU,
     NOT_HERE,
     PROMPT_BYTES,
     SQUARE,
     TRACKED_TOLERANCE,
     difference,
-    open_session,
     refused,
     run,
 )
-
-
-@pytest.fixture(scope="module", params=["cpu", pytest.param(GPU, marks=pytest.mark.long)])
-def opened(request, folder):
-    with open_session(folder, request.param) as session:
-        yield session
 
 
 def test_a_blank_painting_hides_its_object(session):

@@ -1,12 +1,9 @@
 """Each stage of the network gives transformers' results."""
 
-import os
-
 import pytest
+from sam2.harness import GPU
 from sam2.models import VARIANTS
 from sam2.stages import AbsentDeviceError, excesses, measure_errors, prepare
-
-GPU = os.environ.get("PUMICE_TEST_DEVICE", "llvmpipe")
 
 
 def check(model, device, precision):

@@ -23,12 +23,6 @@ from sam2.oracle import VideoOracle
 from sam2.session import program
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param(GPU, marks=pytest.mark.long)])
-def opened(request, folder):
-    with open_session(folder, request.param) as session:
-        yield session
-
-
 def follow(session, oracle, numbers, prompts, backwards=False):
     """Checks each frame against the oracle. `prompts` maps frames to objects' prompts."""
     seen = []
