@@ -20,9 +20,9 @@ include(cmake/layers.cmake)
 include(cmake/embed.cmake)
 
 pumice_add_folders(src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/ops
-                   src/check src/checkpoint src/text src/llm src/sam2)
+                   src/check src/checkpoint src/text src/llm src/sam2 src/circuit)
 include(cmake/library.cmake)
-pumice_add_folders(hub cli examples)
+pumice_add_folders(hub cli examples python)
 
 if(PUMICE_TESTS)
     enable_testing()

@@ -6,11 +6,7 @@
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
-static const cli_command *const COMMANDS[] = {
-    &CLI_RUN,          &CLI_TOKENIZE,        &CLI_LOGITS,         &CLI_SEGMENT,   &CLI_TRACK,
-    &CLI_KERNEL,       &CLI_DEVICES,         &CLI_CHECK,          &CLI_BENCH_LLM, &CLI_BENCH_SAM2,
-    &CLI_BENCH_MATMUL, &CLI_BENCH_ATTENTION, &CLI_BENCH_DISPATCH,
-};
+static const cli_command *const COMMANDS[] = {CLI_COMMANDS};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: pumice COMMAND [ARGUMENTS]\n\nRuns neural networks and compute kernels on any Vulkan GPU, or on the "

@@ -6,7 +6,7 @@ export CMAKE_GENERATOR=Ninja
 
 build_packages=(ca-certificates cmake gcc libc6-dev ninja-build pkgconf libvulkan-dev libjansson-dev libpcre2-dev
     libutf8proc-dev libxxhash-dev libssl-dev libavcodec-dev libavformat-dev libavutil-dev libswscale-dev
-    mesa-vulkan-drivers)
+    libedit-dev libmicrohttpd-dev mesa-vulkan-drivers)
 # libcurl's flavours exclude each other, and any will do.
 pkg-config --exists libcurl 2>/dev/null || build_packages+=(libcurl4-openssl-dev)
 test_packages=(ffmpeg g++ locales python3-venv vulkan-validationlayers)

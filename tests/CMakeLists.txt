@@ -44,4 +44,4 @@ function(pumice_pytest name file)
     endif()
 endfunction()
 
-pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 hub cli project)
+pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 circuit hub cli chat serve python install faults project)

@@ -1,0 +1,1 @@
+pumice_commands(CLI_RUN CLI_TOKENIZE CLI_LOGITS CLI_BENCH_LLM SOURCES bench_llm.c logits.c run.c tokenize.c)

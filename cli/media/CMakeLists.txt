@@ -1,0 +1,8 @@
+target_sources(pumice PRIVATE image.c matte.c sequence.c source.c)
+if(PUMICE_FFMPEG)
+    pkg_check_modules(ffmpeg REQUIRED IMPORTED_TARGET GLOBAL libavformat>=59 libavcodec libavutil libswscale>=6.1)
+    target_sources(pumice PRIVATE convert.c decode.c encode.c input.c orientation.c)
+    target_link_libraries(pumice PRIVATE PkgConfig::ffmpeg)
+else()
+    target_sources(pumice PRIVATE no_codecs.c)
+endif()
