@@ -44,7 +44,8 @@ static pm_value attend(pm_trial *t, pm_attention_case shape, operands new) {
     }
     pm_value keys = pm_graph_cache_write(&t->graph, used_cache(t, shape, pages, page_count), new.keys, slots);
     pm_value values = pm_graph_cache_write(&t->graph, used_cache(t, shape, pages, page_count), new.values, slots);
-    return pm_graph_attention(&t->graph, new.queries, keys, values, positions, table, shape.head_size, scale_of(shape));
+    return pm_graph_attention(&t->graph, new.queries, keys, values, positions, table,
+                              (pm_attention){shape.head_size, scale_of(shape)});
 }
 
 static pm_graph *begin(pm_trial *t, const char *what, pm_attention_case shape) {

@@ -39,7 +39,7 @@ static pm_value attend(const builder *build, pm_value x, pm_tensor *const *layer
     pm_value values = name(build, PM_NAMED_VALUES, project(build, normalized, layer[PM_VALUE]));
     values = remember(build, caches[1], values);
     return pm_graph_attention(build->graph, queries, keys, values, build->inputs->positions, build->inputs->pages,
-                              build->architecture->head_size, build->architecture->attention_scale);
+                              (pm_attention){build->architecture->head_size, build->architecture->attention_scale});
 }
 
 static pm_value feed_forward(const builder *build, pm_value x, pm_tensor *const *layer) {

@@ -28,3 +28,11 @@ static inline const pm_node *pm_node_at(const pm_graph *graph, pm_value value) {
 static inline bool pm_has_shape(const pm_node *node, uint64_t rows, uint64_t columns) {
     return node->rows.extent == 0 && node->rows.most == rows && node->columns == columns;
 }
+
+static inline bool pm_same_rows(const pm_node *a, const pm_node *b) {
+    return a->rows.most == b->rows.most && a->rows.extent == b->rows.extent;
+}
+
+static inline bool pm_falls_into(const pm_node *node, uint32_t batches) {
+    return node->rows.extent == 0 && batches > 0 && node->rows.most % batches == 0;
+}

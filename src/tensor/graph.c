@@ -1,4 +1,4 @@
-/* Builds graphs, but for the image ops. */
+/* Builds graphs, but for the image, attention and expert ops. */
 #include "tensor/builder.h"
 
 #include <inttypes.h>
@@ -46,16 +46,8 @@ bool pm_take_inputs(pm_graph *graph, const char *op_name, const pm_operand *oper
     return true;
 }
 
-static bool same_rows(const pm_node *a, const pm_node *b) {
-    return a->rows.most == b->rows.most && a->rows.extent == b->rows.extent;
-}
-
 bool pm_same_shape(const pm_node *a, const pm_node *b) {
-    return same_rows(a, b) && a->columns == b->columns;
-}
-
-static bool falls_into(const pm_node *node, uint32_t batches) {
-    return node->rows.extent == 0 && batches > 0 && node->rows.most % batches == 0;
+    return pm_same_rows(a, b) && a->columns == b->columns;
 }
 
 static uint64_t count_of(const pm_node *node) {
@@ -130,7 +122,7 @@ void pm_graph_store(pm_graph *graph, pm_value x, pm_storage storage, const pm_vi
     append_view(graph, "store", node, storage.count);
     if (graph->error.status != PUMICE_OK)
         return;
-    if (!falls_into(pm_node_at(graph, x), 1) || count_of(pm_node_at(graph, x)) != pm_view_count(view))
+    if (!pm_falls_into(pm_node_at(graph, x), 1) || count_of(pm_node_at(graph, x)) != pm_view_count(view))
         (void)PM_REFUSE(graph, "store: %" PRIu64 " values do not fill a view of %" PRIu64,
                         count_of(pm_node_at(graph, x)), pm_view_count(view));
     else if (!pm_view_is_writable(view))
@@ -145,7 +137,7 @@ pm_value pm_graph_view(pm_graph *graph, pm_value x, const pm_view *view) {
     pm_node node = {PM_OP_VIEW, .view = *view};
     if (!PM_TAKE_INPUTS(graph, "view", &node, {x, PM_ROLE_VALUES}))
         return 0;
-    if (!falls_into(pm_node_at(graph, x), 1))
+    if (!pm_falls_into(pm_node_at(graph, x), 1))
         return PM_REFUSE(graph, "view: the input's number of rows is not fixed");
     return append_view(graph, "view", node, count_of(pm_node_at(graph, x)));
 }
@@ -156,7 +148,7 @@ pm_value pm_graph_concatenate(pm_graph *graph, pm_value a, pm_value b) {
         return 0;
     const pm_node *left = pm_node_at(graph, a);
     const pm_node *right = pm_node_at(graph, b);
-    if (!falls_into(left, 1) || !same_rows(left, right) || left->columns > UINT32_MAX - right->columns)
+    if (!pm_falls_into(left, 1) || !pm_same_rows(left, right) || left->columns > UINT32_MAX - right->columns)
         return PM_REFUSE(graph, "concatenate: %u x %u and %u x %u do not join", left->rows.most, left->columns,
                          right->rows.most, right->columns);
     return pm_append_node(graph, node, left->rows, left->columns + right->columns);
@@ -204,7 +196,7 @@ static pm_value append_matmul(pm_graph *graph, pm_value x, pm_operand weights, u
     if (input->columns != matrix->columns)
         return PM_REFUSE(graph, "matmul: the weights have %u columns and the input has %u", matrix->columns,
                          input->columns);
-    if (weights.roles == PM_ROLE_VALUES && !(falls_into(input, batches) && falls_into(matrix, batches)))
+    if (weights.roles == PM_ROLE_VALUES && !(pm_falls_into(input, batches) && pm_falls_into(matrix, batches)))
         return PM_REFUSE(graph, "matmul: %u and %u rows do not fall into %u batches", input->rows.most,
                          matrix->rows.most, batches);
     return pm_append_node(graph, node, input->rows, matrix->rows.most / batches);
@@ -234,8 +226,8 @@ pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value
         return 0;
     const pm_node *left = pm_node_at(graph, a);
     const pm_node *right = pm_node_at(graph, b);
-    bool rows_repeat = right->rows.most == 1 || (right->rows.extent == 0 && falls_into(left, right->rows.most));
-    if (!(same_rows(left, right) || rows_repeat) || (right->columns != left->columns && right->columns != 1))
+    bool rows_repeat = right->rows.most == 1 || (right->rows.extent == 0 && pm_falls_into(left, right->rows.most));
+    if (!(pm_same_rows(left, right) || rows_repeat) || (right->columns != left->columns && right->columns != 1))
         return PM_REFUSE(graph, "binary: %u x %u does not repeat to %u x %u", right->rows.most, right->columns,
                          left->rows.most, left->columns);
     return append_shaped_like(graph, node, a);
@@ -249,7 +241,7 @@ pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_va
     const pm_node *input = pm_node_at(graph, x);
     const pm_node *table = pm_node_at(graph, turns);
     const pm_node *for_each_row = pm_node_at(graph, node.inputs[node.input_count - 1]);
-    if (!same_rows(input, for_each_row) || table->columns % 2 != 0 || input->columns % table->columns != 0)
+    if (!pm_same_rows(input, for_each_row) || table->columns % 2 != 0 || input->columns % table->columns != 0)
         return PM_REFUSE(graph, "rope: turns of %u x %u do not suit an input of %u x %u", for_each_row->rows.most,
                          table->columns, input->rows.most, input->columns);
     node.rope.head_size = table->columns;
@@ -267,65 +259,9 @@ pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_va
         return 0;
     const pm_tensor *target = pm_graph_tensor_of(graph, cache);
     const pm_node *input = pm_node_at(graph, x);
-    if (target->columns != input->columns || !same_rows(input, pm_node_at(graph, slots)))
+    if (target->columns != input->columns || !pm_same_rows(input, pm_node_at(graph, slots)))
         return PM_REFUSE(graph, "cache_write: %u x %u values and %u slots do not suit a %s cache of %u columns",
                          input->rows.most, input->columns, pm_node_at(graph, slots)->rows.most,
                          pm_type_get_info(target->type)->name, target->columns);
     return append_shaped_like(graph, node, cache);
-}
-
-static pm_value append_attention(pm_graph *graph, pm_node node) {
-    const pm_node *queries = pm_node_at(graph, node.inputs[0]);
-    const pm_node *keys = pm_node_at(graph, node.inputs[1]);
-    const pm_node *values = pm_node_at(graph, node.inputs[2]);
-    uint32_t head_size = node.attention.head_size;
-    if (head_size == 0 || keys->columns % head_size != 0 || queries->columns % keys->columns != 0)
-        return PM_REFUSE(graph, "attention: %u query columns and %u key columns do not divide into heads of %u",
-                         queries->columns, keys->columns, head_size);
-    uint32_t key_heads = keys->columns / head_size;
-    uint64_t columns = (uint64_t)queries->columns / head_size * (values->columns / key_heads);
-    if (!same_rows(keys, values) || values->columns % key_heads != 0 || columns > UINT32_MAX)
-        return PM_REFUSE(graph, "attention: the keys are %u x %u and the values %u x %u", keys->rows.most,
-                         keys->columns, values->rows.most, values->columns);
-    return pm_append_node(graph, node, queries->rows, (uint32_t)columns);
-}
-
-pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value positions,
-                            pm_value pages, uint32_t head_size, float scale) {
-    pm_node node = {.op = PM_OP_ATTENTION, .attention = {head_size, scale, 1, true}};
-    if (!PM_TAKE_INPUTS(graph, "attention", &node, {queries, PM_ROLE_VALUES}, {keys, PM_ROLE_CACHE},
-                        {values, PM_ROLE_CACHE}, {positions, PM_ROLE_INDICES}, {pages, PM_ROLE_INDICES}))
-        return 0;
-    if (pm_graph_tensor_of(graph, keys)->type != pm_graph_tensor_of(graph, values)->type)
-        return PM_REFUSE(graph, "attention: the key and value caches differ in type");
-    if (!same_rows(pm_node_at(graph, queries), pm_node_at(graph, positions)))
-        return PM_REFUSE(graph, "attention: %u queries have %u positions", pm_node_at(graph, queries)->rows.most,
-                         pm_node_at(graph, positions)->rows.most);
-    return append_attention(graph, node);
-}
-
-pm_value pm_graph_padded_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value lengths,
-                                   pm_attention attention) {
-    pm_node node = {.op = PM_OP_DENSE_ATTENTION, .attention = attention};
-    if (!PM_TAKE_INPUTS(graph, "attention", &node, {queries, PM_ROLE_VALUES}, {keys, PM_ROLE_VALUES},
-                        {values, PM_ROLE_VALUES}, {lengths, PM_ROLE_INDICES | PM_ROLE_OPTIONAL}))
-        return 0;
-    uint32_t query_rows = pm_node_at(graph, queries)->rows.most;
-    uint32_t key_rows = pm_node_at(graph, keys)->rows.most;
-    if (!falls_into(pm_node_at(graph, queries), attention.batches) ||
-        !falls_into(pm_node_at(graph, keys), attention.batches))
-        return PM_REFUSE(graph, "attention: %u queries and %u keys do not fall into %u batches", query_rows, key_rows,
-                         attention.batches);
-    if (lengths != PM_NO_VALUE && (attention.causal || !pm_has_shape(pm_node_at(graph, lengths), attention.batches, 1)))
-        return PM_REFUSE(graph, "attention: lengths are one for each of the %u batches, and never causal",
-                         attention.batches);
-    if (attention.causal && query_rows > key_rows)
-        return PM_REFUSE(graph, "attention: %u causal queries need as many keys, not %u",
-                         query_rows / attention.batches, key_rows / attention.batches);
-    return append_attention(graph, node);
-}
-
-pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
-                                  pm_attention attention) {
-    return pm_graph_padded_attention(graph, queries, keys, values, PM_NO_VALUE, attention);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "tensor/attention.h"
 #include "tensor/image.h"
 #include "tensor/type.h"
 #include "tensor/view.h"
@@ -34,15 +35,7 @@ typedef struct pm_callback {
     void *user;
 } pm_callback;
 
-enum {
-    PM_PAGE_ROWS = 64, /* cache rows in one page */
-    PM_MAX_INPUTS = 5,
-    PM_MAX_EXTENTS = 4
-};
-
-/* A node's result, as its index in the graph. */
-typedef uint32_t pm_value;
-#define PM_NO_VALUE UINT32_MAX
+enum { PM_MAX_INPUTS = 5, PM_MAX_EXTENTS = 4 };
 
 /* A number of rows. Where `extent` is not 0, the number is given with each run, from 1 to `most`. */
 typedef struct pm_rows {
@@ -93,13 +86,6 @@ typedef enum pm_binary { PM_BINARY_ADD, PM_BINARY_MULTIPLY, PM_BINARY_DIVIDE } p
 /* Which columns of a head turn together: 2i with 2i + 1, or i with i + head_size / 2. */
 typedef enum pm_pairing { PM_PAIR_ADJACENT, PM_PAIR_HALVES } pm_pairing;
 
-typedef struct pm_attention {
-    uint32_t head_size;
-    float scale; /* multiplies the scores before the softmax */
-    uint32_t batches;
-    bool causal;
-} pm_attention;
-
 typedef struct pm_node {
     pm_op op;
     pm_rows rows;
@@ -133,10 +119,10 @@ typedef struct pm_node {
 
 /* Zero is empty. Nodes run in order. The first building call that fails is kept in `error` and later calls do nothing,
  * so a model is written without checks; compiling reports it. A value has fewer than 2^32 elements. */
-typedef struct pm_graph {
+struct pm_graph {
     PM_LIST(pm_node) nodes;
     pumice_error error;
-} pm_graph;
+};
 
 void pm_graph_free(pm_graph *graph);
 
@@ -208,21 +194,6 @@ pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_va
 /* cache[slots[r]] = x[r]. The cache is an array tensor; the result stands for it after the write. A value beyond f16's
  * range is stored as NaN, so that it shows in every result that depends on it. */
 pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_value slots);
-/* Causal attention over one sequence: row r of each query head attends to positions 0 to positions[r], which rise with
- * r. Position p is in cache row pages[p / PM_PAGE_ROWS] * PM_PAGE_ROWS + p % PM_PAGE_ROWS; other rows may hold
- * anything. Consecutive query heads share a key head. Scores are multiplied by `scale` before the softmax. */
-pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value positions,
-                            pm_value pages, uint32_t head_size, float scale);
-/* The same over keys and values that are values, whose fixed rows fall into equal batches. A query attends to all keys
- * of its batch or, if causal, the last query does and each earlier one to one key fewer. The values' heads may be of
- * another size than the keys', and the result's are of theirs. */
-pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
-                                  pm_attention attention);
-/* Dense and not causal, where batch b has only its first lengths[b] keys, but at least 1 and at most all. The others
- * may hold anything. */
-pm_value pm_graph_padded_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value lengths,
-                                   pm_attention attention);
-
 /* The tensor that a PM_OP_TENSOR or PM_OP_CACHE_WRITE value stands for, else NULL. */
 pm_tensor *pm_graph_tensor_of(const pm_graph *graph, pm_value value);
 /* False for the nodes that only bring a value in: indices, inputs and tensors. */

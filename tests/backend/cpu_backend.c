@@ -46,7 +46,7 @@ static void open_session(session *s) {
     s->pages = pm_graph_indices(graph, (pm_rows){1});
     pm_value x = pm_graph_gather(graph, pm_graph_tensor(graph, s->tensors[0]), s->tokens);
     pm_value cache = pm_graph_cache_write(graph, pm_graph_tensor(graph, s->tensors[1]), x, s->slots);
-    s->result = pm_graph_attention(graph, x, cache, cache, s->positions, s->pages, WIDTH, 1);
+    s->result = pm_graph_attention(graph, x, cache, cache, s->positions, s->pages, (pm_attention){WIDTH, 1});
     pm_graph_output(graph, s->result);
     CHECK_OK(compile(s));
 }

@@ -92,7 +92,7 @@ static void rounds_into_an_f16_cache(void) {
     pm_value cache = pm_trial_tensor(&t, PM_TYPE_F16, PM_PAGE_ROWS, 4, PM_LAYOUT_ARRAY);
     cache = pm_graph_cache_write(&t.graph, cache, input(&t, 4, FLOATS(2049, 2051, 65519, -65520)), slots);
     pm_value only_value =
-        pm_graph_attention(&t.graph, input(&t, 4, FLOATS(0, 0, 0, 0)), keys, cache, slots, slots, 4, 1);
+        pm_graph_attention(&t.graph, input(&t, 4, FLOATS(0, 0, 0, 0)), keys, cache, slots, slots, (pm_attention){4, 1});
     expect(&t, only_value, FLOATS(2048, 2052, 65504, NAN));
 }
 
@@ -106,7 +106,8 @@ static void attends(void) {
     values = pm_graph_cache_write(&t.graph, values, input(&t, 2, FLOATS(4, 100, 8, 200)), slots);
     pm_value queries = input(&t, 4, FLOATS(5, 6, 7, 8, 1, 0, 1, 2));
     pm_value positions = indices(&t, INDICES(0, 1));
-    pm_value y = pm_graph_attention(&t.graph, queries, keys, values, positions, indices(&t, INDICES(1)), 1, logf(3));
+    pm_value y = pm_graph_attention(&t.graph, queries, keys, values, positions, indices(&t, INDICES(1)),
+                                    (pm_attention){1, logf(3)});
     /* The second row's weights are 1:3, 1:1, 3:1 and 9:1. */
     expect(&t, y, FLOATS(4, 4, 100, 100, 7, 6, 125, 110));
 }

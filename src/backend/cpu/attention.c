@@ -2,6 +2,7 @@
  * that share it, so each page is decoded once for all of them. Where the queries fill only one block, as in generating,
  * the pages are split among tasks too. */
 #include "backend/cpu/ops.h"
+#include "backend/cpu/positions.h"
 
 #include <float.h>
 #include <math.h>

@@ -36,29 +36,6 @@ static inline const float *pm_cpu_repeated_row(const pm_cpu_call *call, uint32_t
     return pm_cpu_row(&call->inputs[1], row % call->inputs[1].rows);
 }
 
-/* The last position that a row of either kind of attention sees. */
-static inline uint32_t pm_cpu_last_position(const pm_cpu_call *call, size_t row) {
-    if (call->node->op == PM_OP_ATTENTION)
-        return pm_cpu_index(&call->inputs[3], row);
-    uint32_t queries = call->rows / call->node->attention.batches;
-    uint32_t keys = call->inputs[1].rows / call->node->attention.batches;
-    if (call->node->input_count > 3)
-        return PM_MIN(PM_MAX(pm_cpu_index(&call->inputs[3], row / queries), 1), keys) - 1;
-    return call->node->attention.causal ? keys - queries + (uint32_t)row % queries : keys - 1;
-}
-
-static inline uint32_t pm_cpu_value_size(const pm_cpu_call *call) {
-    return call->inputs[2].columns / (call->inputs[1].columns / call->node->attention.head_size);
-}
-
-/* Where it finds a position among its keys and values. */
-static inline size_t pm_cpu_key_row(const pm_cpu_call *call, size_t row, uint32_t position) {
-    if (call->node->op == PM_OP_ATTENTION)
-        return (size_t)pm_cpu_index(&call->inputs[4], position / PM_PAGE_ROWS) * PM_PAGE_ROWS + position % PM_PAGE_ROWS;
-    uint32_t batches = call->node->attention.batches;
-    return row / (call->rows / batches) * (call->inputs[1].rows / batches) + position;
-}
-
 /* A norm's gain or bias, or NULL. */
 static inline const float *pm_cpu_optional_row(const pm_cpu_call *call, uint32_t input) {
     return input < call->node->input_count ? pm_cpu_row(&call->inputs[input], 0) : NULL;
@@ -66,5 +43,12 @@ static inline const float *pm_cpu_optional_row(const pm_cpu_call *call, uint32_t
 
 /* Computes one row of a call by the loop that defines its op. */
 void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row);
-/* Its part for the image ops. */
+/* Its parts for the image ops and for attention. */
 void pm_cpu_reference_image_row(const pm_cpu_call *call, uint32_t row);
+void pm_cpu_reference_attention_row(const pm_cpu_call *call, uint32_t row);
+
+enum { PM_CHUNK = PM_MAX_BLOCK_VALUES };
+/* Decodes up to PM_CHUNK of the `count` values that start at a column, and returns how many. */
+size_t pm_cpu_read_chunk(const pm_cpu_operand *matrix, size_t row, size_t column, size_t count, float values[PM_CHUNK]);
+/* The product of x with `count` values of a row, from a column on. */
+double pm_cpu_reference_dot(const float *x, const pm_cpu_operand *matrix, size_t row, size_t column, size_t count);

@@ -6,22 +6,19 @@
 #include <math.h>
 #include <string.h>
 
-enum { CHUNK = PM_MAX_BLOCK_VALUES };
-
-/* Decodes up to CHUNK of the `count` values that start at a column, and returns how many. */
-static size_t read_chunk(const pm_cpu_operand *matrix, size_t row, size_t column, size_t count, float values[CHUNK]) {
+size_t pm_cpu_read_chunk(const pm_cpu_operand *matrix, size_t row, size_t column, size_t count,
+                         float values[PM_CHUNK]) {
     pm_row_piece piece = pm_cpu_piece(matrix, row, column);
-    count = PM_MIN(count, CHUNK);
+    count = PM_MIN(count, PM_CHUNK);
     pm_type_get_info(matrix->type)->decode(&piece, values, count);
     return count;
 }
 
-/* The product of x with `count` values of a row, from a column on. */
-static double dot(const float *x, const pm_cpu_operand *matrix, size_t row, size_t column, size_t count) {
+double pm_cpu_reference_dot(const float *x, const pm_cpu_operand *matrix, size_t row, size_t column, size_t count) {
     double sum = 0;
-    for (size_t done = 0; done < count; done += CHUNK) {
-        float values[CHUNK];
-        size_t length = read_chunk(matrix, row, column + done, count - done, values);
+    for (size_t done = 0; done < count; done += PM_CHUNK) {
+        float values[PM_CHUNK];
+        size_t length = pm_cpu_read_chunk(matrix, row, column + done, count - done, values);
         for (size_t i = 0; i < length; i++)
             sum += (double)x[done + i] * values[i];
     }
@@ -115,7 +112,7 @@ static void matmul(const pm_cpu_call *call, uint32_t row) {
     float *y = pm_cpu_row(&call->output, row);
     size_t batch = row / (call->rows / call->node->batches);
     for (uint32_t n = 0; n < call->output.columns; n++)
-        y[n] = (float)dot(x, weights, batch * call->output.columns + n, 0, weights->columns);
+        y[n] = (float)pm_cpu_reference_dot(x, weights, batch * call->output.columns + n, 0, weights->columns);
 }
 
 static void scale(const pm_cpu_call *call, uint32_t row) {
@@ -201,49 +198,6 @@ static void cache_write(const pm_cpu_call *call, uint32_t row) {
     }
 }
 
-static size_t key_head_of(const pm_cpu_call *call, size_t head) {
-    return head / (call->inputs[0].columns / call->inputs[1].columns);
-}
-
-static double score(const pm_cpu_call *call, uint32_t row, size_t head, uint32_t position) {
-    size_t head_size = call->node->attention.head_size;
-    const float *query = (const float *)pm_cpu_row(&call->inputs[0], row) + head * head_size;
-    size_t key_row = pm_cpu_key_row(call, row, position);
-    return dot(query, &call->inputs[1], key_row, key_head_of(call, head) * head_size, head_size) *
-           call->node->attention.scale;
-}
-
-static void attend_head(const pm_cpu_call *call, uint32_t row, size_t head) {
-    size_t value_size = pm_cpu_value_size(call);
-    uint32_t last = pm_cpu_last_position(call, row);
-    float *y = (float *)pm_cpu_row(&call->output, row) + head * value_size;
-    double highest = -INFINITY;
-    for (uint32_t position = 0; position <= last; position++)
-        highest = fmax(highest, score(call, row, head, position));
-
-    for (size_t done = 0; done < value_size; done += CHUNK) {
-        double sums[CHUNK] = {0};
-        double total = 0;
-        size_t length = 0;
-        for (uint32_t position = 0; position <= last; position++) {
-            float values[CHUNK];
-            double weight = exp(score(call, row, head, position) - highest);
-            length = read_chunk(&call->inputs[2], pm_cpu_key_row(call, row, position),
-                                key_head_of(call, head) * value_size + done, value_size - done, values);
-            total += weight;
-            for (size_t i = 0; i < length; i++)
-                sums[i] += weight * values[i];
-        }
-        for (size_t i = 0; i < length; i++)
-            y[done + i] = (float)(sums[i] / total);
-    }
-}
-
-static void attention(const pm_cpu_call *call, uint32_t row) {
-    for (size_t head = 0; head < call->inputs[0].columns / call->node->attention.head_size; head++)
-        attend_head(call, row, head);
-}
-
 void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row) {
     static void (*const loops[PM_OP_COUNT])(const pm_cpu_call *, uint32_t) = {
         [PM_OP_LOAD] = load_or_view,
@@ -267,8 +221,8 @@ void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row) {
         [PM_OP_BINARY] = binary,
         [PM_OP_ROPE] = rope,
         [PM_OP_CACHE_WRITE] = cache_write,
-        [PM_OP_ATTENTION] = attention,
-        [PM_OP_DENSE_ATTENTION] = attention,
+        [PM_OP_ATTENTION] = pm_cpu_reference_attention_row,
+        [PM_OP_DENSE_ATTENTION] = pm_cpu_reference_attention_row,
     };
     loops[call->node->op](call, row);
 }

@@ -1,0 +1,28 @@
+/* The attention ops of a graph. */
+#pragma once
+
+#include "tensor/value.h"
+
+enum { PM_PAGE_ROWS = 64 }; /* cache rows in one page */
+
+typedef struct pm_attention {
+    uint32_t head_size;
+    float scale; /* multiplies the scores before the softmax */
+    uint32_t batches;
+    bool causal;
+} pm_attention;
+
+/* Causal attention over one sequence: row r of each query head attends to positions 0 to positions[r], which rise with
+ * r. Position p is in cache row pages[p / PM_PAGE_ROWS] * PM_PAGE_ROWS + p % PM_PAGE_ROWS; other rows may hold
+ * anything. Consecutive query heads share a key head. */
+pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value positions,
+                            pm_value pages, pm_attention attention);
+/* The same over keys and values that are values, whose fixed rows fall into equal batches. A query attends to all keys
+ * of its batch or, if causal, the last query does and each earlier one to one key fewer. The values' heads may be of
+ * another size than the keys', and the result's are of theirs. */
+pm_value pm_graph_dense_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values,
+                                  pm_attention attention);
+/* Dense and not causal, where batch b has only its first lengths[b] keys, but at least 1 and at most all. The others
+ * may hold anything. */
+pm_value pm_graph_padded_attention(pm_graph *graph, pm_value queries, pm_value keys, pm_value values, pm_value lengths,
+                                   pm_attention attention);
