@@ -41,6 +41,10 @@ static inline const float *pm_cpu_optional_row(const pm_cpu_call *call, uint32_t
     return input < call->node->input_count ? pm_cpu_row(&call->inputs[input], 0) : NULL;
 }
 
+/* Refuses the first of `count` indices that is not below the limit. */
+pumice_status pm_cpu_check_below(const pm_cpu_operand *indices, uint32_t count, uint64_t limit, const char *what,
+                                 pumice_error *err);
+
 /* Computes one row of a call by the loop that defines its op. */
 void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row);
 /* Its parts for the image ops and for attention. */

@@ -25,3 +25,6 @@ static inline size_t pm_cpu_key_row(const pm_cpu_call *call, size_t row, uint32_
     uint32_t batches = call->node->attention.batches;
     return row / (call->rows / batches) * (call->inputs[1].rows / batches) + position;
 }
+
+/* Refuses positions and pages of a paged attention that lie outside its cache. */
+pumice_status pm_cpu_check_positions(const pm_cpu_call *call, pumice_error *err);

@@ -2,6 +2,7 @@
 #include "backend/cpu/program.h"
 
 #include "backend/cpu/ops.h"
+#include "backend/cpu/positions.h"
 #include "tensor/alias.h"
 #include "tensor/plan.h"
 
@@ -175,28 +176,12 @@ pm_port pm_cpu_program_port(pm_program *program, size_t graph, pm_value value) {
     return (pm_port){address_of(program, plan, value), plan->graph->nodes.items[value].columns};
 }
 
-static pumice_status check_below(const pm_cpu_operand *indices, uint32_t count, uint64_t limit, const char *what,
+pumice_status pm_cpu_check_below(const pm_cpu_operand *indices, uint32_t count, uint64_t limit, const char *what,
                                  pumice_error *err) {
     for (uint32_t i = 0; i < count; i++)
         if (pm_cpu_index(indices, i) >= limit)
             return pm_fail(err, PUMICE_ERR_ARGUMENT, "%s %u is not below %llu", what, pm_cpu_index(indices, i),
                            (unsigned long long)limit);
-    return PUMICE_OK;
-}
-
-static pumice_status check_attention(const pm_cpu_call *call, pumice_error *err) {
-    const pm_cpu_operand *positions = &call->inputs[3];
-    const pm_cpu_operand *pages = &call->inputs[4];
-    PM_TRY(check_below(positions, call->rows, (uint64_t)pages->rows * PM_PAGE_ROWS, "attention: position", err));
-    for (uint32_t row = 1; row < call->rows; row++)
-        if (pm_cpu_index(positions, row) < pm_cpu_index(positions, row - 1))
-            return pm_fail(err, PUMICE_ERR_ARGUMENT, "attention: position %u follows position %u",
-                           pm_cpu_index(positions, row), pm_cpu_index(positions, row - 1));
-    uint32_t last = pm_cpu_index(positions, call->rows - 1);
-    for (uint32_t page = 0; page <= last / PM_PAGE_ROWS; page++)
-        if (pm_cpu_key_row(call, 0, PM_MIN(last, page * PM_PAGE_ROWS + PM_PAGE_ROWS - 1)) >= call->inputs[1].rows)
-            return pm_fail(err, PUMICE_ERR_ARGUMENT, "attention: page %u lies outside a cache of %u rows",
-                           pm_cpu_index(pages, page), call->inputs[1].rows);
     return PUMICE_OK;
 }
 
@@ -206,8 +191,8 @@ static pumice_status check_call(const pm_cpu_call *call, pumice_error *err) {
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "extent %u is %u, not from 1 to %u", call->node->rows.extent,
                        call->output.rows, call->node->rows.most);
     if (call->node->op == PM_OP_CACHE_WRITE)
-        return check_below(&call->inputs[2], call->rows, call->output.rows, "cache_write: slot", err);
-    return call->node->op == PM_OP_ATTENTION ? check_attention(call, err) : PUMICE_OK;
+        return pm_cpu_check_below(&call->inputs[2], call->rows, call->output.rows, "cache_write: slot", err);
+    return call->node->op == PM_OP_ATTENTION ? pm_cpu_check_positions(call, err) : PUMICE_OK;
 }
 
 static bool reads_loaded_indices(const pm_graph *graph, const pm_node *node) {

@@ -9,5 +9,5 @@ add_custom_command(
 
 pumice_layer(backend_gpu
     SOURCES formats.c gpu.c lanes.c lower_attention.c lower_images.c lower_product.c lower_rows.c lower_views.c program.c recipe.c
-            schedule.c tensors.c tiling.c upload.c ${embedded}
+            schedule.c tensors.c attention_tiling.c tiling.c upload.c ${embedded}
     USES pumice_gpu pumice_tensor)

@@ -1,6 +1,6 @@
 /* Lowers attention: flash attention on the matrix units for many queries, else a workgroup for each query and head. */
+#include "backend/gpu/attention_tiling.h"
 #include "backend/gpu/schedule.h"
-#include "backend/gpu/tiling.h"
 
 enum { MERGE_COUNTERS = 1024, LARGEST_HEAD = 512, PLAIN_COST = 64 };
 

@@ -2,19 +2,14 @@
 
 #include "backend/gpu/formats.h"
 
-enum {
-    /* Registers of weights that a lane loads at once. With more, too few subgroups fit a processor. */
-    WORDS_AHEAD = 24,
-    /* Workgroups that keep a large card busy. Smaller cards lose little by it. */
-    ENOUGH_GROUPS = 128
-};
+/* Registers of weights that a lane loads at once. With more, too few subgroups fit a processor. */
+enum { WORDS_AHEAD = 24 };
 
 uint32_t pm_sweep_columns(const pm_lanes *lanes) {
     return pm_lanes_shares(lanes) * PM_UNIT_COLUMNS;
 }
 
-/* The largest power of two up to `wanted` that a workgroup may have. */
-static uint32_t threads_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
+uint32_t pm_threads_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
     const pumice_limits *limits = &gpu->info->limits;
     uint32_t threads = 1;
     while (threads * 2 <= PM_MIN(wanted, PM_MIN(limits->invocations, limits->workgroup_size[0])))
@@ -22,12 +17,12 @@ static uint32_t threads_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
     return threads;
 }
 
-static uint32_t subgroups_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
+uint32_t pm_subgroups_up_to(const pm_gpu_backend *gpu, uint32_t wanted) {
     uint32_t size = gpu->info->subgroup_size;
-    return threads_up_to(gpu, wanted * size) / size;
+    return pm_threads_up_to(gpu, wanted * size) / size;
 }
 
-static uint32_t power_of_two_from(uint32_t least) {
+uint32_t pm_power_of_two_from(uint32_t least) {
     uint32_t power = 1;
     while (power < least)
         power *= 2;
@@ -36,24 +31,26 @@ static uint32_t power_of_two_from(uint32_t least) {
 
 pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns) {
     /* Up to 32 columns a thread, or fewer while the team is within a usual subgroup. */
-    uint32_t team = power_of_two_from(PM_MAX(PM_DIVIDE_UP(columns, 32), PM_MIN(PM_DIVIDE_UP(columns, 8), 32)));
-    team = threads_up_to(gpu, team);
+    uint32_t team = pm_power_of_two_from(PM_MAX(PM_DIVIDE_UP(columns, 32), PM_MIN(PM_DIVIDE_UP(columns, 8), 32)));
+    team = pm_threads_up_to(gpu, team);
     return (pm_row_tiling){PM_MAX(team, 128), team};
 }
 
 pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     uint32_t units = PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS);
-    uint32_t turns = PM_DIVIDE_UP(units, threads_up_to(gpu, 256) / 8);
-    return (pm_matvec_tiling){shape->paired || shape->places >= 4 * ENOUGH_GROUPS * PM_BAND_ROWS ? 2 : 1,
+    uint32_t turns = PM_DIVIDE_UP(units, pm_threads_up_to(gpu, 256) / 8);
+    return (pm_matvec_tiling){shape->paired || shape->places >= 4 * PM_ENOUGH_GROUPS * PM_BAND_ROWS ? 2 : 1,
                               PM_DIVIDE_UP(units, turns), 1};
 }
 
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     const pm_lanes *lanes = &gpu->lanes;
-    uint32_t tiles = shape->paired || shape->places >= 4 * ENOUGH_GROUPS * lanes->tile ? 2 : 1;
+    uint32_t tiles = shape->paired || shape->places >= 4 * PM_ENOUGH_GROUPS * lanes->tile ? 2 : 1;
     uint32_t sweeps = PM_DIVIDE_UP(shape->columns, pm_sweep_columns(lanes));
     uint32_t groups = PM_DIVIDE_UP(shape->places, tiles * lanes->tile);
-    uint32_t most_split = subgroups_up_to(gpu, groups > 4 * ENOUGH_GROUPS ? 4 : groups > 2 * ENOUGH_GROUPS ? 8 : 16);
+    uint32_t most_split = pm_subgroups_up_to(gpu, groups > 4 * PM_ENOUGH_GROUPS   ? 4
+                                                  : groups > 2 * PM_ENOUGH_GROUPS ? 8
+                                                                                  : 16);
     uint32_t sweep_words = tiles * (lanes->tile / lanes->line_span) * pm_unit_words(shape->type);
     uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split), PM_MAX(WORDS_AHEAD / sweep_words, 1));
     uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
@@ -64,7 +61,7 @@ static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
     uint32_t tile = gpu->lanes.tile;
     uint32_t stage_quads = t.row_tiles * t.stage_chunks * tile * pm_lanes_shares(&gpu->lanes);
     uint32_t turn_quads = t.across * tile * (t.tiles * tile / 4 + 1);
-    return t.across * t.split <= subgroups_up_to(gpu, t.across * t.split) && 8 * t.stage_chunks >= gpu->lanes.run &&
+    return t.across * t.split <= pm_subgroups_up_to(gpu, t.across * t.split) && 8 * t.stage_chunks >= gpu->lanes.run &&
            stage_quads % (t.across * gpu->info->subgroup_size) == 0 &&
            t.split * PM_MAX(2 * stage_quads, turn_quads) * 16 <= gpu->info->limits.workgroup_bytes;
 }
@@ -86,36 +83,8 @@ pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape 
             continue;
         chosen = t;
         uint64_t row_groups = (uint64_t)shape->batches * PM_DIVIDE_UP(shape->rows, t.row_tiles * tile);
-        if (row_groups * PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile) >= (uint64_t)t.loads * ENOUGH_GROUPS)
+        if (row_groups * PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile) >= (uint64_t)t.loads * PM_ENOUGH_GROUPS)
             break;
     }
     return chosen;
-}
-
-pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
-    uint32_t team = power_of_two_from(PM_DIVIDE_UP(PM_MAX(shape->head_size, shape->value_size), 8));
-    /* A thread keeps 32 bytes of sums in workgroup memory, and at most 12 of other things. */
-    uint32_t teams = shape->batches * shape->rows == 1 ? 32 : 8;
-    uint32_t threads = threads_up_to(gpu, PM_MIN(PM_MAX(teams * team, 32), gpu->info->limits.workgroup_bytes / 48));
-    return (pm_attention_tiling){threads, team, 4, 256, 8};
-}
-
-bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling) {
-    enum { LEAST_PART_KEYS = 256 };
-    uint32_t tile = gpu->lanes.tile;
-    if (!gpu->lanes.results_fit || (shape->head_size | shape->value_size) % 8 != 0)
-        return false;
-    /* More subgroups share each staged key, but leave fewer workgroups. */
-    uint32_t wanted = PM_MIN(PM_DIVIDE_UP(shape->rows, tile), shape->rows >= 64 * tile ? 8 : 4);
-    tiling->subgroups = subgroups_up_to(gpu, power_of_two_from(wanted));
-    uint64_t groups = (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, tiling->subgroups * tile);
-    tiling->parts =
-        shape->paged ? 1 : (uint32_t)PM_MAX(PM_MIN(ENOUGH_GROUPS / groups, shape->keys / LEAST_PART_KEYS), 1);
-
-    uint32_t key_bytes =
-        2 * ((PM_ROUND_UP(shape->head_size, tile) + PM_ROUND_UP(shape->value_size, tile)) / 8 | 1) * 16;
-    for (tiling->keys = shape->keys > tile ? 2 * tile : tile; tiling->keys >= tile; tiling->keys /= 2)
-        if (tiling->keys * key_bytes <= gpu->info->limits.workgroup_bytes)
-            return true;
-    return false;
 }

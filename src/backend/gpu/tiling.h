@@ -29,19 +29,13 @@ typedef struct pm_row_tiling {
     uint32_t threads, team;
 } pm_row_tiling;
 
-typedef struct pm_attention_shape {
-    uint32_t batches, rows, keys; /* the last two of each batch */
-    uint32_t heads, head_size, value_size;
-    bool paged; /* so that `keys` is only the most */
-} pm_attention_shape;
+/* Workgroups that keep a large card busy. Smaller cards lose little by it. */
+enum { PM_ENOUGH_GROUPS = 128 };
 
-typedef struct pm_attention_tiling {
-    uint32_t threads, team, keys_at_once, span, most_parts;
-} pm_attention_tiling;
-
-typedef struct pm_flash_tiling {
-    uint32_t subgroups, keys, parts;
-} pm_flash_tiling;
+/* The largest power of two up to `wanted` that a workgroup may have. */
+uint32_t pm_threads_up_to(const pm_gpu_backend *gpu, uint32_t wanted);
+uint32_t pm_subgroups_up_to(const pm_gpu_backend *gpu, uint32_t wanted);
+uint32_t pm_power_of_two_from(uint32_t least);
 
 /* Columns that the lanes of a subgroup load at once; see weight_tiles.wgsl. */
 uint32_t pm_sweep_columns(const pm_lanes *lanes);
@@ -51,6 +45,3 @@ pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_prod
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
 /* `wanted` is as pm_program_options.tiling. A tiling that passes the device's limits gives way to the smallest. */
 pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted);
-pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
-/* False where the matrix units cannot take heads of this size. */
-bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling);
