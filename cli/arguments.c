@@ -182,6 +182,8 @@ void cli_print_help(const cli_command *command) {
                  option->value ? option->value : "");
         printf("  %-28s %s\n", form, option->help);
     }
+    for (size_t i = 0; i < CLI_MAX_EXAMPLES && command->examples[i]; i++)
+        printf("%s  pumice %s %s\n", i ? "" : "\nExamples:\n", command->name, command->examples[i]);
 }
 
 const char *cli_text(const cli_arguments *arguments, const char *name) {

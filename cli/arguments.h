@@ -26,7 +26,7 @@ typedef struct cli_option {
 
 typedef struct cli_arguments cli_arguments;
 
-enum { CLI_MAX_OPTION_LISTS = 6 };
+enum { CLI_MAX_OPTION_LISTS = 6, CLI_MAX_EXAMPLES = 4 };
 
 typedef struct cli_command {
     const char *name; /* one or two words */
@@ -36,6 +36,7 @@ typedef struct cli_command {
     const cli_option *options[CLI_MAX_OPTION_LISTS];
     /* PUMICE_ERR_ARGUMENT means wrong usage. */
     pumice_status (*run)(const cli_arguments *arguments, pumice_error *err);
+    const char *examples[CLI_MAX_EXAMPLES]; /* each is what follows the command's name on a whole command line */
 } cli_command;
 
 typedef struct cli_given {
