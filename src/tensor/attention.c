@@ -1,6 +1,8 @@
 /* Builds the attention ops. */
 #include "tensor/builder.h"
 
+#include <math.h>
+
 static pm_value append_attention(pm_graph *graph, pm_node node) {
     const pm_node *queries = pm_node_at(graph, node.inputs[0]);
     const pm_node *keys = pm_node_at(graph, node.inputs[1]);
@@ -30,6 +32,11 @@ pm_value pm_graph_attention(pm_graph *graph, pm_value queries, pm_value keys, pm
     if (!pm_same_rows(pm_node_at(graph, queries), pm_node_at(graph, positions)))
         return PM_REFUSE(graph, "attention: %u queries have %u positions", pm_node_at(graph, queries)->rows.most,
                          pm_node_at(graph, positions)->rows.most);
+    if (attention.separate && !pm_falls_into(pm_node_at(graph, pages), pm_node_at(graph, queries)->rows.most))
+        return PM_REFUSE(graph, "attention: %u pages do not fall into tables for %u sequences",
+                         pm_node_at(graph, pages)->rows.most, pm_node_at(graph, queries)->rows.most);
+    if (!(attention.cap >= 0 && isfinite(attention.cap)))
+        return PM_REFUSE(graph, "attention: the cap on scores must be finite and not negative");
     return append_attention(graph, node);
 }
 
@@ -39,6 +46,8 @@ pm_value pm_graph_padded_attention(pm_graph *graph, pm_value queries, pm_value k
     if (!PM_TAKE_INPUTS(graph, "attention", &node, {queries, PM_ROLE_VALUES}, {keys, PM_ROLE_VALUES},
                         {values, PM_ROLE_VALUES}, {lengths, PM_ROLE_INDICES | PM_ROLE_OPTIONAL}))
         return 0;
+    if (attention.window > 0 || attention.cap != 0 || attention.separate)
+        return PM_REFUSE(graph, "attention: a window, a cap and separate rows need a paged cache");
     uint32_t query_rows = pm_node_at(graph, queries)->rows.most;
     uint32_t key_rows = pm_node_at(graph, keys)->rows.most;
     if (!pm_falls_into(pm_node_at(graph, queries), attention.batches) ||

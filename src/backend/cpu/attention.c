@@ -20,6 +20,11 @@ typedef struct attention {
     size_t splits, split_pages;
 } attention;
 
+/* Rows of a page. */
+typedef struct span {
+    size_t first, end;
+} span;
+
 /* The softmax of a block's queries over the pages so far. */
 typedef struct progress {
     float highest[BLOCK_QUERIES];
@@ -42,7 +47,7 @@ static attention describe(const pm_cpu_call *call) {
     job.pitch = PM_ROUND_UP(PM_MAX(job.head_size, job.value_size), PM_PANEL_ROWS);
     job.key_heads = call->inputs[1].columns / job.head_size;
     job.queries_per_row = call->inputs[0].columns / call->inputs[1].columns;
-    job.batches = call->node->attention.batches;
+    job.batches = call->node->attention.separate ? call->rows : call->node->attention.batches;
     job.queries = job.queries_per_row * (call->rows / job.batches);
     job.blocks = PM_DIVIDE_UP(job.queries, BLOCK_QUERIES);
     return job;
@@ -70,14 +75,22 @@ static float *query_in(const attention *job, const pm_cpu_operand *operand, size
            head * (operand == &job->call->output ? job->value_size : job->head_size);
 }
 
-static uint32_t position_of(const attention *job, size_t query) {
-    return pm_cpu_last_position(job->call, query / job->queries_per_row);
+static size_t first_page_of(const attention *job, size_t query) {
+    return pm_cpu_first_position(job->call, query / job->queries_per_row) / PM_PAGE_ROWS;
 }
 
-/* How many of a page's rows a query sees. */
-static size_t visible_rows(const attention *job, size_t query, size_t page) {
-    size_t end = (size_t)position_of(job, query) + 1;
-    return end <= page * PM_PAGE_ROWS ? 0 : PM_MIN(PM_PAGE_ROWS, end - page * PM_PAGE_ROWS);
+static size_t end_page_of(const attention *job, size_t query) {
+    return pm_cpu_last_position(job->call, query / job->queries_per_row) / PM_PAGE_ROWS + 1;
+}
+
+static size_t rows_before(size_t position, size_t page) {
+    return position <= page * PM_PAGE_ROWS ? 0 : PM_MIN(PM_PAGE_ROWS, position - page * PM_PAGE_ROWS);
+}
+
+static span visible_rows(const attention *job, size_t query, size_t page) {
+    size_t row = query / job->queries_per_row;
+    return (span){rows_before(pm_cpu_first_position(job->call, row), page),
+                  rows_before((size_t)pm_cpu_last_position(job->call, row) + 1, page)};
 }
 
 static size_t head_offset(const attention *job, const block *b, const pm_cpu_operand *cache, size_t page) {
@@ -85,23 +98,23 @@ static size_t head_offset(const attention *job, const block *b, const pm_cpu_ope
     return row * cache->row_bytes + b->key_head * (cache->row_bytes / job->key_heads);
 }
 
-/* Decodes the block's head from a page's first rows, while the same part of `next_page` comes in from `next`. */
-static void decode_page(const attention *job, const block *b, const pm_cpu_operand *cache, size_t page, size_t rows,
+/* Decodes the block's head from rows of a page, while the same part of `next_page` comes in from `next`. */
+static void decode_page(const attention *job, const block *b, const pm_cpu_operand *cache, size_t page, span rows,
                         const pm_cpu_operand *next, size_t next_page) {
     uint8_t *bytes = cache->bytes + head_offset(job, b, cache, page);
     size_t next_offset = head_offset(job, b, next, next_page);
     size_t head_bytes = cache->row_bytes / job->key_heads;
-    for (size_t row = 0; row < rows; row++) {
+    for (size_t row = rows.first; row < rows.end; row++) {
         pm_cpu_prefetch(next->bytes, next_offset + row * next->row_bytes, head_bytes);
         pm_cpu_decode(job->workspace->kernels, cache->type, &(pm_row_piece){{bytes + row * cache->row_bytes}},
                       b->decoded + row * job->pitch, cache->columns / job->key_heads);
     }
 }
 
-static void score_keys(const attention *job, const block *b, size_t rows) {
+static void score_keys(const attention *job, const block *b, span rows) {
     const pm_cpu_kernels *kernels = job->workspace->kernels;
     memset(b->scores, 0, b->queries * PM_PAGE_ROWS * sizeof(float));
-    for (size_t row = 0; row < rows; row += PM_PANEL_ROWS) {
+    for (size_t row = rows.first - rows.first % PM_PANEL_ROWS; row < rows.end; row += PM_PANEL_ROWS) {
         kernels->transpose(b->decoded + row * job->pitch, job->pitch, b->panel);
         kernels->multiply(&(pm_cpu_tile){b->scaled_queries, b->panel, b->scores + row, job->pitch, PM_PANEL_ROWS,
                                          PM_PAGE_ROWS, b->queries, job->head_size});
@@ -109,9 +122,14 @@ static void score_keys(const attention *job, const block *b, size_t rows) {
 }
 
 /* Turns a query's scores into weights, and brings its earlier sums to their scale. */
-static void weigh_scores(const attention *job, const block *b, size_t query, size_t visible) {
+static void weigh_scores(const attention *job, const block *b, size_t query, span visible) {
     float *scores = b->scores + query * PM_PAGE_ROWS;
-    for (size_t row = visible; row < PM_PAGE_ROWS; row++)
+    float cap = job->call->node->attention.cap;
+    for (size_t row = 0; row < visible.first; row++)
+        scores[row] = -INFINITY;
+    for (size_t row = visible.first; cap > 0 && row < visible.end; row++)
+        scores[row] = cap - 2 * cap / (expf(scores[row] * (2 / cap)) + 1); /* several times faster than tanhf */
+    for (size_t row = visible.end; row < PM_PAGE_ROWS; row++)
         scores[row] = -INFINITY;
     progress *state = b->state;
     float earlier = state->highest[query];
@@ -125,16 +143,21 @@ static void weigh_scores(const attention *job, const block *b, size_t query, siz
     state->total[query] += total;
 }
 
+static bool same_span(span a, span b) {
+    return a.first == b.first && a.end == b.end;
+}
+
 /* Takes runs of queries that see the same rows. A hidden row is never read, as even a weight of 0 would let NaN in. */
 static void add_values(const attention *job, const block *b, size_t page) {
     for (size_t first = 0, end = 0; first < b->queries; first = end) {
-        size_t visible = visible_rows(job, b->first_query + first, page);
-        for (; end < b->queries && visible_rows(job, b->first_query + end, page) == visible; end++)
+        span visible = visible_rows(job, b->first_query + first, page);
+        for (; end < b->queries && same_span(visible_rows(job, b->first_query + end, page), visible); end++)
             weigh_scores(job, b, end, visible);
         for (size_t column = 0; column < job->value_size; column += PM_PANEL_ROWS)
-            job->workspace->kernels->multiply(&(pm_cpu_tile){b->scores + first * PM_PAGE_ROWS, b->decoded + column,
-                                                             b->state->sums + first * job->pitch + column, PM_PAGE_ROWS,
-                                                             job->pitch, job->pitch, end - first, visible});
+            job->workspace->kernels->multiply(&(pm_cpu_tile){
+                b->scores + first * PM_PAGE_ROWS + visible.first, b->decoded + visible.first * job->pitch + column,
+                b->state->sums + first * job->pitch + column, PM_PAGE_ROWS, job->pitch, job->pitch, end - first,
+                visible.end - visible.first});
     }
 }
 
@@ -176,9 +199,10 @@ static void attend_block(void *context, size_t task, uint32_t thread) {
     const pm_cpu_operand *keys = &job->call->inputs[1];
     const pm_cpu_operand *values = &job->call->inputs[2];
     size_t last_query = b.first_query + b.queries - 1;
-    size_t end = PM_MIN((split + 1) * job->split_pages, position_of(job, last_query) / PM_PAGE_ROWS + 1);
-    for (size_t page = split * job->split_pages; page < end; page++) {
-        size_t rows = visible_rows(job, last_query, page);
+    size_t first = first_page_of(job, b.first_query) + split * job->split_pages;
+    size_t end = split + 1 < job->splits ? first + job->split_pages : end_page_of(job, last_query);
+    for (size_t page = first; page < end; page++) {
+        span rows = {visible_rows(job, b.first_query, page).first, visible_rows(job, last_query, page).end};
         decode_page(job, &b, keys, page, rows, values, page);
         score_keys(job, &b, rows);
         decode_page(job, &b, values, page, rows, keys, PM_MIN(page + 1, end - 1));
@@ -209,10 +233,12 @@ static void merge_splits(const void *context, size_t key_head) {
 void pm_cpu_attention(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
     attention job = describe(call);
     job.workspace = workspace;
-    size_t pages = (job.batches > 1 ? call->inputs[1].rows : position_of(&job, job.queries - 1)) / PM_PAGE_ROWS + 1;
-    job.split_pages =
-        job.batches * job.blocks > 1 ? pages : PM_MAX(LEAST_SPLIT_PAGES, PM_DIVIDE_UP(pages, MOST_SPLITS));
-    job.splits = PM_DIVIDE_UP(pages, job.split_pages);
+    job.splits = 1;
+    if (job.batches * job.blocks == 1) {
+        size_t pages = end_page_of(&job, job.queries - 1) - first_page_of(&job, 0);
+        job.split_pages = PM_MAX(LEAST_SPLIT_PAGES, PM_DIVIDE_UP(pages, MOST_SPLITS));
+        job.splits = PM_DIVIDE_UP(pages, job.split_pages);
+    }
     workspace->prepared = (pm_cpu_prepared){0};
     pm_pool_run(workspace->pool, job.batches * job.blocks * job.splits * job.key_heads, attend_block, &job);
     if (job.splits > 1)

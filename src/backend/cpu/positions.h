@@ -14,14 +14,28 @@ static inline uint32_t pm_cpu_last_position(const pm_cpu_call *call, size_t row)
     return call->node->attention.causal ? keys - queries + (uint32_t)row % queries : keys - 1;
 }
 
+static inline uint32_t pm_cpu_first_position(const pm_cpu_call *call, size_t row) {
+    uint32_t window = call->node->attention.window;
+    uint32_t last = pm_cpu_last_position(call, row);
+    return window > 0 && last >= window ? last - window + 1 : 0;
+}
+
+/* The entries of one sequence's page table. */
+static inline uint32_t pm_cpu_table_length(const pm_cpu_call *call) {
+    return call->inputs[4].rows / (call->node->attention.separate ? call->node->rows.most : 1);
+}
+
 static inline uint32_t pm_cpu_value_size(const pm_cpu_call *call) {
     return call->inputs[2].columns / (call->inputs[1].columns / call->node->attention.head_size);
 }
 
 /* Where it finds a position among its keys and values. */
 static inline size_t pm_cpu_key_row(const pm_cpu_call *call, size_t row, uint32_t position) {
-    if (call->node->op == PM_OP_ATTENTION)
-        return (size_t)pm_cpu_index(&call->inputs[4], position / PM_PAGE_ROWS) * PM_PAGE_ROWS + position % PM_PAGE_ROWS;
+    if (call->node->op == PM_OP_ATTENTION) {
+        size_t table = call->node->attention.separate ? row * pm_cpu_table_length(call) : 0;
+        size_t page = pm_cpu_index(&call->inputs[4], table + position / PM_PAGE_ROWS);
+        return page * PM_PAGE_ROWS + position % PM_PAGE_ROWS;
+    }
     uint32_t batches = call->node->attention.batches;
     return row / (call->rows / batches) * (call->inputs[1].rows / batches) + position;
 }

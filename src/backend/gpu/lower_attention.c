@@ -132,6 +132,8 @@ pumice_status pm_lower_attention(pm_schedule *s, pm_value value, pumice_error *e
             err, PUMICE_ERR_UNSUPPORTED,
             "attention on a GPU needs a head size that is a multiple of 4 and at most %d, not %u", LARGEST_HEAD,
             shape->head_size % 4 != 0 || shape->head_size > LARGEST_HEAD ? shape->head_size : shape->value_size);
+    if (node->attention.window > 0 || node->attention.cap > 0 || node->attention.separate)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "attention on a GPU takes no window, cap or separate rows");
     static const pm_slot slots[] = {PM_SLOT_INPUT, PM_SLOT_FIRST, PM_SLOT_SECOND, PM_SLOT_INDICES, PM_SLOT_SIDE};
     for (size_t i = 0; i < node->input_count; i++)
         a.launch.slots[slots[i]] = s->values[node->inputs[i]].own;
