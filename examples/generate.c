@@ -19,7 +19,10 @@ int main(int argc, char **argv) {
         PUMICE_DESC(pumice_generate_desc, .receive = print, .user = stdout, .max_tokens = 200, .starts_text = true);
 
     bool failed = argc != 3 || pumice_tokenizer_open(argv[1], &tokenizer, &error) ||
-                  pumice_tokenize_chat(tokenizer, &(pumice_message){"user", argv[2]}, 1, &prompt, &error) ||
+                  pumice_tokenize_chat(
+                      tokenizer,
+                      PUMICE_DESC(pumice_chat_desc, .messages = &(pumice_message){"user", argv[2]}, .message_count = 1),
+                      &prompt, &error) ||
                   pumice_device_open(NULL, &device, &error) ||
                   pumice_model_open(device, argv[1], NULL, &model, &error) ||
                   pumice_session_create(model, NULL, &session, &error) ||

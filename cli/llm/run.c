@@ -45,7 +45,7 @@ static pumice_status read_prompt(job *run, pumice_error *err) {
 static pumice_status tokenize_prompt(job *run, pumice_error *err) {
     const pumice_tokenizer *tokenizer = run->model.tokenizer;
     const char *system = cli_text(run->arguments, "system");
-    bool is_chat = !cli_flag(run->arguments, "raw") && pumice_tokenizer_has_chat_template(tokenizer);
+    bool is_chat = !cli_flag(run->arguments, "raw") && pumice_tokenizer_get_info(tokenizer)->chat_template;
     if (system && !is_chat)
         return cli_usage_error(err, "--system needs a model with a chat template, and does not go with --raw");
     if (!run->arguments->operands[1])
@@ -53,9 +53,10 @@ static pumice_status tokenize_prompt(job *run, pumice_error *err) {
     const char *text = run->arguments->operands[1] ? run->arguments->operands[1] : run->input.bytes;
     run->starts_text = is_chat || !*text;
     const pumice_message messages[] = {{"system", system}, {"user", text}};
-    CLI_TRY(is_chat
-                ? pumice_tokenize_chat(tokenizer, system ? messages : messages + 1, system ? 2 : 1, &run->prompt, err)
-                : pumice_tokenize(tokenizer, text, strlen(text), NULL, &run->prompt, err));
+    const pumice_chat_desc *chat =
+        PUMICE_DESC(pumice_chat_desc, .messages = messages + !system, .message_count = system ? 2 : 1);
+    CLI_TRY(is_chat ? pumice_tokenize_chat(tokenizer, chat, &run->prompt, err)
+                    : pumice_tokenize(tokenizer, text, strlen(text), NULL, &run->prompt, err));
     if (run->prompt.count == 0)
         return cli_usage_error(err, "the prompt is empty, and this model has no start token to begin from");
     return PUMICE_OK;

@@ -5,42 +5,11 @@
 #define PUMICE_LLM_H
 
 #include <pumice/device.h>
+#include <pumice/text.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* A model's vocabulary and chat template. It needs no device, and threads may share it. */
-typedef struct pumice_tokenizer pumice_tokenizer;
-
-/* A model that has no tokenizer is PUMICE_ERR_UNSUPPORTED. */
-PUMICE_API pumice_status pumice_tokenizer_open(const char *path, pumice_tokenizer **tokenizer, pumice_error *err);
-PUMICE_API void pumice_tokenizer_close(pumice_tokenizer *tokenizer);
-PUMICE_API bool pumice_tokenizer_has_chat_template(const pumice_tokenizer *tokenizer);
-
-/* Where Pumice fills one in, the caller frees `ids` with pumice_free. */
-typedef struct pumice_tokens {
-    int32_t *ids;
-    size_t count;
-} pumice_tokens;
-
-typedef struct pumice_tokenize_desc {
-    size_t struct_size;
-    bool no_start_token; /* for text that continues what a session holds */
-    bool control_tokens; /* control tokens that the text spells out become those tokens, instead of staying text */
-} pumice_tokenize_desc;
-
-PUMICE_API pumice_status pumice_tokenize(const pumice_tokenizer *tokenizer, const char *text, size_t size,
-                                         const pumice_tokenize_desc *desc, pumice_tokens *tokens, pumice_error *err);
-
-typedef struct pumice_message {
-    const char *role; /* "system", "user" or "assistant" */
-    const char *content;
-} pumice_message;
-
-/* Lays the messages out by the chat template, up to the start of the answer. What they hold stays text. */
-PUMICE_API pumice_status pumice_tokenize_chat(const pumice_tokenizer *tokenizer, const pumice_message *messages,
-                                              size_t count, pumice_tokens *tokens, pumice_error *err);
 
 /* Weights on a device. Threads may share it. It must outlive its sessions, and its files must not change. */
 typedef struct pumice_model pumice_model;

@@ -3,10 +3,9 @@
 
 #include "text/chat.h"
 
-#include <pumice/llm.h>
-
 struct pumice_tokenizer {
     pm_checkpoint *checkpoint;
     pm_tokenizer *vocabulary;
-    pm_chat *chat; /* NULL if the model has no template */
+    pm_chat *chat;
+    pumice_tokenizer_info info;
 };

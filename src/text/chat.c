@@ -1,12 +1,13 @@
 /* Finding a model's chat template, and giving it the variables that transformers gives it. */
 #include "text/chat.h"
 
+#include "text/conversation.h"
 #include "text/jinja/jinja.h"
 #include "text/parts.h"
 
 struct pm_chat {
     const pm_tokenizer *tokenizer;
-    char *source;
+    char *source, *tool_source; /* either may be NULL; some models keep a second template for use with tools */
 };
 
 /* Templates build control tokens such as <|user|> from a message's role, so the usual roles do not count as a user's
@@ -14,33 +15,43 @@ struct pm_chat {
 static const char *const PLAIN_WORDS[] = {"role",      "content", "system",   "user",    "assistant",   "tool",
                                           "developer", "model",   "function", "ipython", "observation", NULL};
 
+static const char *find_named(const json_t *list, const char *name) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *entry = json_array_get(list, i);
+        if (pm_span_is(pm_json_span(json_object_get(entry, "name")), name))
+            return json_string_value(json_object_get(entry, "template"));
+    }
+    return NULL;
+}
+
 /* A setting holds one template, or a list of named ones. NULL if it holds neither. */
 static const char *default_template(const json_t *setting) {
     if (json_array_size(setting) == 0)
         return json_string_value(setting);
-    for (size_t i = 0; i < json_array_size(setting); i++) {
-        const json_t *entry = json_array_get(setting, i);
-        if (pm_span_is(pm_json_span(json_object_get(entry, "name")), "default"))
-            return json_string_value(json_object_get(entry, "template"));
-    }
-    return "{{ raise_exception('the model lists several templates, and none is named \"default\"') }}";
+    const char *named = find_named(setting, "default");
+    return named ? named : "{{ raise_exception('the model lists several templates, and none is named \"default\"') }}";
 }
 
-static pumice_status copy_template(const json_t *setting, char **source, pumice_error *err) {
-    const char *found = default_template(setting);
+static pumice_status keep(const char *found, char **source, pumice_error *err) {
     return !found || (*source = pm_strdup(found)) ? PUMICE_OK : pm_fail_memory(err);
 }
 
-static pumice_status read_source(const pm_checkpoint *checkpoint, char **source, pumice_error *err) {
-    if (pm_checkpoint_kind_of(checkpoint) == PM_CHECKPOINT_GGUF)
-        return copy_template(json_object_get(pm_checkpoint_settings(checkpoint), "tokenizer.chat_template"), source,
-                             err);
-    PM_TRY(pm_checkpoint_text(checkpoint, "chat_template.jinja", source, err));
-    if (*source)
-        return PUMICE_OK;
+static pumice_status read_gguf(pm_chat *chat, const json_t *settings, pumice_error *err) {
+    PM_TRY(keep(json_string_value(json_object_get(settings, "tokenizer.chat_template")), &chat->source, err));
+    return keep(json_string_value(json_object_get(settings, "tokenizer.chat_template.tool_use")), &chat->tool_source,
+                err);
+}
+
+static pumice_status read_folder(pm_chat *chat, const pm_checkpoint *checkpoint, pumice_error *err) {
+    PM_TRY(pm_checkpoint_text(checkpoint, "chat_template.jinja", &chat->source, err));
+    if (chat->source)
+        return pm_checkpoint_text(checkpoint, "additional_chat_templates/tool_use.jinja", &chat->tool_source, err);
     json_t *config = NULL;
     PM_TRY(pm_checkpoint_json(checkpoint, "tokenizer_config.json", &config, err));
-    pumice_status status = copy_template(json_object_get(config, "chat_template"), source, err);
+    const json_t *setting = json_object_get(config, "chat_template");
+    pumice_status status = keep(default_template(setting), &chat->source, err);
+    if (status == PUMICE_OK)
+        status = keep(find_named(setting, "tool_use"), &chat->tool_source, err);
     json_decref(config);
     return status;
 }
@@ -48,75 +59,76 @@ static pumice_status read_source(const pm_checkpoint *checkpoint, char **source,
 pumice_status pm_chat_load(const pm_checkpoint *checkpoint, const pm_tokenizer *tokenizer, pm_chat **chat,
                            pumice_error *err) {
     *chat = NULL;
-    char *source = NULL;
-    if (tokenizer)
-        PM_TRY(read_source(checkpoint, &source, err));
-    if (!source || !*source) {
-        pm_free(source);
-        return PUMICE_OK;
-    }
-    *chat = PM_NEW(pm_chat, 1);
-    if (!*chat) {
-        pm_free(source);
+    pm_chat *created = PM_NEW(pm_chat, 1);
+    if (!created)
         return pm_fail_memory(err);
-    }
-    **chat = (pm_chat){tokenizer, source};
-    return PUMICE_OK;
-}
-
-void pm_chat_destroy(pm_chat *chat) {
-    if (chat)
-        pm_free(chat->source);
-    pm_free(chat);
-}
-
-static bool set_text(json_t *object, const char *key, pm_span text) {
-    return json_object_set_new(object, key, json_stringn_nocheck(text.size ? text.bytes : "", text.size)) == 0;
-}
-
-static bool fill_settings(json_t *settings, const pm_tokenizer *tokenizer, bool open_answer) {
-    for (pm_token_role role = 0; role < PM_TOKEN_ROLES; role++) {
-        int32_t id = tokenizer->roles[role];
-        if (id != PM_NO_TOKEN &&
-            !set_text(settings, pm_token_role_name(role), tokenizer->vocabulary.pieces.items[id].text))
-            return false;
-    }
-    return json_object_update_new(
-               settings, json_pack("{s:b, s:n, s:n}", "add_generation_prompt", open_answer, "tools", "documents")) == 0;
-}
-
-static bool fill_messages(json_t *messages, const pm_conversation *conversation) {
-    for (size_t i = 0; i < conversation->count; i++) {
-        json_t *message = json_object();
-        if (json_array_append_new(messages, message) != 0 ||
-            !set_text(message, "role", conversation->messages[i].role) ||
-            !set_text(message, "content", conversation->messages[i].content))
-            return false;
-    }
-    return messages != NULL;
-}
-
-static pumice_status render(const pm_chat *chat, const pm_conversation *conversation, pm_marked_buffer *prompt,
-                            pumice_error *err) {
-    json_t *settings = json_object(), *user_data = json_pack("{s:[]}", "messages");
-    bool filled = fill_settings(settings, chat->tokenizer, conversation->open_answer) &&
-                  fill_messages(json_object_get(user_data, "messages"), conversation);
-    pumice_status status = filled
-                               ? pm_jinja_render(pm_span_of(chat->source),
-                                                 &(pm_jinja_variables){settings, user_data, PLAIN_WORDS}, prompt, err)
-                               : pm_fail_memory(err);
-    if (status != PUMICE_OK)
-        pm_error_prefix(err, "the model's chat template");
-    json_decref(settings);
-    json_decref(user_data);
+    created->tokenizer = tokenizer;
+    pumice_status status = pm_checkpoint_kind_of(checkpoint) == PM_CHECKPOINT_FOLDER
+                               ? read_folder(created, checkpoint, err)
+                               : read_gguf(created, pm_checkpoint_settings(checkpoint), err);
+    if (status == PUMICE_OK)
+        *chat = created;
+    else
+        pm_chat_destroy(created);
     return status;
 }
 
-pumice_status pm_chat_encode(const pm_chat *chat, const pm_conversation *conversation, pm_token_list *tokens,
+void pm_chat_destroy(pm_chat *chat) {
+    if (!chat)
+        return;
+    pm_free(chat->source);
+    pm_free(chat->tool_source);
+    pm_free(chat);
+}
+
+const char *pm_chat_source(const pm_chat *chat) {
+    return chat->source && *chat->source ? chat->source : NULL;
+}
+
+static bool fill_settings(json_t *settings, const pm_tokenizer *tokenizer) {
+    for (pm_token_role role = 0; role < PM_TOKEN_ROLES; role++) {
+        if (tokenizer->roles[role] == PM_NO_TOKEN)
+            continue;
+        pm_span text = tokenizer->vocabulary.pieces.items[tokenizer->roles[role]].text;
+        if (json_object_set_new(settings, pm_token_role_name(role), json_stringn_nocheck(text.bytes, text.size)) != 0)
+            return false;
+    }
+    return json_object_set_new(settings, "documents", json_null()) == 0;
+}
+
+static pumice_status render_with(const pm_chat *chat, const char *source, json_t *conversation,
+                                 pm_marked_buffer *prompt, pumice_error *err) {
+    PM_TRY(pm_conversation_fit(conversation, source, err));
+    json_t *settings = json_object();
+    pumice_status status =
+        fill_settings(settings, chat->tokenizer)
+            ? pm_jinja_render(pm_span_of(source), &(pm_jinja_variables){settings, conversation, PLAIN_WORDS}, prompt,
+                              err)
+            : pm_fail_memory(err);
+    json_decref(settings);
+    return status;
+}
+
+pumice_status pm_chat_render(const pm_chat *chat, const pumice_chat_desc *desc, pm_marked_buffer *prompt,
+                             pumice_error *err) {
+    json_t *conversation = NULL;
+    PM_TRY(pm_conversation_read(desc, &conversation, err));
+    bool for_tools = chat->tool_source && json_is_array(json_object_get(conversation, "tools"));
+    const char *own = for_tools ? chat->tool_source : pm_chat_source(chat);
+    const char *source = desc->chat_template ? desc->chat_template : own;
+    pumice_status status = source ? render_with(chat, source, conversation, prompt, err)
+                                  : pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the model has no chat template");
+    if (source && status != PUMICE_OK)
+        pm_error_prefix(err, "the %s chat template", desc->chat_template ? "given" : "model's");
+    json_decref(conversation);
+    return status;
+}
+
+pumice_status pm_chat_encode(const pm_chat *chat, const pumice_chat_desc *desc, pm_token_list *tokens,
                              pumice_error *err) {
     pm_marked_buffer prompt = {0};
     pm_marked text;
-    pumice_status status = render(chat, conversation, &prompt, err);
+    pumice_status status = pm_chat_render(chat, desc, &prompt, err);
     if (status == PUMICE_OK)
         status = pm_marked_view(&prompt, &text, err);
     if (status == PUMICE_OK)

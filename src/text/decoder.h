@@ -19,5 +19,7 @@ void pm_decoder_begin(pm_decoder *decoder, pm_text_position position);
 /* The text that the token completes, which may be empty. Control tokens and ids outside the vocabulary give no text,
  * and bytes that are not UTF-8 give U+FFFD. The span ends in a NUL and lasts until the decoder's next call. */
 pm_span pm_decoder_push(pm_decoder *decoder, int32_t token);
+/* The same, but a control token gives its name. */
+pm_span pm_decoder_spell(pm_decoder *decoder, int32_t token);
 /* Ends the text: U+FFFD if a character was left unfinished, otherwise nothing. */
 pm_span pm_decoder_finish(pm_decoder *decoder);

@@ -1,23 +1,13 @@
 /* Reading a tokenizer from a Hugging Face folder: tokenizer.json, and the roles that other files give its tokens. */
 #include "base/file.h"
 #include "text/parts.h"
-#include "text/unicode.h"
 
 #include <stdlib.h>
-
-static int32_t find_added(const pm_tokenizer *tokenizer, pm_span text) {
-    for (size_t i = 0; i < tokenizer->added.count; i++) {
-        const pm_added_token *token = &tokenizer->added.items[i];
-        if (token->text.size == text.size && pm_starts_with(token->text, text))
-            return token->id;
-    }
-    return PM_NO_TOKEN;
-}
 
 /* Makes a control token of one that is named by a string, or by an object with "content". */
 static pumice_status read_special(pm_tokenizer *tokenizer, const json_t *special, int32_t *id, pumice_error *err) {
     pm_span text = pm_json_span(json_is_object(special) ? json_object_get(special, "content") : special);
-    *id = text.size ? find_added(tokenizer, text) : PM_NO_TOKEN;
+    *id = text.size ? pm_tokenizer_find_added(tokenizer, text) : PM_NO_TOKEN;
     if (*id != PM_NO_TOKEN) {
         tokenizer->vocabulary.pieces.items[*id].kind = PM_PIECE_CONTROL;
         return PUMICE_OK;

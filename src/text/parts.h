@@ -19,6 +19,8 @@ struct pm_tokenizer {
     pm_token_list before, after; /* what add_start puts around a text */
     int32_t roles[PM_TOKEN_ROLES];
     PM_LIST(pm_added_token) added; /* as the loader lists them; the vocabulary has their final kind */
+    bool adds_space;               /* before a text, as SentencePiece does */
+    size_t longest_token;          /* in bytes */
     pm_arena strings;
 };
 
@@ -27,6 +29,9 @@ pumice_status pm_tokenizer_read_gguf(pm_tokenizer *tokenizer, const pm_checkpoin
 pumice_status pm_tokenizer_read_folder(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err);
 /* The contents of tokenizer.json. */
 pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const json_t *root, pumice_error *err);
+
+/* Gives each piece its bytes, once the steps and the kinds of the pieces are final. */
+pumice_status pm_tokenizer_spell(pm_tokenizer *tokenizer, pumice_error *err);
 
 /* Lists an added token, or changes the one with that id. Its text is borrowed. */
 pumice_status pm_tokenizer_add_token(pm_tokenizer *tokenizer, pm_added_token token, pumice_error *err);

@@ -1,5 +1,6 @@
 /* Loading a tokenizer: what is the same for every file format. */
 #include "text/parts.h"
+#include "text/unicode.h"
 
 /* Control tokens that end a turn in some family. Many files list only one of their own. */
 static const char *const END_SPELLINGS[] = {"</s>",         "<eos>",      "<|endoftext|>", "<|end_of_text|>",
@@ -24,6 +25,15 @@ pumice_status pm_tokenizer_add_token(pm_tokenizer *tokenizer, pm_added_token tok
     pm_piece_kind kind = token.control ? PM_PIECE_CONTROL : PM_PIECE_ADDED;
     PM_TRY(pm_vocabulary_set(&tokenizer->vocabulary, (size_t)token.id, token.text, kind, err));
     return PM_PUSH(&tokenizer->added, token) ? PUMICE_OK : pm_fail_memory(err);
+}
+
+int32_t pm_tokenizer_find_added(const pm_tokenizer *tokenizer, pm_span text) {
+    for (size_t i = 0; i < tokenizer->added.count; i++) {
+        const pm_added_token *token = &tokenizer->added.items[i];
+        if (token->text.size == text.size && pm_starts_with(token->text, text))
+            return token->id;
+    }
+    return PM_NO_TOKEN;
 }
 
 static bool spells_an_end(pm_span text) {
@@ -80,7 +90,7 @@ static pumice_status read_tokenizer(pm_tokenizer *tokenizer, const pm_checkpoint
     pm_vocabulary_finish(&tokenizer->vocabulary);
     if (tokenizer->roles[PM_TOKEN_EOS] != PM_NO_TOKEN)
         tokenizer->vocabulary.pieces.items[tokenizer->roles[PM_TOKEN_EOS]].ends_generation = true;
-    return PUMICE_OK;
+    return pm_tokenizer_spell(tokenizer, err);
 }
 
 pumice_status pm_tokenizer_load(const pm_checkpoint *checkpoint, pm_tokenizer **tokenizer, pumice_error *err) {

@@ -4,6 +4,8 @@
 #include "base/memory.h"
 #include "checkpoint/checkpoint.h"
 
+#include <pumice/text.h>
+
 /* Read-only once loaded, so threads may share it. */
 typedef struct pm_tokenizer pm_tokenizer;
 
@@ -18,6 +20,9 @@ void pm_tokenizer_destroy(pm_tokenizer *tokenizer);
 size_t pm_tokenizer_size(const pm_tokenizer *tokenizer);
 /* Whether the id ends a generation. A model may have several such ids. */
 bool pm_tokenizer_is_end(const pm_tokenizer *tokenizer, int32_t token);
+pumice_token pm_tokenizer_token(const pm_tokenizer *tokenizer, int32_t id);
+/* The control token or other added token that is spelled so, or PM_NO_TOKEN. */
+int32_t pm_tokenizer_find_added(const pm_tokenizer *tokenizer, pm_span text);
 
 typedef struct pm_encode_options {
     bool add_start;     /* add what the tokenizer puts around a text, usually a start token; it is never doubled */

@@ -15,7 +15,8 @@ typedef enum pm_piece_kind {
 } pm_piece_kind;
 
 typedef struct pm_piece {
-    pm_span text;
+    pm_span text;  /* as the vocabulary spells it */
+    pm_span bytes; /* what it stands for */
     pm_piece_kind kind;
     bool ends_generation;
 } pm_piece;

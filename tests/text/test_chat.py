@@ -89,7 +89,7 @@ def test_gguf_ids_equal_transformers(pumice, tmp_path, template, adds_start):
 
 def test_where_a_folder_keeps_its_template(pumice, tmp_path):
     tokenizer = tiny.byte_level_family("gpt-2")
-    assert not pumice.open(tiny.write_folder(tmp_path, tokenizer))["has_chat"]
+    assert not pumice.open(tiny.write_folder(tmp_path, tokenizer))["template"]
     named = [{"name": "tool_use", "template": "<|system|>"}, {"name": "default", "template": "<|user|>"}]
     pumice.open(tiny.write_folder(tmp_path, tokenizer, chat_template=named))
     assert pumice.chat(CONVERSATIONS[0]) == [2]

@@ -309,9 +309,9 @@ def test_a_pattern_that_backtracks_without_end_is_stopped(pumice, tmp_path):
 
 def test_models_without_a_tokenizer(pumice, tmp_path):
     (tmp_path / "config.json").write_text("{}")
-    assert not pumice.open(tmp_path)["has_tokenizer"]
-    assert not pumice.open(tiny.write_gguf(tmp_path))["has_tokenizer"]
-    assert not pumice.open(tiny.write_gguf(tmp_path, model="none"))["has_tokenizer"]
+    for write in lambda: tmp_path, lambda: tiny.write_gguf(tmp_path), lambda: tiny.write_gguf(tmp_path, model="none"):
+        with pytest.raises(RefusedError, match="the model has no tokenizer"):
+            pumice.open(write())
     (tmp_path / "tokenizer.model").write_bytes(b"\n")
     with pytest.raises(RefusedError, match=r"tokenizer\.model but no tokenizer\.json"):
         pumice.open(tmp_path)

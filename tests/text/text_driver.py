@@ -35,7 +35,7 @@ class Driver:
         return reply
 
     def open(self, path):
-        """Gives has_tokenizer, has_chat, and under "ids" those that end a generation."""
+        """Gives the chat template, the count of tokens, and under "ids" those that end a generation."""
         return self.call("open", path=str(path))
 
     def encode(self, text, add_start=True, parse_control=True):
@@ -43,14 +43,29 @@ class Driver:
 
     def stream(self, ids, continues=False):
         """A chunk for each id and one for the end. Fails unless each is valid UTF-8."""
-        return [bytes.fromhex(chunk).decode() for chunk in self.call("decode", ids=ids, continues=continues)["chunks"]]
+        return [bytes.fromhex(chunk).decode() for chunk in self.call("stream", ids=ids, continues=continues)["chunks"]]
 
-    def decode(self, ids, continues=False):
-        return "".join(self.stream(ids, continues))
+    def decode(self, ids, continues=False, control=False):
+        text = bytes.fromhex(self.call("decode", ids=ids, continues=continues, control=control)["text"]).decode()
+        assert control or text == "".join(self.stream(ids, continues))
+        return text
+
+    def token(self, **id_or_name):
+        """A token's id, kind and bytes."""
+        reply = self.call("token", **id_or_name)
+        return reply["id"], ["unused", "text", "control", "end"][reply["kind"]], bytes.fromhex(reply["bytes"])
 
     def chat(self, messages, open_answer=True):
-        messages = [{key: to_hex(text) for key, text in message.items()} for message in messages]
-        return self.call("chat", messages=messages, open_answer=open_answer)["ids"]
+        """The ids of messages that go as C structs."""
+        plain = [{key: to_hex(text) for key, text in message.items()} for message in messages]
+        return self.call("chat", plain=plain, open_answer=open_answer)["ids"]
+
+    def chat_json(self, messages, tools=None, template=None, open_answer=True, **variables):
+        """The text and the ids of a conversation that goes as JSON."""
+        parts = {"messages": messages, "tools": tools, "variables": variables}
+        parts = {name: part if isinstance(part, str) else json.dumps(part) for name, part in parts.items() if part}
+        reply = self.call("chat", template=template, open_answer=open_answer, **parts)
+        return bytes.fromhex(reply["text"]).decode(), reply["ids"]
 
     def render_marked(self, source, settings, user_data):
         """The output's bytes, and for each whether it is the user's."""

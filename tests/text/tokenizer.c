@@ -37,7 +37,7 @@ static const char CONFIG[] =
     "{'bos_token': '<s>', 'chat_template':"
     " '{{ bos_token }}{% for m in messages if m.role != 0.5 | string %}{{ m.content }}{% endfor %}'}";
 
-static const pm_chat_message MESSAGE = {{"user", 4}, {"ab bae\xCC\x81", 8}};
+static const pumice_message MESSAGE = {"user", "ab bae\xCC\x81"};
 static const int32_t EXPECTED[] = {START, SPACE_AB, SPACE, B, A, BYTE_C3, BYTE_A9};
 
 typedef struct model {
@@ -77,7 +77,8 @@ static void unload(model *loaded) {
 /* The list gains the right ids, or on failure none. */
 static pumice_status encode_and_check(const model *loaded) {
     pm_token_list tokens = {0};
-    pumice_status status = pm_chat_encode(loaded->chat, &(pm_conversation){&MESSAGE, 1}, &tokens, &test_error);
+    pumice_status status = pm_chat_encode(loaded->chat, &(pumice_chat_desc){.messages = &MESSAGE, .message_count = 1},
+                                          &tokens, &test_error);
     CHECK(tokens.count == (status == PUMICE_OK ? PM_COUNT(EXPECTED) : 0));
     CHECK(tokens.count == 0 || memcmp(tokens.items, EXPECTED, sizeof EXPECTED) == 0);
     pm_free(tokens.items);
