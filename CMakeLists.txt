@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Pumice VERSION 0.1.0 LANGUAGES C)
+project(Pumice VERSION 0.1.0 DESCRIPTION "Neural networks and compute kernels on any Vulkan GPU" LANGUAGES C)
 
 option(PUMICE_TESTS "Build the tests" OFF)
 option(PUMICE_WERROR "Treat warnings as errors" OFF)
@@ -23,6 +23,7 @@ pumice_add_folders(src/base src/wgsl src/gpu src/tensor src/backend/cpu src/back
                    src/check src/checkpoint src/text src/llm src/sam2 src/circuit)
 include(cmake/library.cmake)
 pumice_add_folders(hub cli examples python)
+include(cmake/package.cmake)
 
 if(PUMICE_TESTS)
     enable_testing()

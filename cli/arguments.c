@@ -7,19 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_OPTIONS = 64, OPERAND_CODE = 1, FIRST_LONG_CODE = 256 };
+enum { OPERAND_CODE = 1, FIRST_LONG_CODE = 256 };
 
 static const cli_option HELP = {"help", 'h', CLI_FLAG, NULL, "show this help"};
 
-typedef struct option_table {
-    const cli_option *options[MAX_OPTIONS];
-    size_t count;
-} option_table;
-
-static option_table table_of(const cli_command *command) {
-    option_table table = {0};
+cli_option_table cli_options_of(const cli_command *command) {
+    cli_option_table table = {0};
     for (size_t i = 0; i < CLI_MAX_OPTION_LISTS && command->options[i]; i++)
-        for (const cli_option *option = command->options[i]; option->name && table.count + 1 < MAX_OPTIONS; option++)
+        for (const cli_option *option = command->options[i]; option->name && table.count + 1 < CLI_MAX_OPTIONS;
+             option++)
             table.options[table.count++] = option;
     table.options[table.count++] = &HELP;
     return table;
@@ -89,11 +85,11 @@ static pumice_status check_value(const cli_option *option, const char *text, pum
 
 /* What getopt_long needs. Its codes are an option's letter, or FIRST_LONG_CODE plus its index. */
 typedef struct getopt_tables {
-    struct option words[MAX_OPTIONS + 1];
-    char letters[2 * MAX_OPTIONS + 3];
+    struct option words[CLI_MAX_OPTIONS + 1];
+    char letters[2 * CLI_MAX_OPTIONS + 3];
 } getopt_tables;
 
-static getopt_tables getopt_tables_of(const option_table *table) {
+static getopt_tables getopt_tables_of(const cli_option_table *table) {
     getopt_tables tables = {.letters = "-:"};
     char *letter = tables.letters + strlen(tables.letters);
     for (size_t i = 0; i < table->count; i++) {
@@ -108,14 +104,14 @@ static getopt_tables getopt_tables_of(const option_table *table) {
     return tables;
 }
 
-static const cli_option *option_of_code(const option_table *table, int code) {
+static const cli_option *option_of_code(const cli_option_table *table, int code) {
     for (size_t i = 0; i < table->count; i++)
         if (code == FIRST_LONG_CODE + (int)i || (code != 0 && code == table->options[i]->letter))
             return table->options[i];
     return NULL;
 }
 
-static pumice_status refuse_option(const option_table *table, const char *last_word, pumice_error *err) {
+static pumice_status refuse_option(const cli_option_table *table, const char *last_word, pumice_error *err) {
     const cli_option *option = option_of_code(table, optopt);
     if (option)
         return cli_usage_error(err, "--%s %s", option->name,
@@ -144,7 +140,7 @@ pumice_status cli_parse(const cli_command *command, int argc, char **argv, cli_a
                                  .given = calloc(most_options, sizeof(cli_given))};
     if (!arguments->operands || !arguments->given)
         return cli_memory_error(err);
-    const option_table table = table_of(command);
+    const cli_option_table table = cli_options_of(command);
     const getopt_tables tables = getopt_tables_of(&table);
     for (int code = 0; (code = getopt_long(argc, argv, tables.letters, tables.words, NULL)) != -1;) {
         const cli_option *option = option_of_code(&table, code);
@@ -171,16 +167,28 @@ void cli_arguments_free(cli_arguments *arguments) {
     free(arguments->given);
 }
 
+const char *cli_rest_of_name(const cli_command *command, const char *first_word) {
+    size_t size = strcspn(command->name, " ");
+    if (size != strlen(first_word) || strncmp(command->name, first_word, size) != 0)
+        return NULL;
+    return command->name + size + (command->name[size] == ' ');
+}
+
+cli_spelling cli_spell_option(const cli_option *option) {
+    const char letter[] = {'-', option->letter, ',', ' ', '\0'};
+    cli_spelling spelling;
+    snprintf(spelling.text, sizeof spelling.text, "%s--%s%s%s", option->letter ? letter : "", option->name,
+             option->value ? " " : "", option->value ? option->value : "");
+    return spelling;
+}
+
 void cli_print_help(const cli_command *command) {
     printf("Usage: pumice %s %s\n\n%s\n\nOptions:\n", command->name, command->usage, command->summary);
-    const option_table table = table_of(command);
+    const cli_option_table table = cli_options_of(command);
     for (size_t i = 0; i < table.count; i++) {
         const cli_option *option = table.options[i];
-        char letter[] = {'-', option->letter, ',', '\0'};
-        char form[80];
-        snprintf(form, sizeof form, "%3s --%s %s", option->letter ? letter : "", option->name,
-                 option->value ? option->value : "");
-        printf("  %-28s %s\n", form, option->help);
+        printf("  %*s%-*s %s\n", option->letter ? 0 : 4, "", option->letter ? 28 : 24, cli_spell_option(option).text,
+               option->help);
     }
     for (size_t i = 0; i < CLI_MAX_EXAMPLES && command->examples[i]; i++)
         printf("%s  pumice %s %s\n", i ? "" : "\nExamples:\n", command->name, command->examples[i]);

@@ -26,7 +26,7 @@ typedef struct cli_option {
 
 typedef struct cli_arguments cli_arguments;
 
-enum { CLI_MAX_OPTION_LISTS = 6, CLI_MAX_EXAMPLES = 4 };
+enum { CLI_MAX_OPTION_LISTS = 6, CLI_MAX_OPTIONS = 64, CLI_MAX_EXAMPLES = 4 };
 
 typedef struct cli_command {
     const char *name; /* one or two words */
@@ -38,6 +38,22 @@ typedef struct cli_command {
     pumice_status (*run)(const cli_arguments *arguments, pumice_error *err);
     const char *examples[CLI_MAX_EXAMPLES]; /* each is what follows the command's name on a whole command line */
 } cli_command;
+
+typedef struct cli_option_table {
+    const cli_option *options[CLI_MAX_OPTIONS];
+    size_t count;
+} cli_option_table;
+/* All of a command's options, and --help last. */
+cli_option_table cli_options_of(const cli_command *command);
+
+typedef struct cli_spelling {
+    char text[160];
+} cli_spelling;
+/* Such as "-o, --output FILE". */
+cli_spelling cli_spell_option(const cli_option *option);
+
+/* The second word of the command's name, which is empty if it has one word; NULL if its first word differs. */
+const char *cli_rest_of_name(const cli_command *command, const char *first_word);
 
 typedef struct cli_given {
     const cli_option *option;

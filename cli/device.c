@@ -98,4 +98,5 @@ const cli_command CLI_DEVICES = {
     .summary = "List the devices and their features.\nA star marks the one that the other commands would take.",
     .options = {CLI_JSON_OPTION, CLI_DEVICE_OPTIONS},
     .run = list_devices,
+    .examples = {"--json", "--device low-power"},
 };

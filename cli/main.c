@@ -7,6 +7,7 @@
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
 static const cli_command *const COMMANDS[] = {CLI_COMMANDS};
+static const cli_command *const FEATURED[] = {&CLI_RUN, &CLI_SEGMENT, &CLI_KERNEL};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: pumice COMMAND [ARGUMENTS]\n\nRuns neural networks and compute kernels on any Vulkan GPU, or on the "
@@ -15,26 +16,23 @@ static void print_overview(FILE *stream) {
     for (size_t i = 0; i < CLI_COUNT(COMMANDS); i++)
         fprintf(stream, "  %-16s %.*s\n", COMMANDS[i]->name, (int)strcspn(COMMANDS[i]->summary, "\n"),
                 COMMANDS[i]->summary);
-    fputs("\n'pumice COMMAND --help' lists a command's options, and 'pumice --version' prints the version.\n", stream);
+    fputs("\nExamples:\n", stream);
+    for (size_t i = 0; i < CLI_COUNT(FEATURED); i++)
+        fprintf(stream, "  pumice %s %s\n", FEATURED[i]->name, FEATURED[i]->examples[0]);
+    fputs(
+        "\n'pumice COMMAND --help' has a command's options and examples, and 'pumice --version' prints the version.\n",
+        stream);
 }
 
 static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
 }
 
-/* The second word of the command's name, which is empty if it has one word; NULL if its first word differs. */
-static const char *rest_of_name(const cli_command *command, const char *first_word) {
-    size_t size = strcspn(command->name, " ");
-    if (size != strlen(first_word) || strncmp(command->name, first_word, size) != 0)
-        return NULL;
-    return command->name + size + (command->name[size] == ' ');
-}
-
 /* `words` ends in NULL. */
 static pumice_status find_command(char **words, const cli_command **command, pumice_error *err) {
     char choices[256] = "";
     for (size_t i = 0; i < CLI_COUNT(COMMANDS); i++) {
-        const char *rest = rest_of_name(COMMANDS[i], words[0]);
+        const char *rest = cli_rest_of_name(COMMANDS[i], words[0]);
         if (rest && (!*rest || (words[1] && strcmp(rest, words[1]) == 0))) {
             *command = COMMANDS[i];
             return PUMICE_OK;

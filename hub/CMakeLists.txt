@@ -13,3 +13,6 @@ if(PUMICE_HUB)
 else()
     target_sources(pumice_hub PRIVATE no_network.c)
 endif()
+
+pumice_publish(pumice_hub AS hub STATIC_AS hub_static ABOUT "Models by name, from the Hugging Face hub" PARTS pumice_hub
+               USES pumice_hub NEEDS jansson ${network_LIBRARIES})

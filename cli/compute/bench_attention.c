@@ -94,4 +94,5 @@ const cli_command CLI_BENCH_ATTENTION = {
                "weighted sum of |value|.",
     .options = {OPTIONS, CLI_BENCH_GRAPH_OPTIONS, CLI_JSON_OPTION, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = bench_attention,
+    .examples = {"--queries 2048 --heads 32 --key-heads 8 --causal"},
 };

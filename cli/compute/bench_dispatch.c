@@ -148,4 +148,5 @@ const cli_command CLI_BENCH_DISPATCH = {
     .summary = "Time the runtime's cost for each dispatch.\nEvery dispatch is a checked kernel of 4096 invocations.",
     .options = {OPTIONS, CLI_JSON_OPTION, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = bench_dispatch,
+    .examples = {"-n 512 --json"},
 };

@@ -109,4 +109,5 @@ const cli_command CLI_BENCH_MATMUL = {
                "4096,4096,4096.\nThe error is the largest among sampled outputs, as a share of the sum of |w x|.",
     .options = {OPTIONS, CLI_BENCH_GRAPH_OPTIONS, CLI_JSON_OPTION, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = bench_matmul,
+    .examples = {"--shape 1,4096,4096 --type q4_0"},
 };

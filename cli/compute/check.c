@@ -72,4 +72,5 @@ const cli_command CLI_CHECK = {
     .summary = "Run every kernel on the device, against the CPU's plain loops.\nPut the output in a bug report.",
     .options = {OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = check,
+    .examples = {"--device gpu", "--only attention --thorough"},
 };

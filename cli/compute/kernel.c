@@ -271,4 +271,6 @@ const cli_command CLI_KERNEL = {
     .most_operands = 1,
     .options = {OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = run_kernel,
+    .examples = {"double.wgsl --groups 16 --bind 0:0=in.npy --save 0:0=out.npy",
+                 "blur.wgsl --groups 8,8 --bind 0:0=in.npy --zeros 0:1=f32:64,64 --set RADIUS=3 --save 0:1=out.npy"},
 };

@@ -199,4 +199,5 @@ const cli_command CLI_BENCH_SAM2 = {
     .most_operands = 1,
     .options = {OPTIONS, CLI_JSON_OPTION, CLI_SAM2_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = bench_sam2,
+    .examples = {"facebook/sam2.1-hiera-tiny --objects 4"},
 };

@@ -142,4 +142,6 @@ const cli_command CLI_SEGMENT = {
     .most_operands = 2,
     .options = {CLI_MASK_OPTIONS, OPTIONS, CLI_JSON_OPTION, CLI_SAM2_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = run_segment,
+    .examples = {"facebook/sam2.1-hiera-tiny photo.jpg --point 500,375 --cutout object.png",
+                 "facebook/sam2.1-hiera-tiny photo.jpg --box 80,60,420,380 --point 100,90,0 -o mask.png"},
 };

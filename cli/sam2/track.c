@@ -186,4 +186,6 @@ const cli_command CLI_TRACK = {
     .most_operands = 2,
     .options = {CLI_MASK_OPTIONS, OPTIONS, CLI_SAM2_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = run_track,
+    .examples = {"facebook/sam2.1-hiera-tiny clip.mp4 --point 860,520 -o masks --overlay look.mp4",
+                 "facebook/sam2.1-hiera-tiny frames --point 200,140 --object 2 --frame 30 --box 10,20,90,160 -o masks"},
 };
