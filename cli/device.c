@@ -4,7 +4,8 @@
 #include "commands.h"
 
 const cli_option CLI_DEVICE_OPTIONS[] = {
-    {"device", 0, CLI_TEXT, "NAME", "auto, cpu, gpu, low-power, an index or part of a name (default: $PUMICE_DEVICE)"},
+    {"device", 0, CLI_TEXT, "NAME",
+     "auto, cpu, gpu, low-power, an index, a UUID or part of a name (default: $PUMICE_DEVICE)"},
     {"threads", 0, CLI_INTEGER, "N", "host threads (default: the cores)", 1, 1024},
     {0},
 };
@@ -43,11 +44,11 @@ static json_t *limits_as_json(const pumice_limits *limits) {
 }
 
 static json_t *device_as_json(const pumice_device_info *device, bool chosen) {
-    return json_pack("{s:i, s:s, s:s, s:s?, s:b, s:b, s:s?, s:I, s:o, s:i, s:o, s:o}", "index", (int)device->index,
-                     "name", device->name, "kind", pumice_device_kind_name(device->kind), "driver", device->driver,
-                     "usable", device->usable, "chosen", chosen, "reason", device->reason, "memory_bytes",
-                     (json_int_t)device->memory_bytes, "features", features_as_json(device->features), "subgroup_size",
-                     (int)device->subgroup_size, "matrix_shapes", shapes_as_json(device), "limits",
+    return json_pack("{s:i, s:s, s:s, s:s, s:s?, s:b, s:b, s:s?, s:I, s:o, s:i, s:o, s:o}", "index", (int)device->index,
+                     "name", device->name, "uuid", device->uuid, "kind", pumice_device_kind_name(device->kind),
+                     "driver", device->driver, "usable", device->usable, "chosen", chosen, "reason", device->reason,
+                     "memory_bytes", (json_int_t)device->memory_bytes, "features", features_as_json(device->features),
+                     "subgroup_size", (int)device->subgroup_size, "matrix_shapes", shapes_as_json(device), "limits",
                      limits_as_json(&device->limits));
 }
 
@@ -66,6 +67,8 @@ void cli_print_device(const pumice_device_info *device, bool chosen) {
         if (device->features & bit)
             printf(" %s", pumice_feature_name((pumice_feature)bit));
     puts(device->features ? "" : " none");
+    if (*device->uuid)
+        printf("     uuid: %s\n", device->uuid);
     if (device->subgroup_size)
         printf("     subgroup size: %u\n", device->subgroup_size);
     for (uint32_t i = 0; i < device->matrix_shape_count; i++) {

@@ -74,12 +74,13 @@ typedef struct pumice_device_info {
     pumice_limits limits;
     const pumice_matrix_shape *matrix_shapes;
     uint32_t matrix_shape_count;
+    const char *uuid; /* in the usual 8-4-4-4-12 form, as CUDA and other APIs know it; empty for the CPU */
 } pumice_device_info;
 
 typedef struct pumice_device_desc {
     size_t struct_size;
-    /* "auto", "cpu", "gpu", "low-power", an index, or part of a name in any case. Default: $PUMICE_DEVICE, else "auto",
-     * which takes a discrete GPU, then an integrated one, then the CPU, and never a software driver. */
+    /* "auto", "cpu", "gpu", "low-power", an index, a UUID, or part of a name in any case. Default: $PUMICE_DEVICE, else
+     * "auto", which takes a discrete GPU, then an integrated one, then the CPU, and never a software driver. */
     const char *select;
     uint32_t disable;        /* pumice_feature bits to do without, added to $PUMICE_DISABLE */
     uint32_t threads;        /* default: the cores that the process may use */

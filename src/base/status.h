@@ -3,7 +3,9 @@
 
 #include <pumice/base.h>
 
-#ifdef __GNUC__
+#ifdef __MINGW32__
+#define PM_PRINTF(format_index) __attribute__((format(gnu_printf, format_index, (format_index) + 1)))
+#elif defined(__GNUC__)
 #define PM_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #else
 #define PM_PRINTF(format_index)

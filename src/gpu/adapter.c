@@ -17,6 +17,7 @@ static const struct {
     [PM_EXTENSION_MATRIX] = {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, false, PUMICE_FEATURE_MATRIX},
     [PM_EXTENSION_ATOMIC_FLOAT] = {VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, false, PUMICE_FEATURE_ATOMIC_F32},
     [PM_EXTENSION_PUSH_DESCRIPTORS] = {VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, false, PUMICE_FEATURE_PUSH_DESCRIPTORS},
+    [PM_EXTENSION_PORTABILITY] = {"VK_KHR_portability_subset"},
 };
 
 typedef struct feature_chain {
@@ -233,6 +234,7 @@ static void settle_limits(pm_adapter *adapter, const pumice_limits *asked) {
 static void point_info_at_own_text(pm_adapter *adapter) {
     adapter->info.name = adapter->name;
     adapter->info.driver = adapter->driver;
+    adapter->info.uuid = adapter->uuid;
     adapter->info.reason = adapter->reason;
     adapter->info.matrix_shapes = adapter->matrix_shapes;
 }
@@ -275,6 +277,11 @@ static void describe_basics(pm_adapter *adapter, const pm_vulkan *vk) {
             adapter->info.memory_bytes = PM_MAX(adapter->info.memory_bytes, adapter->memory.memoryHeaps[i].size);
 }
 
+static void spell_uuid(char *text, const uint8_t uuid[VK_UUID_SIZE]) {
+    for (size_t i = 0; i < VK_UUID_SIZE; i++)
+        text += snprintf(text, sizeof "-00", "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
+}
+
 pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPhysicalDevice physical,
                                   uint32_t queue_family, const pumice_device_desc *desc, pumice_error *err) {
     *adapter = (pm_adapter){.info = {.threads = desc->threads}, .physical = physical};
@@ -296,6 +303,7 @@ pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPh
     query_features(&has, adapter, vk);
     query_properties(&properties, adapter, vk);
     snprintf(adapter->driver, sizeof adapter->driver, "%s %s", properties.v12.driverName, properties.v12.driverInfo);
+    spell_uuid(adapter->uuid, properties.v11.deviceUUID);
     adapter->allocation_bytes = TIGHTER(properties.v11.maxMemoryAllocationSize, properties.maintenance.maxBufferSize);
     settle_features(adapter, vk, offered_features(adapter, &has, &properties) & ~desc->disable, &properties);
     settle_limits(adapter, &desc->limits);
@@ -345,7 +353,7 @@ pumice_status pm_adapter_open(const pm_adapter *adapter, const pm_vulkan *vk, Vk
     const char *names[PM_EXTENSION_COUNT];
     uint32_t name_count = 0;
     for (int e = 0; e < PM_EXTENSION_COUNT; e++)
-        if (adapter->lists[e] && (adapter->info.features & extensions[e].feature))
+        if (adapter->lists[e] && (e == PM_EXTENSION_PORTABILITY || (adapter->info.features & extensions[e].feature)))
             names[name_count++] = extensions[e].name;
 
     VkDeviceQueueCreateInfo queue = {PM_VK_TYPE(DEVICE_QUEUE_CREATE_INFO), .queueFamilyIndex = adapter->queue_family,

@@ -14,6 +14,7 @@ typedef enum pm_extension {
     PM_EXTENSION_MATRIX,
     PM_EXTENSION_ATOMIC_FLOAT,
     PM_EXTENSION_PUSH_DESCRIPTORS,
+    PM_EXTENSION_PORTABILITY, /* has no feature: a device that lists it must be opened with it */
     PM_EXTENSION_COUNT
 } pm_extension;
 
@@ -23,6 +24,7 @@ typedef struct pm_adapter {
     char name[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE];
     char driver[VK_MAX_DRIVER_NAME_SIZE + VK_MAX_DRIVER_INFO_SIZE];
     char reason[128];
+    char uuid[2 * VK_UUID_SIZE + sizeof "----"];
     pumice_matrix_shape matrix_shapes[PM_MAX_MATRIX_SHAPES];
 
     /* The rest is zero for the CPU. */

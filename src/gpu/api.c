@@ -29,7 +29,12 @@ void pm_vulkan_describe_failure(VkResult result, pumice_status status, const cha
 }
 
 static pumice_status open_loader(pm_vulkan *vk, pumice_error *err) {
-    static const char *const names[] = {"libvulkan.so.1", "vulkan-1.dll", "libvulkan.1.dylib"};
+    static const char *const names[] = {"libvulkan.so.1",
+                                        "vulkan-1.dll",
+                                        "libvulkan.1.dylib",
+                                        "/usr/local/lib/libvulkan.1.dylib",
+                                        "/opt/homebrew/lib/libvulkan.1.dylib",
+                                        "libMoltenVK.dylib"};
     for (size_t i = 0; i < PM_COUNT(names) && !vk->library; i++)
         vk->library = pm_library_open(names[i]);
     if (vk->library)
@@ -48,7 +53,15 @@ pumice_status pm_vulkan_open(pm_vulkan *vk, PFN_vkGetInstanceProcAddr entry, pum
     vk->version = VK_API_VERSION_1_3;
     VkApplicationInfo application = {PM_VK_TYPE(APPLICATION_INFO), .pEngineName = "Pumice", .apiVersion = vk->version};
     VkInstanceCreateInfo info = {PM_VK_TYPE(INSTANCE_CREATE_INFO), .pApplicationInfo = &application};
-    PM_TRY(pm_vulkan_check(create(&info, NULL, &vk->instance), "start Vulkan", err));
+    /* The loader hides drivers such as MoltenVK unless it is asked for them, and older loaders refuse the request. */
+    VkInstanceCreateInfo portable = info;
+    portable.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    portable.enabledExtensionCount = 1;
+    portable.ppEnabledExtensionNames = (const char *[]){VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME};
+    VkResult result = create(&portable, NULL, &vk->instance);
+    if (result == VK_ERROR_EXTENSION_NOT_PRESENT)
+        result = create(&info, NULL, &vk->instance);
+    PM_TRY(pm_vulkan_check(result, "start Vulkan", err));
     vk->owns_instance = true;
     return pm_vulkan_load_instance(vk, err);
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_DEVICES = 65 };
+enum { MAX_DEVICES = 65, LEAST_UUID_DIGITS = 8 };
 
 typedef struct survey {
     pumice_device_list list; /* first, so that the public pointer is ours too */
@@ -125,10 +125,17 @@ static selection parse_selection(const char *text) {
     return (selection){SELECT_NAME, 0, text};
 }
 
+/* NVIDIA's tools put "GPU-" first. As with them, a UUID's start will do. */
+static bool has_uuid(const pumice_device_info *info, const char *text) {
+    const char *uuid = starts_with(text, "gpu-") ? text + strlen("gpu-") : text;
+    return strlen(uuid) >= LEAST_UUID_DIGITS && starts_with(info->uuid, uuid);
+}
+
 /* NULL if the selection may take the device. */
 static const char *why_excluded(const pumice_device_info *info, selection wanted) {
     if (wanted.kind == SELECT_INDEX || wanted.kind == SELECT_NAME) {
-        bool named = wanted.kind == SELECT_INDEX ? info->index == wanted.index : contains(info->name, wanted.text);
+        bool named = wanted.kind == SELECT_INDEX ? info->index == wanted.index
+                                                 : contains(info->name, wanted.text) || has_uuid(info, wanted.text);
         return named ? NULL : "not the one asked for";
     }
     if (info->kind == PUMICE_DEVICE_SOFTWARE)

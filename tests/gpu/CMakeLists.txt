@@ -25,7 +25,7 @@ foreach(subject cache devices faults interop kernels memory profile streams)
 endforeach()
 target_link_options(test_gpu_faults PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wrap=free)
 
-if(TARGET pumice::shared)
+if(TARGET pumice_shared)
     pumice_test_program(gpu_endings SOURCES endings.c USES ${CMAKE_DL_LIBS})
     add_dependencies(test_gpu_endings pumice_shared)
 endif()

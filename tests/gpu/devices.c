@@ -53,6 +53,10 @@ static void selections_take_the_right_device(void) {
     check_choice("3060", 4, NULL);
     check_choice("sOFTp", 1, NULL);
     check_choice("card", 5, NULL);
+    check_choice("a4a4a4a4-a4a4-a4a4-a4a4-a4a4a4a4a4a4", 4, NULL);
+    check_choice("GPU-A3A3A3A3", 3, NULL);
+    check_refusal("GPU-a4a4a4a4-0000", "no usable device matches");
+    check_refusal("a4a4", "no usable device matches");
     check_refusal("relic", "has Vulkan 1.1");
     check_refusal("6", "no usable device matches \"6\"");
     pose_as(machine, 3);

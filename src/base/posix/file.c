@@ -118,5 +118,9 @@ char *pm_cache_folder(void) {
     if (cache && cache[0] == '/')
         return pm_format("%s/pumice", cache);
     const char *home = pm_environment("HOME");
+#ifdef __APPLE__
+    return home ? pm_format("%s/Library/Caches/pumice", home) : NULL;
+#else
     return home ? pm_format("%s/.cache/pumice", home) : NULL;
+#endif
 }

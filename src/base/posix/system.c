@@ -1,4 +1,4 @@
-/* The clock, the environment, shared libraries, pages, the C locale and the machine's size on POSIX. */
+/* The clock, shared libraries, pages, the C locale and the machine's size on POSIX. */
 #include "base/system.h"
 
 #include "base/memory.h"
@@ -14,15 +14,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#include <xlocale.h>
+#endif
+
 double pm_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-const char *pm_environment(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
 }
 
 void *pm_library_open(const char *name) {
@@ -110,6 +110,15 @@ uint32_t pm_cpu_cores(void) {
     if (read_numbers("/sys/fs/cgroup/cpu.max", quota) && quota[0] && quota[1])
         cores = PM_MIN(cores, PM_DIVIDE_UP(quota[0], quota[1]));
     return (uint32_t)PM_MAX(cores, 1);
+}
+#elif defined(__APPLE__)
+/* The performance cores, where there are two kinds: a run would wait for the slow ones. */
+uint32_t pm_cpu_cores(void) {
+    uint32_t cores = 1;
+    size_t size = sizeof cores;
+    if (sysctlbyname("hw.perflevel0.physicalcpu", &cores, &size, NULL, 0) != 0)
+        sysctlbyname("hw.physicalcpu", &cores, &size, NULL, 0);
+    return cores;
 }
 #else
 uint32_t pm_cpu_cores(void) {

@@ -62,6 +62,16 @@ void pm_condition_wake_all(pm_condition *condition) {
     pthread_cond_broadcast(&condition->handle);
 }
 
+static bool create_thread(pthread_t *handle, void *(*run)(void *argument), void *argument) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    bool created = pthread_attr_setstacksize(&attributes, PM_THREAD_STACK_BYTES) == 0 &&
+                   pthread_create(handle, &attributes, run, argument) == 0;
+    pthread_attr_destroy(&attributes);
+    return created;
+}
+
 pm_thread *pm_thread_start(void *(*run)(void *argument), void *argument) {
     pm_thread *thread = PM_NEW(pm_thread, 1);
     if (!thread)
@@ -72,7 +82,7 @@ pm_thread *pm_thread_start(void *(*run)(void *argument), void *argument) {
     for (size_t i = 0; i < PM_COUNT(faults); i++)
         sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    bool started = pthread_create(&thread->handle, NULL, run, argument) == 0;
+    bool started = create_thread(&thread->handle, run, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (started)
         return thread;
