@@ -64,8 +64,12 @@ void pm_check_row_ops(pm_trial *t, uint32_t rows, uint32_t most, uint32_t column
     pm_value sum = pm_graph_binary(graph, PM_BINARY_ADD, a, b);
     pm_trial_output(t, sum);
     pm_trial_output(t, pm_trial_norm(t, b, 1));
+    pm_trial_output(t, pm_graph_binary(graph, PM_BINARY_ADD, a, pm_trial_norm(t, b, 1)));
     pm_trial_output(t, pm_graph_scale(graph, b, -0.3F));
-    PM_EACH(unary, PM_UNARY_SILU, PM_UNARY_RELU, PM_UNARY_GELU, PM_UNARY_SIGMOID, PM_UNARY_STEP, PM_UNARY_ROUND_BF16)
+    pm_trial_output(t,
+                    pm_graph_scale(graph, pm_graph_unary(graph, PM_UNARY_TANH, pm_graph_scale(graph, a, 1e-3F)), 1e3F));
+    PM_EACH(unary, PM_UNARY_SILU, PM_UNARY_RELU, PM_UNARY_GELU, PM_UNARY_SIGMOID, PM_UNARY_STEP, PM_UNARY_ROUND_BF16,
+            PM_UNARY_GELU_TANH, PM_UNARY_TANH)
         pm_trial_output(t, pm_graph_unary(graph, (pm_unary)*unary, b));
     PM_EACH(binary, PM_BINARY_MULTIPLY, PM_BINARY_DIVIDE)
         pm_trial_output(t, pm_graph_binary(graph, (pm_binary)*binary, a, b));
@@ -128,7 +132,29 @@ static void check_rope(pm_trial *t, uint32_t rows, uint32_t most, uint32_t heads
     pm_trial_compare(t, pm_f32_tolerance(t));
 }
 
+/* Alone, after a product, and after a norm of the same heads or of others. */
+static void check_partial_rope(pm_trial *t, uint32_t rows, uint32_t head_size, uint32_t turned, pm_pairing pairing) {
+    pm_graph *graph =
+        pm_trial_begin(t, "rope on %u of %u columns in %u rows, pairing %d", turned, head_size, rows, pairing);
+    pm_value x = pm_trial_input(t, (pm_rows){rows}, 4 * head_size);
+    pm_value turns = pm_trial_input(t, (pm_rows){rows}, turned);
+    pm_trial_output(t, pm_graph_partial_rope(graph, x, turns, head_size, pairing));
+    pm_value projected = pm_trial_product(t, pm_trial_input(t, (pm_rows){rows}, 8), PM_TYPE_F32, 2 * head_size);
+    pm_trial_output(t, pm_graph_partial_rope(graph, projected, turns, head_size, pairing));
+    PM_EACH(norm_size, PM_ROUND_UP(head_size, 4) == head_size ? head_size : 4 * head_size, 4) {
+        pm_value normed = pm_graph_head_norm(graph, x, pm_trial_input(t, (pm_rows){1}, *norm_size), epsilon);
+        pm_trial_output(t, pm_graph_partial_rope(graph, normed, turns, head_size, pairing));
+    }
+    pm_trial_compare(t, pm_f32_tolerance(t));
+}
+
 static void ropes(pm_trial *t) {
+    t->actual.options.precision = PUMICE_PRECISION_F32;
+    PM_EACH(pairing, PM_PAIR_ADJACENT, PM_PAIR_HALVES) {
+        check_partial_rope(t, 3, 32, 12, (pm_pairing)*pairing);
+        PM_SWEEP(t, 0, head_size, 6, 7, 80)
+            check_partial_rope(t, 1, *head_size, 6, (pm_pairing)*pairing);
+    }
     check_rope(t, 3, 4, 3, 6);
     check_rope(t, 1, 0, 5, 128);
     PM_SWEEP(t, 0, head_size, 2, 14, 64)

@@ -81,9 +81,12 @@ static pumice_status instance_create(instance *made, pumice_error *err) {
         if (is_storage(item))
             PM_TRY(create_storage(made, i, err));
         if (is_tensor(item)) {
-            pm_tensor_desc desc = {item->matrix, item->stand_in.layout};
+            pm_tensor_desc desc = {item->matrix, item->stand_in.layout, item->stack, item->stand_in.stacked};
             PM_TRY(backend->ops->tensors_create(backend, &desc, 1, NULL, &made->tensors[i], err));
-            made->graph.nodes.items[item->value].tensor = made->tensors[i];
+            for (pm_node *node = made->graph.nodes.items; node < made->graph.nodes.items + made->graph.nodes.count;
+                 node++)
+                if (node->op == PM_OP_TENSOR && node->tensor == &item->stand_in)
+                    node->tensor = made->tensors[i];
         }
     }
     return backend->ops->program_create(backend, &made->graph, 1, &made->on->options, &made->program, err);

@@ -95,6 +95,22 @@ pm_value pm_trial_tensor(pm_trial *t, pm_type type, uint32_t rows, uint32_t colu
     return pm_graph_tensor(&t->graph, &item->stand_in);
 }
 
+pm_tensor *pm_trial_stack(pm_trial *t, pm_type type, uint32_t count, uint32_t rows, uint32_t columns) {
+    pm_trial_item *item = add_random(t, PM_NO_VALUE - 1, type, rows, columns);
+    const void **stack = pm_trial_alloc(t, count, sizeof *stack);
+    for (uint32_t i = 0; i < count && !pm_trial_failed(t); i++) {
+        pm_host_matrix matrix = item->matrix;
+        stack[i] = matrix.data = pm_trial_alloc(t, pm_matrix_bytes(type, rows, columns), 1);
+        if (matrix.data)
+            pm_random_fill(&t->random, &matrix);
+    }
+    if (pm_trial_failed(t))
+        return NULL;
+    item->stack = stack;
+    item->stand_in = (pm_tensor){type, rows, columns, PM_LAYOUT_MATRIX, count};
+    return &item->stand_in;
+}
+
 pm_storage pm_trial_storage(pm_trial *t, uint32_t count, uint32_t lead) {
     enum { TAIL = 64 };
     const pm_trial_item *item = add_random(t, PM_NO_VALUE, PM_TYPE_F32, 1, lead + count + TAIL);

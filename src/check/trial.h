@@ -25,7 +25,8 @@ typedef struct pm_trial_item {
     pm_value value;
     pm_host_matrix matrix; /* without padding; an output has no data */
     pm_tensor stand_in;    /* each run swaps in a tensor of its own back end */
-    float *result;         /* of an output or a storage, from the latest run */
+    const void **stack;
+    float *result; /* of an output or a storage, from the latest run */
 } pm_trial_item;
 
 enum { PM_MOST_TRIAL_ITEMS = 64 };
@@ -67,6 +68,8 @@ uint32_t pm_trial_columns(const pm_trial *t, pm_value value);
 pm_value pm_trial_input(pm_trial *t, pm_rows rows, uint32_t columns);
 pm_value pm_trial_indices(pm_trial *t, pm_rows rows, uint32_t limit);
 pm_value pm_trial_tensor(pm_trial *t, pm_type type, uint32_t rows, uint32_t columns, pm_layout layout);
+/* The same for a stack of matrices, which becomes a node when an op takes it. NULL after a failure. */
+pm_tensor *pm_trial_stack(pm_trial *t, pm_type type, uint32_t count, uint32_t rows, uint32_t columns);
 /* Starts `lead` elements into its memory, which also goes on past its end. All of that memory is compared. */
 pm_storage pm_trial_storage(pm_trial *t, uint32_t count, uint32_t lead);
 /* Zeros that last for the case, or NULL. */

@@ -67,7 +67,8 @@ static bool load_can_stay(const finder *f, pm_value load) {
 
 /* Whether a step would spoil a loaded value that is still needed, were it to write to `span`. */
 static bool spoils_a_load(const finder *f, const pm_step *step, pumice_range span) {
-    bool writes_what_it_read = step->kind == PM_STEP_POINTWISE && step->rope == PM_NO_VALUE;
+    bool writes_what_it_read =
+        step->kind == PM_STEP_POINTWISE && step->rope == PM_NO_VALUE && step->norm == PM_NO_VALUE;
     for (pm_value value = 0; value < step->result; value++) {
         const pm_alias *alias = &f->aliases[value];
         if (!alias->lies_in || alias->last_use < step->result)

@@ -7,6 +7,9 @@ typedef struct pm_tensor_desc {
     /* A matrix borrows `data`, which must outlive it. An array copies it, and starts undefined where it is NULL. */
     pm_host_matrix source;
     pm_layout layout;
+    /* For a stack of matrices of the source's shape: the data of each. The list is borrowed too. */
+    const void *const *stack;
+    uint32_t stack_count;
 } pm_tensor_desc;
 
 typedef struct pm_program_options {

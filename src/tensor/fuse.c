@@ -3,7 +3,7 @@
 #include "tensor/fuse.h"
 
 typedef struct usage {
-    uint32_t readers, matmul_readers;
+    uint32_t readers, matmul_readers, routed_readers;
     pm_value last_reader;
     bool absorbed;          /* by a step that starts at another op */
     bool precedes_products; /* a norm or a gather that each of its products takes along */
@@ -26,6 +26,7 @@ static void count_readers(const fuser *f) {
             usage *use = &f->uses[node->inputs[i]];
             use->readers++;
             use->matmul_readers += node->op == PM_OP_MATMUL && i == 0;
+            use->routed_readers += pm_is_routed(node);
             use->last_reader = value;
         }
     }
@@ -42,7 +43,9 @@ static bool is_twin(const fuser *f, pm_value matmul, pm_value other) {
         return false;
     const pm_tensor *a = pm_graph_tensor_of(f->graph, first->inputs[1]);
     const pm_tensor *b = pm_graph_tensor_of(f->graph, second->inputs[1]);
-    return a && b && a->layout == PM_LAYOUT_MATRIX && b->layout == PM_LAYOUT_MATRIX && a->type == b->type;
+    bool same_routes = pm_is_routed(first) == pm_is_routed(second) && first->inputs[2] == second->inputs[2];
+    return same_routes && a && b && a->layout == PM_LAYOUT_MATRIX && b->layout == PM_LAYOUT_MATRIX &&
+           a->type == b->type;
 }
 
 /* The parts of a pattern, in their order. */
@@ -77,7 +80,7 @@ static bool extend_by_binary(const fuser *f, pm_step *step, const pm_node *node)
     }
     step->partner = other;
     step->combine = node->binary;
-    return reached < COMBINED &&
+    return reached < COMBINED && step->kind != PM_STEP_NORM &&
            (step->kind == PM_STEP_POINTWISE || (node->binary == PM_BINARY_MULTIPLY && is_whole &&
                                                 step->bias == PM_NO_VALUE && is_twin(f, step->node, other)));
 }
@@ -96,6 +99,8 @@ static void take_residual_as_bias(const fuser *f, pm_step *step) {
 /* Adds an op that reads the step's result. False if no pattern has room for it, and the step is then spoilt. */
 static bool extend(const fuser *f, pm_step *step, pm_value next) {
     const pm_node *node = &f->nodes[next];
+    if (step->kind == PM_STEP_NORM && node->op != PM_OP_BINARY)
+        return false;
     if (node->op == PM_OP_UNARY || node->op == PM_OP_BINARY)
         take_residual_as_bias(f, step);
     stage reached = stage_of(step);
@@ -147,18 +152,24 @@ static pm_step step_from(const fuser *f, pm_value value) {
     const pm_node *node = &f->nodes[value];
     pm_value input = node->input_count > 0 ? node->inputs[node->op == PM_OP_CACHE_WRITE] : PM_NO_VALUE;
     pm_step step = pm_bare_step(PM_STEP_ALONE, value, input);
-    if (node->op != PM_OP_MATMUL && !is_pointwise(node->op))
-        return step;
-    if (node->op == PM_OP_MATMUL) {
+    if (node->op == PM_OP_RMS_NORM || node->op == PM_OP_LAYER_NORM || node->op == PM_OP_SOFTMAX) {
+        step.kind = PM_STEP_NORM;
+        step.norm = value;
+    } else if (node->op == PM_OP_HEAD_NORM) {
+        step.kind = PM_STEP_POINTWISE;
+        step.norm = value;
+    } else if (node->op == PM_OP_MATMUL) {
         step.kind = PM_STEP_PRODUCT;
         while (f->uses[step.input].precedes_products) {
             *(f->nodes[step.input].op == PM_OP_GATHER ? &step.gather : &step.norm) = step.input;
             step.input = f->nodes[step.input].inputs[0];
         }
-    } else {
+    } else if (is_pointwise(node->op)) {
         step.kind = PM_STEP_POINTWISE;
         step.result = input;
         extend(f, &step, value);
+    } else {
+        return step;
     }
     grow(f, &step);
     return step;
@@ -170,7 +181,7 @@ static bool precedes_products(const fuser *f, pm_value value) {
     bool only_products = use->readers == use->matmul_readers;
     if (node->op == PM_OP_GATHER) {
         const pm_tensor *table = pm_graph_tensor_of(f->graph, node->inputs[0]);
-        return only_products && (!table || table->layout == PM_LAYOUT_ARRAY);
+        return only_products && use->routed_readers == 0 && (!table || table->layout == PM_LAYOUT_ARRAY);
     }
     if (node->op != PM_OP_RMS_NORM && node->op != PM_OP_LAYER_NORM)
         return false;

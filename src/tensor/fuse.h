@@ -6,6 +6,7 @@
 typedef enum pm_step_kind {
     PM_STEP_ALONE,    /* an op that fuses with nothing */
     PM_STEP_PRODUCT,  /* a matmul with what rides on it */
+    PM_STEP_NORM,     /* a norm or a softmax that no product takes along */
     PM_STEP_POINTWISE /* an epilogue with no matmul before it */
 } pm_step_kind;
 
@@ -14,11 +15,12 @@ typedef enum pm_step_kind {
  *     [norm] [gather] matmul [scale] [bias] [activation] [residual] [cache_write]
  *     [norm] [gather] matmul [scale] [activation] partner [residual] [cache_write]
  *     [norm] [gather] matmul [bias] rope [cache_write]
+ *     norm [residual]
  *
- * A pointwise step is the same without the matmul, what comes before it, and the bias. */
+ * A pointwise step is a product's pattern from the scale on, without the bias. A head norm may start it. */
 typedef struct pm_step {
     pm_step_kind kind;
-    pm_value node;   /* the first op, a norm and a gather aside */
+    pm_value node;   /* the first op, a product's norm and gather aside */
     pm_value input;  /* what the step reads; under a norm or a gather, the first one's input */
     pm_value result; /* the last op */
     pm_value norm, gather, scale, activation, rope, cache_write;

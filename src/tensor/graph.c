@@ -20,11 +20,15 @@ bool pm_node_runs(const pm_node *node) {
     return node->op != PM_OP_INDICES && node->op != PM_OP_INPUT && node->op != PM_OP_TENSOR;
 }
 
+bool pm_is_routed(const pm_node *node) {
+    return node->op == PM_OP_MATMUL && node->input_count > 2;
+}
+
 static unsigned roles_of(const pm_graph *graph, pm_value value) {
     const pm_tensor *tensor = pm_graph_tensor_of(graph, value);
     pm_op op = graph->nodes.items[value].op;
     if (tensor && tensor->layout == PM_LAYOUT_MATRIX)
-        return PM_ROLE_MATRIX;
+        return tensor->stacked ? 0 : PM_ROLE_MATRIX;
     if (tensor)
         return PM_ROLE_CACHE | (op == PM_OP_TENSOR && tensor->type == PM_TYPE_F32 ? PM_ROLE_VALUES : 0);
     if (op == PM_OP_STORE || op == PM_OP_CALLBACK)
@@ -172,6 +176,7 @@ static pm_value append_norm(pm_graph *graph, pm_node node, pm_value x, pm_value 
             return PM_REFUSE(graph, "norm: the %s is %u x %u, not 1 x %u", i == 1 ? "gain" : "bias", row->rows.most,
                              row->columns, columns);
     }
+    node.norm_size = columns;
     return append_shaped_like(graph, node, x);
 }
 
@@ -181,6 +186,18 @@ pm_value pm_graph_rms_norm(pm_graph *graph, pm_value x, pm_value gain, float eps
 
 pm_value pm_graph_layer_norm(pm_graph *graph, pm_value x, pm_value gain, pm_value bias, float epsilon) {
     return append_norm(graph, (pm_node){PM_OP_LAYER_NORM, .epsilon = epsilon}, x, gain, bias);
+}
+
+pm_value pm_graph_head_norm(pm_graph *graph, pm_value x, pm_value gain, float epsilon) {
+    pm_node node = {PM_OP_HEAD_NORM, .epsilon = epsilon};
+    if (!PM_TAKE_INPUTS(graph, "head_norm", &node, {x, PM_ROLE_VALUES}, {gain, PM_ROLE_VALUES}))
+        return 0;
+    const pm_node *head = pm_node_at(graph, gain);
+    if (head->rows.most != 1 || head->columns % 4 != 0 || pm_node_at(graph, x)->columns % head->columns != 0)
+        return PM_REFUSE(graph, "head_norm: a gain of %u x %u is not one head of %u columns, in whole fours",
+                         head->rows.most, head->columns, pm_node_at(graph, x)->columns);
+    node.norm_size = head->columns;
+    return append_shaped_like(graph, node, x);
 }
 
 pm_value pm_graph_softmax(pm_graph *graph, pm_value x) {
@@ -233,7 +250,9 @@ pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value
     return append_shaped_like(graph, node, a);
 }
 
-pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_value choices, pm_pairing pairing) {
+/* A head size of 0 is that of the turns. */
+static pm_value append_rope(pm_graph *graph, pm_value x, pm_value turns, pm_value choices, uint32_t head_size,
+                            pm_pairing pairing) {
     pm_node node = {.op = PM_OP_ROPE, .rope.pairing = pairing};
     if (!PM_TAKE_INPUTS(graph, "rope", &node, {x, PM_ROLE_VALUES}, {turns, PM_ROLE_VALUES},
                         {choices, PM_ROLE_INDICES | PM_ROLE_OPTIONAL}))
@@ -241,15 +260,25 @@ pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_va
     const pm_node *input = pm_node_at(graph, x);
     const pm_node *table = pm_node_at(graph, turns);
     const pm_node *for_each_row = pm_node_at(graph, node.inputs[node.input_count - 1]);
-    if (!pm_same_rows(input, for_each_row) || table->columns % 2 != 0 || input->columns % table->columns != 0)
+    node.rope.turned = table->columns;
+    node.rope.head_size = head_size ? head_size : table->columns;
+    if (!pm_same_rows(input, for_each_row) || table->columns % 2 != 0 || table->columns > node.rope.head_size ||
+        input->columns % node.rope.head_size != 0)
         return PM_REFUSE(graph, "rope: turns of %u x %u do not suit an input of %u x %u", for_each_row->rows.most,
                          table->columns, input->rows.most, input->columns);
-    node.rope.head_size = table->columns;
     return append_shaped_like(graph, node, x);
 }
 
 pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing pairing) {
-    return pm_graph_chosen_rope(graph, x, turns, PM_NO_VALUE, pairing);
+    return append_rope(graph, x, turns, PM_NO_VALUE, 0, pairing);
+}
+
+pm_value pm_graph_partial_rope(pm_graph *graph, pm_value x, pm_value turns, uint32_t head_size, pm_pairing pairing) {
+    return append_rope(graph, x, turns, PM_NO_VALUE, head_size, pairing);
+}
+
+pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_value choices, pm_pairing pairing) {
+    return append_rope(graph, x, turns, choices, 0, pairing);
 }
 
 pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_value slots) {

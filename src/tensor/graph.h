@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "tensor/attention.h"
 #include "tensor/image.h"
+#include "tensor/routing.h"
 #include "tensor/type.h"
 #include "tensor/view.h"
 
@@ -20,6 +21,7 @@ typedef struct pm_tensor {
     pm_type type;
     uint32_t rows, columns;
     pm_layout layout;
+    uint32_t stacked; /* matrices of that shape, which only experts.h takes; 0 for a plain tensor */
 } pm_tensor;
 
 /* Someone else's 32-bit elements: a buffer range on a GPU, host memory on the CPU. It outlives its graphs' programs. */
@@ -56,6 +58,7 @@ typedef enum pm_op {
     PM_OP_GATHER,
     PM_OP_RMS_NORM,
     PM_OP_LAYER_NORM,
+    PM_OP_HEAD_NORM,
     PM_OP_SOFTMAX,
     PM_OP_PATCHES,
     PM_OP_CONVOLVE,
@@ -71,6 +74,8 @@ typedef enum pm_op {
     PM_OP_CACHE_WRITE,
     PM_OP_ATTENTION,
     PM_OP_DENSE_ATTENTION,
+    PM_OP_ROUTE,
+    PM_OP_MIX,
     PM_OP_COUNT
 } pm_op;
 
@@ -79,11 +84,13 @@ typedef enum pm_unary {
     PM_UNARY_RELU,
     PM_UNARY_GELU, /* x * Phi(x), with the normal distribution's Phi */
     PM_UNARY_SIGMOID,
-    PM_UNARY_STEP,      /* 1 above 0, else 0 */
-    PM_UNARY_ROUND_BF16 /* to the nearest bf16 value */
+    PM_UNARY_STEP,       /* 1 above 0, else 0 */
+    PM_UNARY_ROUND_BF16, /* to the nearest bf16 value */
+    PM_UNARY_GELU_TANH,  /* x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 x^3))) */
+    PM_UNARY_TANH
 } pm_unary;
 typedef enum pm_binary { PM_BINARY_ADD, PM_BINARY_MULTIPLY, PM_BINARY_DIVIDE } pm_binary;
-/* Which columns of a head turn together: 2i with 2i + 1, or i with i + head_size / 2. */
+/* Which columns of a head turn together: 2i with 2i + 1, or i with i + half of those that turn. */
 typedef enum pm_pairing { PM_PAIR_ADJACENT, PM_PAIR_HALVES } pm_pairing;
 
 typedef struct pm_node {
@@ -104,13 +111,20 @@ typedef struct pm_node {
             pm_picture picture;
         } image;
         pm_callback callback;
-        float epsilon;
-        uint32_t batches; /* of a matmul */
+        struct {
+            float epsilon;
+            uint32_t norm_size; /* columns that a norm takes together */
+        };
+        struct {
+            uint32_t batches;  /* of a matmul */
+            bool reads_tokens; /* a routed matmul whose input is not yet in groups */
+        };
+        pm_routing routing; /* of a route and a mix */
         float factor;
         pm_unary unary;
         pm_binary binary;
         struct {
-            uint32_t head_size;
+            uint32_t head_size, turned;
             pm_pairing pairing;
         } rope;
         pm_attention attention;
@@ -152,6 +166,8 @@ pm_value pm_graph_gather(pm_graph *graph, pm_value table, pm_value indices);
 pm_value pm_graph_rms_norm(pm_graph *graph, pm_value x, pm_value gain, float epsilon);
 /* The RMS norm of each row less its mean, plus bias[c]. The bias may be PM_NO_VALUE, and is where the gain is. */
 pm_value pm_graph_layer_norm(pm_graph *graph, pm_value x, pm_value gain, pm_value bias, float epsilon);
+/* The RMS norm of each head. The gain is one row as wide as a head, which is a multiple of 4. */
+pm_value pm_graph_head_norm(pm_graph *graph, pm_value x, pm_value gain, float epsilon);
 /* Along each row. Minus infinity gives 0, also in a row that holds nothing else. */
 pm_value pm_graph_softmax(pm_graph *graph, pm_value x);
 
@@ -188,7 +204,9 @@ pm_value pm_graph_binary(pm_graph *graph, pm_binary binary, pm_value a, pm_value
 /* Turns pair i of every head: (a, b) becomes (a cos - b sin, a sin + b cos), with cos = turns[r, 2i] and
  * sin = turns[r, 2i + 1]. `turns` is as wide as a head. The host makes it, as devices' sines are poor far from 0. */
 pm_value pm_graph_rope(pm_graph *graph, pm_value x, pm_value turns, pm_pairing pairing);
-/* The same, where row r takes row choices[r] of the turns, or their last if there is none. */
+/* The same, where the turns may be narrower than a head, whose other columns stay. */
+pm_value pm_graph_partial_rope(pm_graph *graph, pm_value x, pm_value turns, uint32_t head_size, pm_pairing pairing);
+/* As pm_graph_rope, where row r takes row choices[r] of the turns, or their last if there is none. */
 pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_value choices, pm_pairing pairing);
 
 /* cache[slots[r]] = x[r]. The cache is an array tensor; the result stands for it after the write. A value beyond f16's
@@ -196,6 +214,8 @@ pm_value pm_graph_chosen_rope(pm_graph *graph, pm_value x, pm_value turns, pm_va
 pm_value pm_graph_cache_write(pm_graph *graph, pm_value cache, pm_value x, pm_value slots);
 /* The tensor that a PM_OP_TENSOR or PM_OP_CACHE_WRITE value stands for, else NULL. */
 pm_tensor *pm_graph_tensor_of(const pm_graph *graph, pm_value value);
+/* Whether it is a matmul whose batches take their weights and rows from a routing table, its third input. */
+bool pm_is_routed(const pm_node *node);
 /* False for the nodes that only bring a value in: indices, inputs and tensors. */
 bool pm_node_runs(const pm_node *node);
 bool pm_same_shape(const pm_node *a, const pm_node *b);

@@ -1,4 +1,4 @@
-pumice_layer(backend_cpu SOURCES attention.c cpu.c matmul.c portable.c positions.c program.c reference.c reference_attention.c reference_images.c rows.c
+pumice_layer(backend_cpu SOURCES attention.c batches.c cpu.c matmul.c portable.c positions.c program.c reference.c reference_attention.c reference_images.c rows.c
              USES pumice_tensor pumice_gpu m)
 
 # Each instruction set has a folder that alone is compiled for it, and cpu.c chooses one at run time.

@@ -9,6 +9,7 @@ typedef struct pm_cpu_operand {
     size_t row_bytes; /* in the first plane */
     pm_type type;
     uint32_t rows, columns;
+    const void *const *stack; /* in place of `bytes`, for a stack of matrices */
 } pm_cpu_operand;
 
 typedef struct pm_cpu_call {

@@ -26,12 +26,14 @@ static pumice_status tensor_create(const pm_backend *backend, const pm_tensor_de
     pm_cpu_tensor *tensor = PM_NEW(pm_cpu_tensor, 1);
     if (!tensor)
         return pm_fail_memory(err);
-    *tensor = (pm_cpu_tensor){{source->type, source->rows, source->columns, desc->layout}};
+    *tensor = (pm_cpu_tensor){{source->type, source->rows, source->columns, desc->layout, desc->stack_count},
+                              .stack = desc->stack};
     *created = &tensor->base;
     uint64_t size = tensor_bytes(&tensor->base);
     if (desc->layout == PM_LAYOUT_MATRIX) {
         tensor->bytes = (uint8_t *)source->data;
-        pm_mapping_prefetch(source->data, size);
+        for (uint32_t i = 0; i < PM_MAX(desc->stack_count, 1); i++)
+            pm_mapping_prefetch(desc->stack ? desc->stack[i] : source->data, size);
         return PUMICE_OK;
     }
     if ((uint64_t)source->rows * source->columns <= backend->largest_array_bytes / sizeof(float))

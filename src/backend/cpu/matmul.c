@@ -1,5 +1,6 @@
 /* Products with weights. A few tokens stream the weights as they are stored. More tokens unpack them a panel at a time
  * into the first-level cache, where each panel serves a whole block of tokens. */
+#include "backend/cpu/batches.h"
 #include "backend/cpu/ops.h"
 
 #include <string.h>
@@ -14,9 +15,10 @@ enum {
 
 typedef struct product {
     const pm_cpu_workspace *workspace;
-    pm_cpu_operand x, weights, y;
+    const pm_cpu_call *call;
+    pm_cpu_operand weights, y;
     uint8_t *prepared;
-    size_t batches, batch_tasks;
+    size_t tokens, batch_tasks;            /* of each batch */
     const pm_cpu_integer_kernels *integer; /* NULL where the activations stay f32 */
     void (*prepare)(const float *x, size_t count, void *span);
     size_t token_pitch, span_pitch; /* bytes, in the prepared activations */
@@ -48,7 +50,7 @@ static void *prepared_span(const product *job, size_t token, size_t column) {
 }
 
 static size_t span_depth(const product *job, size_t column) {
-    return PM_MIN(PM_SPAN, job->x.columns - column);
+    return PM_MIN(PM_SPAN, job->weights.columns - column);
 }
 
 static void copy_span(const float *x, size_t count, void *span) {
@@ -57,8 +59,10 @@ static void copy_span(const float *x, size_t count, void *span) {
 
 static void prepare_token(const void *context, size_t token) {
     const product *job = context;
-    const float *x = pm_cpu_row(&job->x, token);
-    for (size_t column = 0; column < job->x.columns; column += PM_SPAN)
+    if (token % job->tokens >= pm_cpu_batch_of(job->call, token / job->tokens).rows)
+        return;
+    const float *x = pm_cpu_product_input(job->call, token);
+    for (size_t column = 0; column < job->weights.columns; column += PM_SPAN)
         job->prepare(x + column, span_depth(job, column), prepared_span(job, token, column));
 }
 
@@ -68,23 +72,17 @@ static pm_row_piece moved(pm_row_piece piece, const size_t pitches[PM_MAX_PLANES
     return piece;
 }
 
-static pm_cpu_operand batch_rows(const pm_cpu_operand *whole, size_t batch, size_t batches) {
-    pm_cpu_operand part = *whole;
-    part.rows /= (uint32_t)batches;
-    part.bytes = pm_cpu_row(whole, batch * part.rows);
-    return part;
-}
-
 /* The batch that a task belongs to, as a product of its own. Renumbers the task within that. */
 static product batch_of(const product *whole, size_t *task) {
-    size_t batch = *task / whole->batch_tasks;
+    size_t first_token = *task / whole->batch_tasks * whole->tokens;
+    pm_cpu_batch batch = pm_cpu_batch_of(whole->call, *task / whole->batch_tasks);
     *task %= whole->batch_tasks;
     product part = *whole;
-    part.x = batch_rows(&whole->x, batch, whole->batches);
-    part.weights = batch_rows(&whole->weights, batch, whole->batches);
-    part.y = batch_rows(&whole->y, batch, whole->batches);
-    part.origin = moved(whole->origin, whole->stored_row_bytes, batch * part.weights.rows);
-    part.prepared = prepared_span(whole, batch * part.x.rows, 0);
+    part.weights = batch.weights;
+    part.tokens = batch.rows;
+    part.y.bytes = pm_cpu_row(&whole->y, first_token);
+    part.origin = pm_cpu_piece(&batch.weights, 0, 0);
+    part.prepared = prepared_span(whole, first_token, 0);
     return part;
 }
 
@@ -125,10 +123,10 @@ static void stream_rows(void *context, size_t task, uint32_t thread) {
     size_t first = task * job->task_rows;
     size_t end = PM_MIN(first + job->task_rows, job->weights.rows);
     size_t step = PM_DIVIDE_UP(end - first, PM_STREAMS);
-    pm_cpu_pieces rows = {.columns = job->x.columns};
-    for (size_t row = first; row < first + step; row++) {
+    pm_cpu_pieces rows = {.columns = job->weights.columns};
+    for (size_t row = first; row < first + step && job->tokens > 0; row++) {
         find_pieces(job, row, step, end, PM_STREAMS, 0, &rows);
-        for (size_t token = 0; token < job->x.rows; token++) {
+        for (size_t token = 0; token < job->tokens; token++) {
             float sums[PM_STREAMS];
             if (dots)
                 dots(&rows, prepared_span(job, token, 0), sums);
@@ -195,8 +193,10 @@ static void multiply_block(void *context, size_t task, uint32_t thread) {
     block_scratch *scratch = pm_cpu_thread_scratch(job->workspace, thread);
     size_t row_blocks = PM_DIVIDE_UP(job->weights.rows, job->task_rows);
     block part = {.first_row = task % row_blocks * job->task_rows, .first_token = task / row_blocks * BLOCK_TOKENS};
+    if (part.first_token >= job->tokens)
+        return;
     part.rows = PM_MIN(job->task_rows, job->weights.rows - part.first_row);
-    part.tokens = PM_MIN(BLOCK_TOKENS, job->x.rows - part.first_token);
+    part.tokens = PM_MIN(BLOCK_TOKENS, job->tokens - part.first_token);
     size_t panels = PM_DIVIDE_UP(part.rows, PM_PANEL_ROWS);
     size_t steps = panels * PM_DIVIDE_UP(job->weights.columns, PM_SPAN);
     for (size_t panel = 0; panel < panels; panel++)
@@ -216,7 +216,6 @@ static void multiply_block(void *context, size_t task, uint32_t thread) {
 }
 
 static void measure_weights(product *job) {
-    job->origin = pm_cpu_piece(&job->weights, 0, 0);
     for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++) {
         job->stored_row_bytes[plane] = pm_plane_row_bytes(job->weights.type, plane, job->weights.columns);
         job->stored_span_bytes[plane] = pm_plane_offset(job->weights.type, plane, PM_SPAN);
@@ -224,27 +223,29 @@ static void measure_weights(product *job) {
 }
 
 void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_call *call) {
-    product job = {workspace, call->inputs[0], call->inputs[1], call->output, workspace->shared, call->node->batches};
-    size_t tokens = call->rows / job.batches;
+    size_t batches = call->node->batches;
+    product job = {workspace, call, call->inputs[1], call->output, workspace->shared, call->rows / batches};
     job.integer = workspace->may_narrow ? workspace->kernels->types[job.weights.type].integer : NULL;
     measure_weights(&job);
     job.prepare = job.integer ? job.integer->narrow : copy_span;
 
     /* What a kernel reads next lies next in memory: a token's spans when streaming, else a span's tokens. */
-    bool streamed = tokens <= MOST_STREAMED_TOKENS;
+    bool streamed = job.tokens <= MOST_STREAMED_TOKENS;
     size_t span_bytes = job.integer ? job.integer->span_bytes : PM_SPAN * sizeof(float);
-    job.token_pitch = span_bytes * (streamed ? PM_DIVIDE_UP(job.x.columns, PM_SPAN) : 1);
+    job.token_pitch = span_bytes * (streamed ? PM_DIVIDE_UP(job.weights.columns, PM_SPAN) : 1);
     job.span_pitch = span_bytes * (streamed ? 1 : call->rows);
-    pm_value input = call->node->inputs[0];
-    if (workspace->prepared.with != job.prepare || workspace->prepared.value != input ||
-        workspace->prepared.streamed != streamed)
-        pm_cpu_for_rows(workspace->pool, call->rows, job.x.columns, prepare_token, &job);
-    workspace->prepared = (pm_cpu_prepared){job.prepare, input, streamed};
+    pm_cpu_prepared needed = {job.prepare, call->node->inputs[0],
+                              pm_is_routed(call->node) ? call->node->inputs[2] : PM_NO_VALUE, streamed};
+    const pm_cpu_prepared *held = &workspace->prepared;
+    if (held->with != needed.with || held->value != needed.value || held->routes != needed.routes ||
+        held->streamed != streamed)
+        pm_cpu_for_rows(workspace->pool, call->rows, job.weights.columns, prepare_token, &job);
+    workspace->prepared = needed;
 
-    size_t tasks = PM_DIVIDE_UP((size_t)pm_pool_threads(workspace->pool) * TASKS_PER_THREAD, job.batches);
+    size_t tasks = PM_DIVIDE_UP((size_t)pm_pool_threads(workspace->pool) * TASKS_PER_THREAD, batches);
     job.task_rows = PM_ROUND_UP(PM_DIVIDE_UP(job.y.columns, tasks), PM_PANEL_ROWS);
     if (!streamed)
         job.task_rows = PM_MIN(job.task_rows, (size_t)BLOCK_PANELS * PM_PANEL_ROWS);
-    job.batch_tasks = PM_DIVIDE_UP(job.y.columns, job.task_rows) * PM_DIVIDE_UP(tokens, BLOCK_TOKENS);
-    pm_pool_run(workspace->pool, job.batches * job.batch_tasks, streamed ? stream_rows : multiply_block, &job);
+    job.batch_tasks = PM_DIVIDE_UP(job.y.columns, job.task_rows) * PM_DIVIDE_UP(job.tokens, BLOCK_TOKENS);
+    pm_pool_run(workspace->pool, batches * job.batch_tasks, streamed ? stream_rows : multiply_block, &job);
 }

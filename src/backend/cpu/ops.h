@@ -12,7 +12,7 @@ typedef struct pm_cpu_scratch_size {
 /* The activations that the shared scratch holds, so that products with one input prepare it once. Zero is none. */
 typedef struct pm_cpu_prepared {
     void (*with)(const float *x, size_t count, void *span);
-    pm_value value;
+    pm_value value, routes;
     bool streamed;
 } pm_cpu_prepared;
 

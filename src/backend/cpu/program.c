@@ -40,6 +40,7 @@ static pm_cpu_operand bind_value(const pm_program *program, const planned_graph 
     pm_type type = tensor ? tensor->type : PM_TYPE_F32;
     pm_cpu_operand operand = {NULL, pm_type_bytes(type, node->columns), type, node->rows.most, node->columns};
     if (extents) {
+        operand.stack = tensor ? ((const pm_cpu_tensor *)tensor)->stack : NULL;
         operand.bytes = address_of(program, plan, value);
         operand.rows = node->rows.extent ? extents[node->rows.extent] : node->rows.most;
     }

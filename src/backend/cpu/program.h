@@ -14,6 +14,7 @@ typedef struct pm_cpu_backend {
 typedef struct pm_cpu_tensor {
     pm_tensor base;
     uint8_t *bytes; /* an array's own pages, or a matrix's borrowed data, which is never written */
+    const void *const *stack;
 } pm_cpu_tensor;
 
 pumice_status pm_cpu_program_create(pm_backend *backend, const pm_graph *graphs, size_t count,

@@ -1,5 +1,5 @@
 /* The one plain loop that defines each op. Sums are doubles, so that a comparison measures the other side's error. */
-#include "backend/cpu/call.h"
+#include "backend/cpu/batches.h"
 #include "base/half.h"
 
 #include <float.h>
@@ -67,12 +67,10 @@ static void gather(const pm_cpu_call *call, uint32_t row) {
     pm_type_get_info(table->type)->decode(&entry, y, table->columns);
 }
 
-static void norm(const pm_cpu_call *call, uint32_t row) {
-    const float *x = pm_cpu_row(&call->inputs[0], row);
+static void norm_part(const pm_cpu_call *call, const float *x, float *y) {
     const float *gain = pm_cpu_optional_row(call, 1);
     const float *bias = pm_cpu_optional_row(call, 2);
-    float *y = pm_cpu_row(&call->output, row);
-    uint32_t columns = call->output.columns;
+    uint32_t columns = call->node->norm_size;
     double sum = 0;
     for (uint32_t c = 0; c < columns && call->node->op == PM_OP_LAYER_NORM; c++)
         sum += x[c];
@@ -83,6 +81,13 @@ static void norm(const pm_cpu_call *call, uint32_t row) {
     double root = sqrt(squares / columns + call->node->epsilon);
     for (uint32_t c = 0; c < columns; c++)
         y[c] = (float)((x[c] - mean) / root * (gain ? gain[c] : 1) + (bias ? bias[c] : 0));
+}
+
+static void norm(const pm_cpu_call *call, uint32_t row) {
+    const float *x = pm_cpu_row(&call->inputs[0], row);
+    float *y = pm_cpu_row(&call->output, row);
+    for (uint32_t first = 0; first < call->output.columns; first += call->node->norm_size)
+        norm_part(call, x + first, y + first);
 }
 
 static void softmax(const pm_cpu_call *call, uint32_t row) {
@@ -107,12 +112,14 @@ static void pack_bytes(const pm_cpu_call *call, uint32_t row) {
 }
 
 static void matmul(const pm_cpu_call *call, uint32_t row) {
-    const float *x = pm_cpu_row(&call->inputs[0], row);
-    const pm_cpu_operand *weights = &call->inputs[1];
+    uint32_t batch_rows = call->rows / call->node->batches;
+    pm_cpu_batch batch = pm_cpu_batch_of(call, row / batch_rows);
+    if (row % batch_rows >= batch.rows)
+        return;
+    const float *x = pm_cpu_product_input(call, row);
     float *y = pm_cpu_row(&call->output, row);
-    size_t batch = row / (call->rows / call->node->batches);
     for (uint32_t n = 0; n < call->output.columns; n++)
-        y[n] = (float)pm_cpu_reference_dot(x, weights, batch * call->output.columns + n, 0, weights->columns);
+        y[n] = (float)pm_cpu_reference_dot(x, &batch.weights, n, 0, batch.weights.columns);
 }
 
 static void scale(const pm_cpu_call *call, uint32_t row) {
@@ -145,6 +152,12 @@ static void unary(const pm_cpu_call *call, uint32_t row) {
         case PM_UNARY_ROUND_BF16:
             y[c] = pm_bf16_to_f32(pm_f32_to_bf16(x[c]));
             break;
+        case PM_UNARY_GELU_TANH:
+            y[c] = (float)(x[c] * (1 + tanh(0.7978845608028654 * (x[c] + 0.044715 * x[c] * x[c] * x[c]))) / 2);
+            break;
+        case PM_UNARY_TANH:
+            y[c] = tanhf(x[c]);
+            break;
         }
 }
 
@@ -173,11 +186,14 @@ static void rope(const pm_cpu_call *call, uint32_t row) {
     const float *turns = pm_cpu_row(&call->inputs[1], PM_MIN(choice, call->inputs[1].rows - 1));
     float *y = pm_cpu_row(&call->output, row);
     size_t head_size = call->node->rope.head_size;
+    size_t turned = call->node->rope.turned;
+    if (turned < head_size)
+        memcpy(y, x, call->output.row_bytes);
     bool adjacent = call->node->rope.pairing == PM_PAIR_ADJACENT;
     for (size_t head = 0; head < call->output.columns; head += head_size)
-        for (size_t i = 0; i < head_size / 2; i++) {
+        for (size_t i = 0; i < turned / 2; i++) {
             size_t a = head + (adjacent ? 2 * i : i);
-            size_t b = a + (adjacent ? 1 : head_size / 2);
+            size_t b = a + (adjacent ? 1 : turned / 2);
             float cosine = turns[2 * i];
             float sine = turns[2 * i + 1];
             y[a] = x[a] * cosine - x[b] * sine;
@@ -208,6 +224,7 @@ void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row) {
         [PM_OP_GATHER] = gather,
         [PM_OP_RMS_NORM] = norm,
         [PM_OP_LAYER_NORM] = norm,
+        [PM_OP_HEAD_NORM] = norm,
         [PM_OP_SOFTMAX] = softmax,
         [PM_OP_PATCHES] = pm_cpu_reference_image_row,
         [PM_OP_CONVOLVE] = pm_cpu_reference_image_row,
@@ -223,6 +240,8 @@ void pm_cpu_reference_row(const pm_cpu_call *call, uint32_t row) {
         [PM_OP_CACHE_WRITE] = cache_write,
         [PM_OP_ATTENTION] = pm_cpu_reference_attention_row,
         [PM_OP_DENSE_ATTENTION] = pm_cpu_reference_attention_row,
+        [PM_OP_ROUTE] = pm_cpu_route,
+        [PM_OP_MIX] = pm_cpu_mix,
     };
     loops[call->node->op](call, row);
 }

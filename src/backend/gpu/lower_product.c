@@ -24,11 +24,13 @@ static const pm_gpu_tensor *matrix_of(const pm_graph *graph, pm_value matmul) {
 }
 
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step) {
-    if (step->kind != PM_STEP_PRODUCT || !pairs_halves(graph, step))
-        return true;
+    /* A thread has its quad's partners only in heads of whole pairs. */
+    if (!pairs_halves(graph, step))
+        return step->rope == PM_NO_VALUE || graph->nodes.items[step->rope].rope.head_size % 2 == 0;
     /* A tile of weight rows must stay inside half a head, and a head inside one part. */
     const pm_gpu_tensor *matrix = matrix_of(graph, step->node);
-    return graph->nodes.items[step->rope].rope.head_size % (2 * PM_BAND_ROWS) == 0 &&
+    const pm_node *rope = &graph->nodes.items[step->rope];
+    return rope->rope.turned == rope->rope.head_size && rope->rope.head_size % (2 * PM_BAND_ROWS) == 0 &&
            (!matrix || matrix->part_count == 1);
 }
 
@@ -36,7 +38,7 @@ static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part
     pm_recipe recipe = pm_recipe_start(part, p->shape.columns, uses_matrices ? s->gpu->info->subgroup_size : 0);
     pm_recipe_part(&recipe, "product");
     pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin);
-    pm_recipe_flag(&recipe, "BATCHED", p->shape.batches > 1);
+    pm_add_batches(s, p->step->node, &recipe, &p->launch);
     pm_add_epilogue(s, p->step, s->values[p->step->result].type, &recipe, &p->launch);
     if (uses_matrices) {
         pm_recipe_lanes(&recipe, &s->gpu->lanes);
@@ -60,7 +62,9 @@ static pumice_status launch_parts(pm_schedule *s, product *p, pm_recipe *recipe,
 static pumice_status lower_operand(pm_schedule *s, const pm_step *step, pumice_error *err) {
     if (step->norm != PM_NO_VALUE && s->values[step->norm].own.region == PM_REGION_NONE) {
         PM_TRY(pm_schedule_value(s, step->norm, err));
-        PM_TRY(pm_lower_norm(s, step->norm, err));
+        pm_step alone = pm_bare_step(PM_STEP_NORM, step->norm, pm_node_of(s, step->norm)->inputs[0]);
+        alone.norm = step->norm;
+        PM_TRY(pm_lower_norm(s, &alone, err));
     }
     if (step->gather != PM_NO_VALUE && s->values[step->gather].own.region == PM_REGION_NONE) {
         PM_TRY(pm_schedule_value(s, step->gather, err));

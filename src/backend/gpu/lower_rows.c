@@ -32,8 +32,9 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
     pm_recipe_flag(recipe, "SCALE", step->scale != PM_NO_VALUE);
     pm_recipe_flag(recipe, "BIAS", step->bias != PM_NO_VALUE);
     static const char *const unaries[] = {
-        [PM_UNARY_SILU] = "SILU",       [PM_UNARY_RELU] = "RELU", [PM_UNARY_GELU] = "GELU",
-        [PM_UNARY_SIGMOID] = "SIGMOID", [PM_UNARY_STEP] = "STEP", [PM_UNARY_ROUND_BF16] = "ROUND_BF16"};
+        [PM_UNARY_SILU] = "SILU",           [PM_UNARY_RELU] = "RELU", [PM_UNARY_GELU] = "GELU",
+        [PM_UNARY_SIGMOID] = "SIGMOID",     [PM_UNARY_STEP] = "STEP", [PM_UNARY_ROUND_BF16] = "ROUND_BF16",
+        [PM_UNARY_GELU_TANH] = "GELU_TANH", [PM_UNARY_TANH] = "TANH"};
     for (pm_unary unary = 0; unary < PM_COUNT(unaries); unary++)
         pm_recipe_flag(recipe, unaries[unary], activation && activation->unary == unary);
     pm_recipe_flag(recipe, "PARTNER_ADDS", combines && step->combine == PM_BINARY_ADD);
@@ -43,6 +44,7 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
     pm_recipe_flag(recipe, "CHOSEN_TURNS", rope && rope->input_count > 2);
     pm_recipe_flag(recipe, "PAIR_HALVES", rope && rope->rope.pairing == PM_PAIR_HALVES);
     pm_recipe_number(recipe, "HEAD", rope ? rope->rope.head_size : 2);
+    pm_recipe_number(recipe, "TURNED_COLUMNS", rope ? rope->rope.turned : 2);
     pm_recipe_flag(recipe, "RESIDUAL", step->residual != PM_NO_VALUE);
     pm_recipe_flag(recipe, "CACHED", step->cache_write != PM_NO_VALUE);
     pm_recipe_flag(recipe, "AS_F16", stored == PM_TYPE_F16);
@@ -68,7 +70,14 @@ static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, pm_ty
     pm_recipe recipe = pm_recipe_start("pointwise", PM_ANY_COLUMNS, 0);
     pm_add_epilogue(s, step, stored, &recipe, launch);
     pm_recipe_flag(&recipe, "ONE_COLUMN", partner && partner->columns == 1);
+    const pm_node *norm = step->norm != PM_NO_VALUE ? pm_node_of(s, step->norm) : NULL;
+    pm_recipe_flag(&recipe, "HEAD_NORM", norm);
+    pm_recipe_number(&recipe, "NORM_QUADS", norm ? norm->norm_size / 4 : 1);
     launch->slots[PM_SLOT_INPUT] = s->values[step->input].own;
+    if (norm) {
+        launch->slots[PM_SLOT_SIDE] = s->values[norm->inputs[1]].own;
+        launch->immediates.factor = norm->epsilon;
+    }
     if (partner) {
         launch->slots[PM_SLOT_SECOND] = s->values[step->partner].own;
         launch->immediates.count = partner->rows.most;
@@ -120,6 +129,9 @@ static pumice_status launch_rows(pm_schedule *s, const pm_step *step, const pm_l
     pm_recipe_flag(&recipe, "BIAS", norm && norm->input_count > 2);
     pm_recipe_flag(&recipe, "GATHER", step->gather != PM_NO_VALUE);
     pm_recipe_flag(&recipe, "NARROW", lanes);
+    pm_recipe_flag(&recipe, "RESIDUAL", !lanes && step->residual != PM_NO_VALUE);
+    if (!lanes && step->residual != PM_NO_VALUE)
+        launch->slots[PM_SLOT_EXTRA] = s->values[step->residual].own;
     pm_recipe_number(&recipe, "TILE", lanes ? lanes->tile : 1);
     pm_recipe_number(&recipe, "SHARES", lanes ? pm_lanes_shares(lanes) : 1);
     launch->slots[PM_SLOT_INPUT] = s->values[step->input].own;
@@ -128,15 +140,14 @@ static pumice_status launch_rows(pm_schedule *s, const pm_step *step, const pm_l
     if (step->gather != PM_NO_VALUE)
         launch->slots[PM_SLOT_INDICES] = s->values[pm_node_of(s, step->gather)->inputs[1]].own;
     launch->immediates.limit = input->rows.most;
+    pm_add_batches(s, step->node, &recipe, launch);
     launch->groups[0] = PM_DIVIDE_UP(launch->immediates.most_rows, tiling.threads / tiling.team);
     return pm_schedule_launch(s, &recipe, launch, err);
 }
 
-pumice_status pm_lower_norm(pm_schedule *s, pm_value norm, pumice_error *err) {
-    pm_step step = pm_bare_step(PM_STEP_ALONE, norm, pm_node_of(s, norm)->inputs[0]);
-    step.norm = norm;
-    pm_launch launch = pm_launch_for(s, norm);
-    return launch_rows(s, &step, NULL, &launch, err);
+pumice_status pm_lower_norm(pm_schedule *s, const pm_step *step, pumice_error *err) {
+    pm_launch launch = pm_launch_for(s, step->result);
+    return launch_rows(s, step, NULL, &launch, err);
 }
 
 pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err) {
@@ -144,16 +155,18 @@ pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_
     const pm_node *node = pm_node_of(s, matmul->inputs[0]);
     const pm_lanes *lanes = &s->gpu->lanes;
     pm_value_places *places = &s->values[matmul->inputs[0]];
-    if (places->narrowed_batches == matmul->batches)
+    pm_value routes = pm_is_routed(matmul) ? matmul->inputs[2] : PM_NO_VALUE;
+    if (places->narrowed_batches == matmul->batches && places->narrowed_routes == routes)
         return PUMICE_OK;
     places->narrowed_batches = matmul->batches;
+    places->narrowed_routes = routes;
 
-    uint64_t rows = matmul->batches * PM_ROUND_UP((uint64_t)node->rows.most / matmul->batches, lanes->tile);
+    uint64_t rows = matmul->batches * PM_ROUND_UP((uint64_t)matmul->rows.most / matmul->batches, lanes->tile);
     uint64_t columns = PM_ROUND_UP((uint64_t)node->columns, pm_sweep_columns(lanes));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * columns * sizeof(uint16_t), &places->narrowed, err));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * sizeof(float), &places->row_scales, err));
 
-    pm_launch launch = pm_launch_for(s, matmul->inputs[0]);
+    pm_launch launch = pm_launch_for(s, product->node);
     pm_launch_in_batches(&launch, matmul->batches);
     launch.slots[PM_SLOT_OUTPUT] = places->narrowed;
     launch.slots[PM_SLOT_EXTRA] = places->row_scales;

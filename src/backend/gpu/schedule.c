@@ -100,7 +100,12 @@ pumice_status pm_schedule_parts(pm_schedule *s, pm_recipe *recipe, pm_launch *la
         launch->slots[PM_SLOT_FIRST].range.buffer = matrix->parts[part];
         if (twin)
             launch->slots[PM_SLOT_SECOND].range.buffer = twin->parts[part];
-        launch->immediates.first = part * matrix->part_rows;
+        if (matrix->base.stacked) {
+            launch->immediates.view[0][0] = part * matrix->part_matrices;
+            launch->immediates.view[0][1] = matrix->part_matrices;
+        } else {
+            launch->immediates.first = part * matrix->part_rows;
+        }
         launch->immediates.count = pm_part_rows(matrix, part);
         if (rows_per_group > 0)
             launch->groups[axis] = PM_DIVIDE_UP(launch->immediates.count, rows_per_group);
@@ -121,18 +126,21 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     if (node->op == PM_OP_LOAD || node->op == PM_OP_LOAD_INDICES || node->op == PM_OP_STORE || node->op == PM_OP_VIEW ||
         node->op == PM_OP_CONCATENATE)
         return pm_lower_view(s, step, err);
-    if (step->kind != PM_STEP_ALONE && step->cache_write == PM_NO_VALUE && pm_is_only_read_as_f16(s, step->result))
+    bool has_epilogue = step->kind == PM_STEP_PRODUCT || step->kind == PM_STEP_POINTWISE;
+    if (has_epilogue && step->cache_write == PM_NO_VALUE && pm_is_only_read_as_f16(s, step->result))
         s->values[step->result].type = PM_TYPE_F16;
     PM_TRY(pm_schedule_value(s, step->result, err));
-    if (step->kind != PM_STEP_ALONE)
+    if (step->kind == PM_STEP_NORM)
+        return pm_lower_norm(s, step, err);
+    if (has_epilogue)
         return (step->kind == PM_STEP_PRODUCT ? pm_lower_product : pm_lower_pointwise)(s, step, err);
     switch (node->op) {
     case PM_OP_GATHER:
         return pm_lower_gather(s, step->node, err);
-    case PM_OP_RMS_NORM:
-    case PM_OP_LAYER_NORM:
-    case PM_OP_SOFTMAX:
-        return pm_lower_norm(s, step->node, err);
+    case PM_OP_ROUTE:
+        return pm_lower_route(s, step->node, err);
+    case PM_OP_MIX:
+        return pm_lower_mix(s, step->node, err);
     case PM_OP_ATTENTION:
     case PM_OP_DENSE_ATTENTION:
         return pm_lower_attention(s, step->node, err);
@@ -141,6 +149,15 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     default:
         return pm_lower_images(s, step->node, err);
     }
+}
+
+static bool can_fuse(const pm_graph *graph, const pm_step *step) {
+    if (step->kind == PM_STEP_PRODUCT)
+        return pm_product_can_fuse(graph, step);
+    /* A thread has the norm's scale for one head only. */
+    const pm_node *nodes = graph->nodes.items;
+    return step->norm == PM_NO_VALUE || step->rope == PM_NO_VALUE ||
+           nodes[step->norm].norm_size == nodes[step->rope].rope.head_size;
 }
 
 static bool has_extents(const pm_graph *graph) {
@@ -178,7 +195,7 @@ pumice_status pm_schedule_build(pm_schedule *s, pumice_error *err) {
         return pm_fail_memory(err);
     PM_TRY(place_sources(s, err));
     pm_steps steps = {0};
-    pumice_status status = pm_fuse(s->graph, s->options.unfused ? NULL : pm_product_can_fuse, &steps, err);
+    pumice_status status = pm_fuse(s->graph, s->options.unfused ? NULL : can_fuse, &steps, err);
     pm_find_aliases(s->graph, &steps, pm_value_layout_of(s), s->aliases);
     for (size_t i = 0; i < steps.count && status == PUMICE_OK; i++)
         status = lower_step(s, &steps.items[i], err);

@@ -37,6 +37,7 @@ typedef struct pm_value_places {
     pm_place port;                 /* where the host does */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
     uint32_t narrowed_batches;     /* of that product, else 0 */
+    pm_value narrowed_routes;      /* its routing table */
 } pm_value_places;
 
 typedef struct pm_schedule {
@@ -95,11 +96,14 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
 /* Adds norm.wgsl and binds what it reads; `norm` may be PM_NO_VALUE. */
 void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_launch *launch);
 
+/* Adds batches.wgsl, for the batches of a matmul or the one of any other op, and binds what it reads. */
+void pm_add_batches(const pm_schedule *s, pm_value value, pm_recipe *recipe, pm_launch *launch);
+
 pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err);
 pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err);
 /* Where the value is as f16, after a conversion if need be. */
 pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err);
-pumice_status pm_lower_norm(pm_schedule *s, pm_value norm, pumice_error *err);
+pumice_status pm_lower_norm(pm_schedule *s, const pm_step *step, pumice_error *err);
 /* Gives the input of a product its `narrowed` and `row_scales`, unless it has them. */
 pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err);
 /* Copies the host's side of a value to the device. */
@@ -110,5 +114,7 @@ pumice_status pm_lower_images(pm_schedule *s, pm_value result, pumice_error *err
 pumice_status pm_lower_pack_bytes(pm_schedule *s, pm_value result, pumice_error *err);
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err);
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
+pumice_status pm_lower_route(pm_schedule *s, pm_value route, pumice_error *err);
+pumice_status pm_lower_mix(pm_schedule *s, pm_value mix, pumice_error *err);
 pumice_status pm_lower_attention(pm_schedule *s, pm_value value, pumice_error *err);
 bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value);

@@ -44,6 +44,17 @@ static pumice_status create_parts(const pm_gpu_backend *gpu, const pm_host_matri
         tensor->part_rows = (uint32_t)PM_MIN(source->rows, bands * PM_BAND_ROWS);
     }
     uint32_t part_count = (uint32_t)PM_DIVIDE_UP((uint64_t)source->rows, tensor->part_rows);
+    uint32_t matrices = PM_MAX(tensor->base.stacked, 1);
+    tensor->part_matrices = 1;
+    if (tensor->base.stacked) {
+        uint64_t matrix_bytes = PM_DIVIDE_UP((uint64_t)source->rows, PM_BAND_ROWS) * band_bytes;
+        if (part_count > 1)
+            return pm_fail(err, PUMICE_ERR_UNSUPPORTED,
+                           "each expert has %" PRIu64 " bytes, and this device binds at most %" PRIu64, matrix_bytes,
+                           gpu->base.largest_array_bytes);
+        tensor->part_matrices = (uint32_t)PM_MIN(matrices, gpu->base.largest_array_bytes / matrix_bytes);
+        part_count = PM_DIVIDE_UP(matrices, tensor->part_matrices);
+    }
     tensor->parts = PM_NEW(pumice_buffer *, part_count);
     if (!tensor->parts)
         return pm_fail_memory(err);
@@ -52,6 +63,8 @@ static pumice_status create_parts(const pm_gpu_backend *gpu, const pm_host_matri
         return create_array(gpu, source, &tensor->parts[0], err);
     for (uint32_t part = 0; part < part_count; part++) {
         uint64_t size = PM_DIVIDE_UP(pm_part_rows(tensor, part), PM_BAND_ROWS) * band_bytes;
+        if (tensor->base.stacked)
+            size *= PM_MIN(tensor->part_matrices, matrices - part * tensor->part_matrices);
         PM_TRY(pumice_buffer_create(gpu->device, PUMICE_DESC(pumice_buffer_desc, .size = size, .uninitialized = true),
                                     &tensor->parts[part], err));
     }
@@ -64,7 +77,8 @@ static pumice_status create_tensor(const pm_gpu_backend *gpu, const pm_tensor_de
     if (!tensor)
         return pm_fail_memory(err);
     *created = &tensor->base;
-    tensor->base = (pm_tensor){desc->source.type, desc->source.rows, desc->source.columns, desc->layout};
+    tensor->base =
+        (pm_tensor){desc->source.type, desc->source.rows, desc->source.columns, desc->layout, desc->stack_count};
     pumice_status status = create_parts(gpu, &desc->source, tensor, err);
     if (status != PUMICE_OK && desc->source.name)
         pm_error_prefix(err, "%s", desc->source.name);

@@ -7,8 +7,9 @@ typedef struct pm_gpu_tensor {
     pm_tensor base;
     /* The largest weight is well inside f16's range, at both ends, so the matrix units may take the matrix. */
     bool suits_f16;
-    /* A matrix larger than a binding is cut into parts of this many rows. An array is one part. */
-    uint32_t part_rows, part_count;
+    /* A matrix larger than a binding is cut into parts of this many rows. A stack is cut between its matrices,
+     * each of which starts a band. An array is one part. */
+    uint32_t part_rows, part_matrices, part_count;
     pumice_buffer **parts;
 } pm_gpu_tensor;
 
@@ -18,7 +19,8 @@ static inline uint32_t pm_quads(uint32_t columns) {
 }
 
 static inline uint32_t pm_part_rows(const pm_gpu_tensor *tensor, uint32_t part) {
-    return PM_MIN(tensor->part_rows, tensor->base.rows - part * tensor->part_rows);
+    return tensor->base.stacked ? tensor->base.rows
+                                : PM_MIN(tensor->part_rows, tensor->base.rows - part * tensor->part_rows);
 }
 
 pumice_status pm_gpu_tensors_create(pm_backend *backend, const pm_tensor_desc *descs, size_t count,

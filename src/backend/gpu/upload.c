@@ -80,8 +80,8 @@ static uint64_t aligned(const uploader *u, uint64_t size) {
     return PM_ROUND_UP(size, PM_MAX(u->gpu->info->limits.binding_alignment, 4));
 }
 
-static pumice_status add_piece(uploader *u, piece p, uint32_t source_row, pumice_error *err) {
-    const pm_host_matrix *source = &u->descs[p.tensor].source;
+static pumice_status add_piece(uploader *u, piece p, const pm_host_matrix *source, uint32_t source_row,
+                               pumice_error *err) {
     pm_row_piece from = pm_matrix_piece(source, source_row, 0);
     uint8_t *to = (uint8_t *)pumice_buffer_mapped(u->stages[u->stage]) + p.offset;
     for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++) {
@@ -95,18 +95,25 @@ static pumice_status add_piece(uploader *u, piece p, uint32_t source_row, pumice
     return PM_PUSH(&u->pieces, p) ? PUMICE_OK : pm_fail_memory(err);
 }
 
-static pumice_status add_matrix(uploader *u, size_t index, pumice_error *err) {
-    const pm_host_matrix *source = &u->descs[index].source;
+static uint32_t matrices_of(const pm_tensor_desc *desc) {
+    return desc->layout == PM_LAYOUT_MATRIX ? PM_MAX(desc->stack_count, 1) : 0;
+}
+
+static pumice_status add_matrix(uploader *u, size_t index, uint32_t in_stack, pumice_error *err) {
+    pm_host_matrix source = u->descs[index].source;
+    source.data = u->descs[index].stack ? u->descs[index].stack[in_stack] : source.data;
     const pm_gpu_tensor *tensor = (const pm_gpu_tensor *)u->tensors[index];
-    uint64_t row_bytes = pm_matrix_bytes(source->type, 1, source->columns);
-    for (uint32_t row = 0; row < source->rows;) {
+    uint64_t row_bytes = pm_matrix_bytes(source.type, 1, source.columns);
+    for (uint32_t row = 0; row < source.rows;) {
         if (u->capacity - u->filled < row_bytes * PM_BAND_ROWS)
             PM_TRY(send_load(u, err));
         uint64_t room = (u->capacity - u->filled) / (row_bytes * PM_BAND_ROWS) * PM_BAND_ROWS;
         piece p = {index, row / tensor->part_rows, row % tensor->part_rows, .offset = u->filled};
         p.rows = (uint32_t)PM_MIN(room, pm_part_rows(tensor, p.part) - p.first_row);
         p.size = p.rows * row_bytes;
-        PM_TRY(add_piece(u, p, row, err));
+        p.part += in_stack / tensor->part_matrices;
+        p.first_row += in_stack % tensor->part_matrices * PM_ROUND_UP(source.rows, PM_BAND_ROWS);
+        PM_TRY(add_piece(u, p, &source, row, err));
         row += p.rows;
     }
     return PUMICE_OK;
@@ -123,7 +130,7 @@ static pumice_status survey(uploader *u, size_t count, pumice_error *err) {
         if (u->descs[i].layout != PM_LAYOUT_MATRIX)
             continue;
         uint64_t row_bytes = pm_matrix_bytes(source->type, 1, source->columns);
-        u->total += row_bytes * source->rows;
+        u->total += row_bytes * source->rows * matrices_of(&u->descs[i]);
         widest_band = PM_MAX(widest_band, row_bytes * PM_BAND_ROWS);
         pm_recipe recipe = pm_recipe_repack(source->type, source->columns, true);
         PM_TRY(pm_cookbook_add(&u->book, &recipe, &u->kernel_indices[i], err));
@@ -163,8 +170,8 @@ static pumice_status upload(uploader *u, size_t count, pumice_error *err) {
     PM_TRY(pm_cookbook_build(&u->book, u->gpu->device, err));
     PM_TRY(open_stream(u, count, err));
     for (size_t i = 0; i < count; i++)
-        if (u->descs[i].layout == PM_LAYOUT_MATRIX)
-            PM_TRY(add_matrix(u, i, err));
+        for (uint32_t in_stack = 0; in_stack < matrices_of(&u->descs[i]); in_stack++)
+            PM_TRY(add_matrix(u, i, in_stack, err));
     PM_TRY(send_load(u, err));
     return note_ranges(u, count, err);
 }

@@ -125,6 +125,7 @@ const pm_cpu_kernels *pm_cpu_avx2_kernels(void) {
         .exponentiate = pm_avx2_exponentiate,
         .row_ops[PM_OP_RMS_NORM] = pm_avx2_norm,
         .row_ops[PM_OP_LAYER_NORM] = pm_avx2_norm,
+        .row_ops[PM_OP_HEAD_NORM] = pm_avx2_norm,
         .row_ops[PM_OP_SOFTMAX] = pm_avx2_softmax,
         .row_ops[PM_OP_SCALE] = pm_avx2_scale,
         .row_ops[PM_OP_BINARY] = pm_avx2_binary,

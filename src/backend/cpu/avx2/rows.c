@@ -51,12 +51,11 @@ static float mean_of(const float *x, size_t columns) {
     return x[0] + sum_lanes(sums) / (float)columns;
 }
 
-void pm_avx2_norm(const pm_cpu_call *call, uint32_t row) {
-    const float *x = pm_cpu_row(&call->inputs[0], row);
+/* False where the squares leave f32's range. */
+static bool norm_part(const pm_cpu_call *call, const float *x, float *y) {
     const float *gain = pm_cpu_optional_row(call, 1);
     const float *bias = pm_cpu_optional_row(call, 2);
-    float *y = pm_cpu_row(&call->output, row);
-    size_t columns = call->output.columns;
+    size_t columns = call->node->norm_size;
     float mean = call->node->op == PM_OP_LAYER_NORM ? mean_of(x, columns) : 0;
     __m256 sums = _mm256_setzero_ps();
     for (size_t c = 0; c < columns; c += 8) {
@@ -64,10 +63,8 @@ void pm_avx2_norm(const pm_cpu_call *call, uint32_t row) {
         sums = _mm256_fmadd_ps(centred, centred, sums);
     }
     float squares = sum_lanes(sums);
-    if (!isnormal(squares)) {
-        pm_cpu_reference_row(call, row); /* whose doubles hold any square */
-        return;
-    }
+    if (!isnormal(squares))
+        return false;
     __m256 factor = _mm256_set1_ps(1 / sqrtf(squares / (float)columns + call->node->epsilon));
     for (size_t c = 0; c < columns; c += 8) {
         __m256 values = _mm256_mul_ps(_mm256_sub_ps(load_at(x, c, columns, 0), _mm256_set1_ps(mean)), factor);
@@ -75,6 +72,17 @@ void pm_avx2_norm(const pm_cpu_call *call, uint32_t row) {
             values = _mm256_mul_ps(values, load_at(gain, c, columns, 0));
         store_at(y, c, columns, bias ? _mm256_add_ps(values, load_at(bias, c, columns, 0)) : values);
     }
+    return true;
+}
+
+void pm_avx2_norm(const pm_cpu_call *call, uint32_t row) {
+    const float *x = pm_cpu_row(&call->inputs[0], row);
+    float *y = pm_cpu_row(&call->output, row);
+    bool in_range = true;
+    for (size_t first = 0; first < call->output.columns && in_range; first += call->node->norm_size)
+        in_range = norm_part(call, x + first, y + first);
+    if (!in_range)
+        pm_cpu_reference_row(call, row); /* whose doubles hold any square */
 }
 
 void pm_avx2_softmax(const pm_cpu_call *call, uint32_t row) {
@@ -126,6 +134,16 @@ TEMPLATE __m256 times_sigmoid(__m256 factor, __m256 x) {
     return _mm256_div_ps(_mm256_blendv_ps(factor, _mm256_mul_ps(factor, e), x), _mm256_add_ps(_mm256_set1_ps(1), e));
 }
 
+/* Near 0, where the exponentials would cancel, by its series. */
+TEMPLATE __m256 hyperbolic_tangent(__m256 x) {
+    const __m256 one = _mm256_set1_ps(1);
+    __m256 square = _mm256_mul_ps(x, x);
+    __m256 series = _mm256_fmadd_ps(square, _mm256_set1_ps(-17.0F / 315), _mm256_set1_ps(2.0F / 15));
+    series = _mm256_fmadd_ps(square, _mm256_fmadd_ps(square, series, _mm256_set1_ps(-1.0F / 3)), one);
+    __m256 far = _mm256_sub_ps(times_sigmoid(_mm256_set1_ps(2), _mm256_add_ps(x, x)), one);
+    return _mm256_blendv_ps(far, _mm256_mul_ps(x, series), _mm256_cmp_ps(square, _mm256_set1_ps(0.04F), _CMP_LT_OQ));
+}
+
 TEMPLATE __m256 apply_unary(pm_unary unary, __m256 x) {
     switch (unary) {
     case PM_UNARY_SILU:
@@ -138,6 +156,13 @@ TEMPLATE __m256 apply_unary(pm_unary unary, __m256 x) {
         __m256 tail = normal_tail(x);
         return _mm256_mul_ps(x, _mm256_blendv_ps(_mm256_sub_ps(_mm256_set1_ps(1), tail), tail, x));
     }
+    case PM_UNARY_GELU_TANH: {
+        __m256 slope =
+            _mm256_fmadd_ps(_mm256_mul_ps(x, x), _mm256_set1_ps(0.0713548163F), _mm256_set1_ps(1.5957691216F));
+        return times_sigmoid(x, _mm256_mul_ps(x, slope));
+    }
+    case PM_UNARY_TANH:
+        return hyperbolic_tangent(x);
     default:
         return x;
     }

@@ -1,6 +1,6 @@
 // What may happen to a quad of results on its way out, in this order: SCALE, BIAS, an activation, an op with a partner
 // or ROPE, RESIDUAL, and a store to the row's own place or, under CACHED, to its slot in a cache. Under CHOSEN_TURNS
-// there are `limit` rows of turns.
+// there are `limit` rows of turns. ROPE turns the first TURNED_COLUMNS of each HEAD.
 
 @group(0) @binding(1) var<storage> bias: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> output_f16: array<vec2u>;
@@ -8,7 +8,7 @@
 @group(0) @binding(5) var<storage> turns: array<vec2f>;
 @group(0) @binding(5) var<storage> turn_quads: array<vec4f>;
 
-const HALF_HEAD = HEAD / 2;
+const HALF_TURNED = TURNED_COLUMNS / 2;
 
 // All that the epilogue reads, apart so that a kernel can ask for it long before it has its results.
 struct Extras {
@@ -21,14 +21,15 @@ struct Extras {
 }
 
 fn load_turns(extras: ptr<function, Extras>, row: u32, column: u32) {
-    if !PAIR_HALVES && HEAD % 4 == 0 {
+    if !PAIR_HALVES && HEAD % 4 == 0 && TURNED_COLUMNS == HEAD {
         let both = turn_quads[(row * HEAD + column % HEAD) / 4];
         (*extras).cosines = both.xxzz;
         (*extras).sines = both.yyww;
     } else {
         @unroll for (var i = 0u; i < 4; i++) {
             let place = (column + i) % HEAD;
-            let turn = turns[row * ((HEAD + 3) / 4 * 2) + select(place / 2, place % HALF_HEAD, PAIR_HALVES)];
+            let pair = select(place / 2, place, PAIR_HALVES) % HALF_TURNED;
+            let turn = select(vec2f(1, 0), turns[row * ((TURNED_COLUMNS + 3) / 4 * 2) + pair], place < TURNED_COLUMNS);
             (*extras).cosines[i] = turn.x;
             (*extras).sines[i] = turn.y;
         }
@@ -36,7 +37,8 @@ fn load_turns(extras: ptr<function, Extras>, row: u32, column: u32) {
 }
 
 fn rope_partner(column: u32) -> u32 {
-    return select(column ^ 1, column - column % HEAD + (column + HALF_HEAD) % HEAD, PAIR_HALVES);
+    let place = column % HEAD;
+    return column - place + select(place ^ 1, place + HALF_TURNED, PAIR_HALVES) % TURNED_COLUMNS;
 }
 
 fn load_extras(row: u32, column: u32) -> Extras {
@@ -68,9 +70,24 @@ fn gelu(x: vec4f) -> vec4f {
     return x * select(tail, 1 - tail, x > vec4f());
 }
 
+fn times_sigmoid(factor: vec4f, x: vec4f) -> vec4f {
+    return select(factor / (1 + exp(min(-x, vec4f(80)))), vec4f(), x < vec4f(-80));
+}
+
+// Drivers' own has an absolute error only, or overflows. Near 0, where the exponentials would cancel, this is its series.
+fn hyperbolic_tangent(x: vec4f) -> vec4f {
+    let square = x * x;
+    let series = 1 + square * (-1.0 / 3 + square * (2.0 / 15 - square * (17.0 / 315)));
+    return select(2 / (1 + exp(-2 * x)) - 1, x * series, square < vec4f(0.04));
+}
+
 fn activate(x: vec4f) -> vec4f {
     if SILU {
-        return select(x / (1 + exp(min(-x, vec4f(80)))), vec4f(), x < vec4f(-80));
+        return times_sigmoid(x, x);
+    } else if GELU_TANH {
+        return times_sigmoid(x, x * (1.5957691216 + 0.0713548163 * x * x));
+    } else if TANH {
+        return hyperbolic_tangent(x);
     } else if RELU {
         return select(x, vec4f(), x < vec4f());
     } else if GELU {
@@ -105,7 +122,7 @@ fn finish(extras: Extras, column: u32, values: vec4f, partners: vec4f) {
     }
     if ROPE {
         let places = (vec4u(column) + vec4u(0, 1, 2, 3)) % HEAD;
-        let leads = select(places % 2 == vec4u(), places < vec4u(HALF_HEAD), PAIR_HALVES);
+        let leads = select(places % 2 == vec4u(), places < vec4u(HALF_TURNED), PAIR_HALVES);
         let biased = select(partners, partners + extras.partner_bias, BIAS);
         result = result * extras.cosines + select(biased, -biased, leads) * extras.sines;
     }

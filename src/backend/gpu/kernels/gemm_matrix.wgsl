@@ -37,7 +37,7 @@ fn fetch(group: vec3u, thread: u32, sweep: u32, phase: u32) -> Fetched {
     let first_chunk = min(sweep, SWEEPS - 1) * 4 + phase * STAGE_CHUNKS;
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
         let index = i * SLICE_THREADS + thread % SLICE_THREADS;
-        let row_tile = min(group.x * ROW_TILES + index / (STAGE_CHUNKS * CHUNK), row_tiles - 1) + select(0, batch * row_tiles, BATCHED);
+        let row_tile = min(group.x * ROW_TILES + index / (STAGE_CHUNKS * CHUNK), row_tiles - 1) + batch * row_tiles;
         fetched.inputs[i] = narrowed[(row_tile * (SWEEPS * 4) + first_chunk) * CHUNK + index % (STAGE_CHUNKS * CHUNK)];
     }
     let first_tile = (group.y * ACROSS + thread / SUBGROUP_SIZE % ACROSS) * TILES;
@@ -126,8 +126,7 @@ fn finish_rows(first_place: u32, first_row: u32, rows: u32, thread: u32) {
 }
 
 fn run(group: vec3u, thread: u32) {
-    batch = group.z;
-    let rows = row_count();
+    let rows = start_batch(group);
     if group.x * ROW_TILES * TILE >= rows {
         return;
     }

@@ -20,7 +20,7 @@ fn stage(group: vec3u, thread: u32, unit: u32, last_row: u32) {
             staged_weights[staged_index(quad, line)] = unit_quad(loaded, quad);
         }
     } else {
-        let row = batch_row(min(group.x * SIDE + line, last_row));
+        let row = input_row(min(group.x * SIDE + line, last_row));
         @unroll for (var quad = 0u; quad < 8; quad++) {
             staged_inputs[staged_index(quad, line)] = load_input(row, unit * 8 + quad);
         }
@@ -28,8 +28,7 @@ fn stage(group: vec3u, thread: u32, unit: u32, last_row: u32) {
 }
 
 fn run(group: vec3u, thread: u32) {
-    batch = group.z;
-    let rows = row_count();
+    let rows = start_batch(group);
     if group.x * SIDE >= rows {
         return;
     }

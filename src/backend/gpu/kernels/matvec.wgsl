@@ -18,7 +18,9 @@ fn total_quad(place: u32) -> vec4f {
 }
 
 fn run(group: vec3u, thread: u32) {
-    batch = group.z;
+    if (start_batch(group) == 0) & ROUTED {
+        return;
+    }
     let place = thread * 4;
     let column = select(NO_COLUMN, column_of(group.x * PLACES + place), place < PLACES);
     var extras: Extras;

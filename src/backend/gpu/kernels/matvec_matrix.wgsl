@@ -29,7 +29,7 @@ fn fetch(first_tile: u32, first_sweep: u32, thread: u32) -> Fetched {
     }
     @unroll for (var i = 0u; i < AHEAD * OWN_QUADS; i++) {
         let quad = min(quad_of(first_sweep, i, thread), INPUT_QUADS - 1);
-        fetched.inputs[i] = input[batch_row(0) * INPUT_QUADS + quad];
+        fetched.inputs[i] = input[input_row(0) * INPUT_QUADS + quad];
         fetched.gains[i] = with_gain(vec4f(1), quad);
     }
     return fetched;

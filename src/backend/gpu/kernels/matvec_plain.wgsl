@@ -13,7 +13,7 @@ fn accumulate(first_tile: u32, thread: u32) {
             weights[i] = load_unit(row_of(first_tile, i / 2, (thread % 8) | (i % 2 * 8)), unit);
         }
         @unroll for (var quad = 0u; quad < 8; quad++) {
-            let raw = load_input(batch_row(0), unit * 8 + quad);
+            let raw = load_input(input_row(0), unit * 8 + quad);
             let values = with_gain(raw, unit * 8 + quad);
             squares += dot(raw, raw);
             @unroll for (var i = 0u; i < 2 * TILES; i++) {

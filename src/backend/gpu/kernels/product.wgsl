@@ -5,13 +5,6 @@
 
 const PAIRED = GATED || (ROPE && PAIR_HALVES);
 
-// Set first. Each batch has weights of its own, and its own rows of the input and the result.
-var<private> batch: u32;
-
-fn batch_row(row: u32) -> u32 {
-    return select(row, batch * launch.most_rows + row, BATCHED);
-}
-
 // Counted from the start of the bound part.
 fn first_row_of(tile: u32) -> u32 {
     if !PAIRED {
@@ -21,14 +14,14 @@ fn first_row_of(tile: u32) -> u32 {
     if GATED {
         return position;
     }
-    return position / HALF_HEAD * HEAD + position % HALF_HEAD + tile % 2 * HALF_HEAD;
+    return position / HALF_TURNED * HEAD + position % HALF_TURNED + tile % 2 * HALF_TURNED;
 }
 
 // Tile `first_tile + offset`, where first_tile is even in a paired product. Tiles past the end read the last band.
 fn row_of(first_tile: u32, offset: u32, line: u32) -> Row {
     let first = first_row_of(first_tile + offset);
     let bands = (launch.count + BAND - 1) / BAND;
-    let band = min(first / BAND, bands - 1) + select(0, batch * bands, BATCHED);
+    let band = min(first / BAND, bands - 1) + batch_matrix * bands;
     return Row(offset % 2 == 1, band, select(first % BAND + line, line, TILE == BAND));
 }
 

@@ -7,6 +7,7 @@
 @group(0) @binding(1) var<storage> biases: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> narrowed: array<vec4u>;
 @group(0) @binding(5) var<storage, read_write> row_scales: array<f32>;
+@group(0) @binding(5) var<storage> residual: array<vec4f>;
 
 const SWEEP_OCTETS = select(1, 4 * SHARES, NARROW);
 const OCTETS = (COLUMNS + 8 * SWEEP_OCTETS - 1) / (8 * SWEEP_OCTETS) * SWEEP_OCTETS;
@@ -81,7 +82,7 @@ fn result_quad(row: u32, quad: u32, measures: Measures) -> vec4f {
     return with_gain(centred(row, quad, measures.centre) * measures.scale, quad) + bias_at(quad);
 }
 
-fn store_narrowed(batch: u32, place: u32, source: u32, measures: Measures, thread: u32) {
+fn store_narrowed(place: u32, source: u32, measures: Measures, thread: u32) {
     let scales = narrowing_scales(measures.bound);
     let row_tile = batch * ((launch.most_rows + TILE - 1) / TILE) + place / TILE;
     let is_zero = GATHER && source >= launch.limit;
@@ -97,18 +98,18 @@ fn store_narrowed(batch: u32, place: u32, source: u32, measures: Measures, threa
         }
     }
     if thread % TEAM == 0 {
-        row_scales[batch * launch.most_rows + place] = scales.y;
+        row_scales[batch_row(place)] = scales.y;
     }
 }
 
 fn run(group: vec3u, thread: u32) {
-    let rows = row_count();
+    let rows = start_batch(group);
     if group.x * (THREADS / TEAM) >= rows {
         return;
     }
     // Teams past the last row measure it too, as every thread must take part in a reduction.
     let place = group.x * (THREADS / TEAM) + thread / TEAM;
-    var source = group.z * launch.most_rows + min(place, rows - 1);
+    var source = input_row(min(place, rows - 1));
     if GATHER {
         source = indices[source];
     }
@@ -117,11 +118,16 @@ fn run(group: vec3u, thread: u32) {
         return;
     }
     if NARROW {
-        store_narrowed(group.z, place, source, measures, thread);
+        store_narrowed(place, source, measures, thread);
     } else {
         for (var i = 0u; i < 2 * TURNS; i++) {
             if own_quad(i, thread) < INPUT_QUADS {
-                output[source * INPUT_QUADS + own_quad(i, thread)] = result_quad(source, own_quad(i, thread), measures);
+                let index = source * INPUT_QUADS + own_quad(i, thread);
+                var result = result_quad(source, own_quad(i, thread), measures);
+                if RESIDUAL {
+                    result += residual[index];
+                }
+                output[index] = result;
             }
         }
     }
