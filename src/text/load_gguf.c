@@ -25,23 +25,37 @@ typedef struct family {
 
 static const family FAMILIES[] = {
     {{"default"}, {"[\\p{P}\\$\\+<=>\\^~\\|]+", PM_GPT2_PATTERN, "\\p{N}+", "[0-9][0-9][0-9]"}},
-    {{"gpt-2"}, {PM_GPT2_PATTERN}},
+    {{"gpt-2", "phi-2"}, {PM_GPT2_PATTERN}},
     {{"smollm", "starcoder", "refact"}, {"\\p{N}", PM_GPT2_PATTERN}},
     {{"llama-bpe", "llama3", "llama-v3"}, {LLAMA3_PATTERN}, .whole_words_first = true, .adds_start = true},
     {{"smaug-bpe", "dbrx"}, {LLAMA3_PATTERN}},
     {{"qwen2", "deepseek-r1-qwen"}, {QWEN2_PATTERN}, .composes = true},
-    {{"tekken"}, {TEKKEN_PATTERN}, .whole_words_first = true, .adds_start = true},
+    {{"tekken", "pixtral"}, {TEKKEN_PATTERN}, .whole_words_first = true, .adds_start = true},
 };
 
 typedef struct arrays {
     pm_span *tokens, *merges;
     double *types, *scores;
     size_t token_count, merge_count, type_count, score_count;
+    bool has_scores;
 } arrays;
 
 static bool flag(const json_t *settings, const char *key, bool otherwise) {
     const json_t *value = json_object_get(settings, key);
     return json_is_boolean(value) ? json_is_true(value) : otherwise;
+}
+
+static bool has_architecture(const json_t *settings, const char *name) {
+    return pm_span_is(pm_json_span(json_object_get(settings, "general.architecture")), name);
+}
+
+/* Files from before May 2024 name no family. Two architectures of that time were published with one tokenizer only. */
+static pm_span family_name(const json_t *settings) {
+    if (json_object_get(settings, KEY("pre")))
+        return pm_json_span(json_object_get(settings, KEY("pre")));
+    return pm_span_of(has_architecture(settings, "phi2")    ? "phi-2"
+                      : has_architecture(settings, "qwen2") ? "qwen2"
+                                                            : "");
 }
 
 static const family *find_family(pm_span name) {
@@ -54,7 +68,7 @@ static const family *find_family(pm_span name) {
 
 static pumice_status set_up_byte_level(pm_tokenizer *tokenizer, const json_t *settings, bool *adds_start,
                                        pumice_error *err) {
-    pm_span name = pm_json_span(json_object_get(settings, KEY("pre")));
+    pm_span name = family_name(settings);
     if (name.size == 0)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED,
                        KEY("pre") " is missing, so the way to split text is unknown; convert the model again");
@@ -84,27 +98,46 @@ static pumice_status set_up_sentencepiece(pm_tokenizer *tokenizer, const json_t 
     return pm_steps_add(&tokenizer->normalizer, (pm_step){PM_STEP_REPLACE, .from = {" ", 1}, .text = metaspace}, err);
 }
 
+/* A converter that had no SentencePiece model to read gives all pieces one score. */
+static bool has_scores(const arrays *read) {
+    const double *first = NULL;
+    for (size_t id = 0; id < read->score_count; id++) {
+        if (read->types && read->types[id] != TYPE_NORMAL)
+            continue;
+        if (first && *first != read->scores[id])
+            return true;
+        first = &read->scores[id];
+    }
+    return false;
+}
+
+/* SentencePiece numbers its pieces in the order that they merge, but for runs of spaces, which merge last. */
+static float score_from_id(pm_span text, size_t id) {
+    return -(float)(pm_skip_spaces(text, 0) == text.size ? PM_MAX_VOCABULARY : id);
+}
+
 static pumice_status read_token(pm_tokenizer *tokenizer, const arrays *read, size_t id, pumice_error *err) {
     pm_vocabulary *vocabulary = &tokenizer->vocabulary;
     pm_span text = read->tokens[id];
     double type = read->types ? read->types[id] : TYPE_NORMAL;
+    if (type == TYPE_NORMAL && vocabulary->scored && pm_spells_a_marker(text))
+        type = TYPE_CONTROL;
     /* A listed merge may make a piece of any type. */
     if (type == TYPE_NORMAL || type == TYPE_BYTE || !vocabulary->scored)
         PM_TRY(pm_vocabulary_set(vocabulary, id, text, PM_PIECE_NORMAL, err));
     if (type == TYPE_NORMAL && vocabulary->scored)
-        pm_vocabulary_score(vocabulary, id, read->scores ? (float)read->scores[id] : 0);
+        pm_vocabulary_score(vocabulary, id, read->has_scores ? (float)read->scores[id] : score_from_id(text, id));
     if (type == TYPE_NORMAL || type == TYPE_BYTE)
         return PUMICE_OK;
     if (type != TYPE_UNKNOWN && type != TYPE_CONTROL && type != TYPE_USER_DEFINED)
         return pm_vocabulary_set(vocabulary, id, text, PM_PIECE_UNUSED, err);
     if (type == TYPE_UNKNOWN && vocabulary->scored && vocabulary->unknown == PM_NO_TOKEN)
         tokenizer->roles[PM_TOKEN_UNK] = vocabulary->unknown = (int32_t)id;
-    /* Older converters list turn markers such as <|user|> as user-defined. */
-    bool control = type != TYPE_USER_DEFINED || pm_starts_with(text, pm_span_of("<|"));
-    return pm_tokenizer_add_token(tokenizer, (pm_added_token){text, (int32_t)id, .control = control}, err);
+    return pm_tokenizer_add_token(tokenizer, (pm_added_token){text, (int32_t)id, .control = type != TYPE_USER_DEFINED},
+                                  err);
 }
 
-static pumice_status read_vocabulary(pm_tokenizer *tokenizer, const arrays *read, pumice_error *err) {
+static pumice_status read_vocabulary(pm_tokenizer *tokenizer, arrays *read, pumice_error *err) {
     if (read->token_count == 0)
         return pm_fail(err, PUMICE_ERR_FORMAT, KEY("tokens") " is missing");
     if ((read->types && read->type_count != read->token_count) ||
@@ -113,6 +146,7 @@ static pumice_status read_vocabulary(pm_tokenizer *tokenizer, const arrays *read
                        read->token_count, read->type_count, read->score_count);
     if (!tokenizer->vocabulary.scored && !read->merges)
         return pm_fail(err, PUMICE_ERR_FORMAT, KEY("merges") " is missing");
+    read->has_scores = has_scores(read);
     for (size_t id = 0; id < read->token_count; id++)
         PM_TRY(read_token(tokenizer, read, id, err));
     for (size_t i = 0; i < read->merge_count && !tokenizer->vocabulary.scored; i++)
@@ -169,6 +203,15 @@ static pumice_status read_roles(pm_tokenizer *tokenizer, const json_t *settings,
     return PUMICE_OK;
 }
 
+/* GGUF has no flag for it, but Phi-3's added tokens swallow the white space after them, such as its template's. */
+static void strip_after_added_tokens(pm_tokenizer *tokenizer) {
+    for (size_t i = 0; i < tokenizer->added.count; i++) {
+        pm_added_token *at = &tokenizer->added.items[i];
+        at->strips_right =
+            !pm_span_is(at->text, "<unk>") && !pm_span_is(at->text, "<s>") && !pm_span_is(at->text, "<|endoftext|>");
+    }
+}
+
 static pumice_status read_arrays(const pm_checkpoint *checkpoint, arrays *read, pumice_error *err) {
     PM_TRY(pm_checkpoint_strings(checkpoint, KEY("tokens"), &read->tokens, &read->token_count, err));
     PM_TRY(pm_checkpoint_strings(checkpoint, KEY("merges"), &read->merges, &read->merge_count, err));
@@ -176,7 +219,7 @@ static pumice_status read_arrays(const pm_checkpoint *checkpoint, arrays *read, 
     return pm_checkpoint_numbers(checkpoint, KEY("scores"), &read->scores, &read->score_count, err);
 }
 
-static pumice_status build(pm_tokenizer *tokenizer, const json_t *settings, pm_span model, const arrays *read,
+static pumice_status build(pm_tokenizer *tokenizer, const json_t *settings, pm_span model, arrays *read,
                            pumice_error *err) {
     bool adds_start = true;
     if (pm_span_is(model, "gpt2"))
@@ -186,7 +229,10 @@ static pumice_status build(pm_tokenizer *tokenizer, const json_t *settings, pm_s
     else
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the tokenizer \"%.*s\" is not supported", PM_SPAN_ARGS(model));
     PM_TRY(read_vocabulary(tokenizer, read, err));
-    return read_roles(tokenizer, settings, adds_start, err);
+    PM_TRY(read_roles(tokenizer, settings, adds_start, err));
+    if (tokenizer->vocabulary.scored && has_architecture(settings, "phi3"))
+        strip_after_added_tokens(tokenizer);
+    return PUMICE_OK;
 }
 
 pumice_status pm_tokenizer_read_gguf(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err) {

@@ -129,7 +129,7 @@ pumice_status pm_vocabulary_encode(const pm_vocabulary *vocabulary, pm_merger *m
                                    pm_token_list *tokens, pumice_error *err) {
     /* SentencePiece merges a whole text at once. Where that cannot cross a space, short words are much faster. */
     for (size_t start = 0, end = 0; start < word.size; start = end) {
-        end = vocabulary->splits_at_metaspace ? pm_next_word(word, start) : word.size;
+        end = vocabulary->splits_at_metaspace ? pm_vocabulary_next_word(vocabulary, word, start) : word.size;
         PM_TRY(encode_word(vocabulary, merger, (pm_span){word.bytes + start, end - start}, tokens, err));
     }
     return PUMICE_OK;

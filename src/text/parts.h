@@ -33,6 +33,8 @@ pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const json_t *root
 /* Gives each piece its bytes, once the steps and the kinds of the pieces are final. */
 pumice_status pm_tokenizer_spell(pm_tokenizer *tokenizer, pumice_error *err);
 
+/* Whether a token so spelled marks a turn, and is a control token whatever its file says. */
+bool pm_spells_a_marker(pm_span text);
 /* Lists an added token, or changes the one with that id. Its text is borrowed. */
 pumice_status pm_tokenizer_add_token(pm_tokenizer *tokenizer, pm_added_token token, pumice_error *err);
 /* The same from its JSON form, with "content" and flags. */

@@ -2,10 +2,16 @@
 #include "text/parts.h"
 #include "text/unicode.h"
 
+#define WIDE_BAR "\xEF\xBD\x9C"
+
 /* Control tokens that end a turn in some family. Many files list only one of their own. */
 static const char *const END_SPELLINGS[] = {"</s>",         "<eos>",      "<|endoftext|>", "<|end_of_text|>",
                                             "<|eot_id|>",   "<|eom_id|>", "<|im_end|>",    "<|end|>",
                                             "<end_of_turn>"};
+/* Control tokens of other shapes than <|user|>, which some files list as ordinary ones. */
+static const char *const MARKERS[] = {
+    "<start_of_turn>",   "<end_of_turn>",      "[INST]",       "[/INST]",        "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]",
+    "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]", "[TOOL_CALLS]", "[TOOL_RESULTS]", "[/TOOL_RESULTS]"};
 
 const char *pm_token_role_name(pm_token_role role) {
     static const char *const NAMES[PM_TOKEN_ROLES] = {"bos_token", "eos_token", "unk_token", "pad_token"};
@@ -36,20 +42,33 @@ int32_t pm_tokenizer_find_added(const pm_tokenizer *tokenizer, pm_span text) {
     return PM_NO_TOKEN;
 }
 
-static bool spells_an_end(pm_span text) {
-    for (size_t i = 0; i < PM_COUNT(END_SPELLINGS); i++)
-        if (pm_span_is(text, END_SPELLINGS[i]))
+static bool is_among(pm_span text, const char *const *spellings, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (pm_span_is(text, spellings[i]))
             return true;
     return false;
+}
+
+static bool is_between(pm_span text, const char *opening, const char *closing) {
+    size_t size = strlen(closing);
+    return text.size > strlen(opening) + size && pm_starts_with(text, pm_span_of(opening)) &&
+           memcmp(text.bytes + text.size - size, closing, size) == 0;
+}
+
+bool pm_spells_a_marker(pm_span text) {
+    if (text.size == 0 || (text.bytes[0] != '<' && text.bytes[0] != '['))
+        return false;
+    return is_between(text, "<|", "|>") || is_between(text, "<" WIDE_BAR, WIDE_BAR ">") ||
+           is_among(text, MARKERS, PM_COUNT(MARKERS));
 }
 
 static pumice_status file_added_token(pm_tokenizer *tokenizer, pm_added_token token, pm_marked_buffer *buffers,
                                       pumice_error *err) {
     pm_piece *piece = &tokenizer->vocabulary.pieces.items[token.id];
-    if (spells_an_end(token.text)) {
+    bool ends = is_among(token.text, END_SPELLINGS, PM_COUNT(END_SPELLINGS));
+    if (ends || pm_spells_a_marker(token.text))
         piece->kind = PM_PIECE_CONTROL;
-        piece->ends_generation = true;
-    }
+    piece->ends_generation |= ends;
     token.control = piece->kind == PM_PIECE_CONTROL;
     if (token.normalized) {
         pm_marked text = {token.text, NULL};

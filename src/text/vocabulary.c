@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+enum { SPACE_SIZE = sizeof PM_METASPACE - 1 };
+
 pumice_status pm_vocabulary_set(pm_vocabulary *vocabulary, size_t id, pm_span text, pm_piece_kind kind,
                                 pumice_error *err) {
     if (id >= PM_MAX_VOCABULARY)
@@ -75,22 +77,36 @@ pumice_status pm_vocabulary_add_merge_line(pm_vocabulary *vocabulary, pm_span li
     return pm_vocabulary_add_merge(vocabulary, left, (pm_span){space + 1, line.size - left.size - 1}, err);
 }
 
-static bool any_piece_spans_words(const pm_vocabulary *vocabulary) {
-    for (size_t id = 0; id < vocabulary->pieces.count; id++) {
-        pm_span text = vocabulary->pieces.items[id].text;
-        if (vocabulary->ranks.items[id] != PM_NO_RANK && pm_next_word(text, 0) < text.size)
-            return true;
-    }
-    return false;
+static bool is_space_at(pm_span text, size_t offset) {
+    return text.size - offset >= SPACE_SIZE && memcmp(text.bytes + offset, PM_METASPACE, SPACE_SIZE) == 0;
 }
 
-size_t pm_next_word(pm_span text, size_t offset) {
-    const pm_span metaspace = {PM_METASPACE, sizeof PM_METASPACE - 1};
-    while (pm_starts_with((pm_span){text.bytes + offset, text.size - offset}, metaspace))
-        offset += metaspace.size;
-    while (offset < text.size && !pm_starts_with((pm_span){text.bytes + offset, text.size - offset}, metaspace))
-        offset++;
+size_t pm_skip_spaces(pm_span text, size_t offset) {
+    while (is_space_at(text, offset))
+        offset += SPACE_SIZE;
     return offset;
+}
+
+size_t pm_vocabulary_next_word(const pm_vocabulary *vocabulary, pm_span text, size_t offset) {
+    for (offset = pm_skip_spaces(text, offset); offset < text.size; offset++) {
+        if (!is_space_at(text, offset))
+            continue;
+        if (!vocabulary->joins_space[(uint8_t)text.bytes[offset - 1]])
+            break;
+        offset = pm_skip_spaces(text, offset) - 1;
+    }
+    return offset;
+}
+
+static void find_joined_spaces(pm_vocabulary *vocabulary) {
+    for (size_t id = 0; id < vocabulary->pieces.count; id++) {
+        pm_span text = vocabulary->pieces.items[id].text;
+        for (size_t offset = 0; vocabulary->ranks.items[id] != PM_NO_RANK && offset < text.size; offset++) {
+            if (offset > 0 && is_space_at(text, offset))
+                vocabulary->joins_space[(uint8_t)text.bytes[offset - 1]] = true;
+            offset = PM_MAX(pm_skip_spaces(text, offset), offset + 1) - 1;
+        }
+    }
 }
 
 void pm_vocabulary_finish(pm_vocabulary *vocabulary) {
@@ -111,9 +127,10 @@ void pm_vocabulary_finish(pm_vocabulary *vocabulary) {
         size_t size = (size_t)utf8proc_encode_char(code, bytes);
         vocabulary->character_ids[code] = pm_vocabulary_find_text(vocabulary, (pm_span){(const char *)bytes, size});
     }
-    vocabulary->splits_at_metaspace = !vocabulary->whole_words_first &&
-                                      pm_vocabulary_find_text(vocabulary, pm_span_of(PM_METASPACE)) != PM_NO_TOKEN &&
-                                      !any_piece_spans_words(vocabulary);
+    vocabulary->splits_at_metaspace =
+        !vocabulary->whole_words_first && pm_vocabulary_find_text(vocabulary, pm_span_of(PM_METASPACE)) != PM_NO_TOKEN;
+    if (vocabulary->splits_at_metaspace)
+        find_joined_spaces(vocabulary);
 }
 
 int32_t pm_vocabulary_find_text(const pm_vocabulary *vocabulary, pm_span text) {

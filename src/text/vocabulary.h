@@ -47,7 +47,8 @@ typedef struct pm_vocabulary {
     /* Filled by pm_vocabulary_finish. */
     int32_t byte_ids[256];
     int32_t character_ids[324]; /* by code, as far as the byte-level alphabet goes */
-    bool splits_at_metaspace;   /* no piece reaches from a word into the space after it */
+    bool splits_at_metaspace;   /* a text merges as its words do, each on its own */
+    bool joins_space[256];      /* some piece reaches from a word that ends in this byte into the space after it */
 } pm_vocabulary;
 
 /* Gives the id its text, which is borrowed. Only a piece once set as normal takes part in merging. */
@@ -65,8 +66,10 @@ int32_t pm_vocabulary_find(const pm_vocabulary *vocabulary, pm_span text);
 /* The same, but never a control token. */
 int32_t pm_vocabulary_find_text(const pm_vocabulary *vocabulary, pm_span text);
 
-/* The end of the SentencePiece word at `offset`: its leading spaces, and all up to the next space. */
-size_t pm_next_word(pm_span text, size_t offset);
+/* The end of the run of SentencePiece's spaces at `offset`. */
+size_t pm_skip_spaces(pm_span text, size_t offset);
+/* The end of the word at `offset`: its leading spaces, and all up to the next space that no piece reaches into. */
+size_t pm_vocabulary_next_word(const pm_vocabulary *vocabulary, pm_span text, size_t offset);
 
 /* One thread's scratch space for merging. Zero is empty. */
 typedef struct pm_merger {

@@ -147,10 +147,10 @@ def write_folder(folder, tokenizer, edit=None, **config):
     return folder
 
 
-def write_gguf(folder, chat_template=None, **metadata):
+def write_gguf(folder, chat_template=None, architecture="llama", **metadata):
     """Writes each value that is not None under tokenizer.ggml."""
     path = folder / "tokenizer.gguf"
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, architecture)
     for key, value in metadata.items():
         if value is not None:
             writer.add_key_value(f"tokenizer.ggml.{key}", value, gguf.GGUFValueType.get_type(value))
