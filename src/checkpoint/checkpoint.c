@@ -75,6 +75,10 @@ bool pm_checkpoint_find_tensor(const pm_checkpoint *checkpoint, const char *name
     return pm_map_get(&checkpoint->tensor_indices, pm_span_of(name), index);
 }
 
+pumice_shape pm_checkpoint_shape(const pm_checkpoint *checkpoint, size_t index) {
+    return checkpoint->tensors.items[index].shape;
+}
+
 pumice_status pm_checkpoint_matrix(const pm_checkpoint *checkpoint, size_t index, pm_host_matrix *matrix,
                                    pumice_error *err) {
     const pm_stored_tensor *tensor = &checkpoint->tensors.items[index];

@@ -5,6 +5,7 @@
 #include "tensor/type.h"
 
 #include <jansson.h>
+#include <pumice/tensor.h>
 
 /* Read-only once open, so threads may share it. */
 typedef struct pm_checkpoint pm_checkpoint;
@@ -42,6 +43,7 @@ pumice_status pm_checkpoint_text(const pm_checkpoint *checkpoint, const char *fi
 size_t pm_checkpoint_tensor_count(const pm_checkpoint *checkpoint);
 const char *pm_checkpoint_tensor_name(const pm_checkpoint *checkpoint, size_t index);
 bool pm_checkpoint_find_tensor(const pm_checkpoint *checkpoint, const char *name, size_t *index);
+pumice_shape pm_checkpoint_shape(const pm_checkpoint *checkpoint, size_t index);
 /* The tensor with its innermost dimension as columns and the others as rows. It borrows from the checkpoint. A type
  * that Pumice lacks is refused by name. */
 pumice_status pm_checkpoint_matrix(const pm_checkpoint *checkpoint, size_t index, pm_host_matrix *matrix,

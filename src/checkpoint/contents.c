@@ -27,6 +27,9 @@ pm_type pm_contents_type_named(const char *name) {
 
 bool pm_contents_add_dimension(pm_stored_tensor *tensor, uint64_t length) {
     const uint64_t most_values = (uint64_t)1 << 56;
+    if (tensor->shape.rank == PUMICE_MAX_RANK || length > UINT32_MAX)
+        return false;
+    tensor->shape.sizes[tensor->shape.rank++] = (uint32_t)length;
     tensor->rows *= tensor->columns;
     tensor->columns = length;
     return length <= most_values / PM_MAX(tensor->rows, 1);

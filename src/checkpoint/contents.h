@@ -10,6 +10,7 @@ typedef struct pm_stored_tensor {
     const char *name;
     const char *type_name; /* as the format spells it */
     pm_type type;          /* PM_TYPE_COUNT for one that Pumice lacks */
+    pumice_shape shape;
     uint64_t rows, columns;
     uint64_t offset, size; /* within the data of its file; the size of a type that Pumice lacks may be 0 */
     const uint8_t *data;
@@ -33,7 +34,8 @@ struct pm_checkpoint {
 pumice_status pm_contents_map(pm_checkpoint *checkpoint, const char *path, pm_mapping *file, pumice_error *err);
 /* The type with this name in any case, else PM_TYPE_COUNT. */
 pm_type pm_contents_type_named(const char *name);
-/* Adds a dimension inside those that the tensor has, starting from 1 x 1. False if it grows absurdly large. */
+/* Adds a dimension inside those that the tensor has, starting from 1 x 1. False if it gets too many, or
+ * grows absurdly large. */
 bool pm_contents_add_dimension(pm_stored_tensor *tensor, uint64_t length);
 pumice_status pm_contents_add_tensor(pm_checkpoint *checkpoint, pm_span name, pm_stored_tensor tensor,
                                      pumice_error *err);

@@ -1,7 +1,5 @@
-/* Whole matrices in host memory: where their planes lie, and encoding them. */
+/* Whole matrices in host memory: where their planes lie, and views of them. */
 #include "tensor/q4tp.h"
-
-#include <stdatomic.h>
 
 uint64_t pm_plane_offset(pm_type type, uint32_t plane, uint32_t column) {
     if (plane == 0)
@@ -37,40 +35,21 @@ void pm_matrix_decode_row(const pm_host_matrix *matrix, size_t row, float *value
     pm_type_get_info(matrix->type)->decode(&piece, values, matrix->columns);
 }
 
-typedef struct encoding {
-    const float *values;
-    pm_host_matrix matrix;
-    atomic_size_t first_misfit;
-} encoding;
-
-static void encode_row(void *context, size_t row, uint32_t thread) {
-    (void)thread;
-    encoding *job = context;
-    pm_row_piece piece = pm_matrix_piece(&job->matrix, row, 0);
-    size_t columns = job->matrix.columns;
-    if (pm_type_get_info(job->matrix.type)->encode(job->values + row * columns, columns, &piece))
-        return;
-    size_t first = atomic_load(&job->first_misfit);
-    while (row < first && !atomic_compare_exchange_weak(&job->first_misfit, &first, row)) {
-    }
+pumice_status pm_matrix_take_rows(pm_host_matrix *matrix, uint32_t first, uint32_t count, pumice_error *err) {
+    if (pm_plane_row_bytes(matrix->type, 1, matrix->columns) > 0)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "tensor %s joins several matrices, which %s does not allow",
+                       matrix->name, pm_type_get_info(matrix->type)->name);
+    matrix->data = pm_matrix_piece(matrix, first, 0).planes[0];
+    matrix->rows = count;
+    return PUMICE_OK;
 }
 
-pumice_status pm_matrix_encode(pm_pool *pool, pm_type type, uint32_t rows, uint32_t columns, const float *values,
-                               void *data, pumice_error *err) {
-    const pm_type_info *info = pm_type_get_info(type);
-    if (!info->encode)
-        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "there is no encoder for %s", info->name);
-    if (columns % info->block_values != 0)
-        return pm_fail(err, PUMICE_ERR_ARGUMENT, "%s needs a multiple of %u columns, not %u", info->name,
-                       info->block_values, columns);
-    encoding job = {values, {NULL, type, rows, columns, data}, rows};
-    if (pool)
-        pm_pool_run(pool, rows, encode_row, &job);
-    for (size_t row = 0; row < rows && !pool; row++)
-        encode_row(&job, row, 0);
-    size_t misfit = job.first_misfit;
-    if (misfit < rows)
-        return pm_fail(err, PUMICE_ERR_ARGUMENT, "row %zu holds %g, which does not fit %s", misfit,
-                       pm_extreme_value(values + misfit * columns, columns), info->name);
-    return PUMICE_OK;
+void pm_matrix_quantise(pm_host_matrix *matrix, pm_type type) {
+    if (matrix->columns % pm_type_get_info(type)->block_values != 0 ||
+        pm_matrix_bytes(type, matrix->rows, matrix->columns) >=
+            pm_matrix_bytes(matrix->type, matrix->rows, matrix->columns))
+        return;
+    matrix->awaits_encoding = true;
+    matrix->data_type = matrix->type;
+    matrix->type = type;
 }

@@ -44,6 +44,9 @@ typedef struct pm_host_matrix {
     pm_type type;
     uint32_t rows, columns;
     const void *data;
+    /* With this, `data` still has `data_type`, and only pm_matrix_copy_rows reads it. */
+    bool awaits_encoding;
+    pm_type data_type;
 } pm_host_matrix;
 
 /* 0 for a plane that the type lacks. */
@@ -59,3 +62,12 @@ void pm_matrix_decode_row(const pm_host_matrix *matrix, size_t row, float *value
  * quantised type, is not finite; that gives PUMICE_ERR_ARGUMENT. */
 pumice_status pm_matrix_encode(pm_pool *pool, pm_type type, uint32_t rows, uint32_t columns, const float *values,
                                void *data, pumice_error *err);
+
+/* Narrows a stored matrix to some of its rows. Refuses a type with several planes. */
+pumice_status pm_matrix_take_rows(pm_host_matrix *matrix, uint32_t first, uint32_t count, pumice_error *err);
+/* Gives the matrix this type, if its columns fill blocks and it shrinks. Nothing is encoded until its rows are copied.
+ */
+void pm_matrix_quantise(pm_host_matrix *matrix, pm_type type);
+/* Writes `count` rows to `data` as a matrix of their own, and fails as pm_matrix_encode does. It never reads `data`. */
+pumice_status pm_matrix_copy_rows(pm_pool *pool, const pm_host_matrix *matrix, uint32_t first, uint32_t count,
+                                  void *data, pumice_error *err);
