@@ -2,3 +2,4 @@ pumice_layer(llm
     SOURCES architecture.c forward.c generate.c model.c names.c pages.c rope.c runner.c session.c sizes.c
             tokenizer.c weights.c
     USES pumice_backend pumice_checkpoint pumice_text)
+target_sources(pumice_llm PRIVATE token_index.c)

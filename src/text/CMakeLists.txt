@@ -4,6 +4,8 @@ pumice_layer(text
             sampler.c step.c tokenizer.c vocabulary.c
             jinja/builtin.c jinja/date.c jinja/operate.c jinja/parse_expression.c jinja/parse_statement.c jinja/print.c
             jinja/render.c jinja/run.c jinja/scan.c jinja/sequences.c jinja/strings.c jinja/value.c
+            grammar/automaton.c grammar/expression.c grammar/index.c grammar/keywords.c grammar/matcher.c
+            grammar/numbers.c grammar/rules.c grammar/schema.c grammar/states.c grammar/strings.c
     USES pumice_checkpoint dep::pcre2 dep::utf8proc m)
 
 # Fused multiply-adds would make sampled tokens differ between processors. The second flag lets its loops vectorise.
