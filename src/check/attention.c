@@ -3,18 +3,6 @@
 
 #include <math.h>
 
-static uint32_t cache_row(const uint32_t *pages, uint32_t position) {
-    return pages[position / PM_PAGE_ROWS] * PM_PAGE_ROWS + position % PM_PAGE_ROWS;
-}
-
-static pm_value used_cache(pm_trial *t, pm_attention_case shape, const uint32_t *pages, uint32_t page_count) {
-    uint32_t rows = page_count * PM_PAGE_ROWS;
-    pm_value cache = pm_trial_tensor(t, shape.cache_type, rows, shape.key_heads * shape.head_size, PM_LAYOUT_ARRAY);
-    for (uint32_t position = shape.past; position < rows; position++)
-        pm_trial_poison_row(t, cache, cache_row(pages, position));
-    return cache;
-}
-
 /* Sharper than a model's scale, so that each position's weight matters. */
 static float scale_of(pm_attention_case shape) {
     return 4 / sqrtf((float)shape.head_size);
@@ -24,34 +12,83 @@ typedef struct operands {
     pm_value queries, keys, values;
 } operands;
 
-/* Writes the new keys and values to the caches, and attends. */
-static pm_value attend(pm_trial *t, pm_attention_case shape, operands new) {
-    uint32_t page_count = PM_DIVIDE_UP(shape.past + PM_MAX(shape.rows, shape.most), PM_PAGE_ROWS) + 2;
-    pm_value table = pm_trial_indices(t, (pm_rows){page_count}, 1);
-    pm_value positions = pm_trial_indices(t, pm_trial_rows(t, shape.rows, shape.most), 1);
-    pm_value slots = pm_trial_indices(t, pm_trial_rows(t, shape.rows, shape.most), 1);
-    uint32_t *pages = pm_trial_data(t, table);
-    if (!pages)
-        return 0;
+/* Where a case's positions lie. */
+typedef struct layout {
+    pm_value table, positions, slots;
+    uint32_t cache_rows;
+    bool *is_cached; /* by cache row */
+} layout;
+
+/* Gives a sequence its pages for the rows from `first_row` on, which follow `past` positions. The table's entries that
+ * they do not see keep pointing far outside the cache. */
+static void lay_out_sequence(pm_trial *t, pm_attention_case shape, const layout *at, uint32_t *table,
+                             const uint32_t **free_pages, uint32_t first_row, uint32_t past) {
+    uint32_t first = shape.window > 0 && past >= shape.window ? past - shape.window + 1 : 0;
+    for (uint32_t position = first; position < past + (shape.separate ? 1 : shape.rows); position++) {
+        if (position == first || position % PM_PAGE_ROWS == 0)
+            table[position / PM_PAGE_ROWS] = *(*free_pages)++;
+        uint32_t slot = table[position / PM_PAGE_ROWS] * PM_PAGE_ROWS + position % PM_PAGE_ROWS;
+        at->is_cached[slot] = position < past;
+        if (position >= past) {
+            ((uint32_t *)pm_trial_data(t, at->positions))[first_row + position - past] = position;
+            ((uint32_t *)pm_trial_data(t, at->slots))[first_row + position - past] = slot;
+        }
+    }
+}
+
+static layout lay_out(pm_trial *t, pm_attention_case shape) {
+    uint32_t most = PM_MAX(shape.rows, shape.most);
+    uint32_t sequences = shape.separate ? shape.rows : 1;
+    uint32_t table_length = PM_DIVIDE_UP(shape.past + most, PM_PAGE_ROWS) + 2;
+    uint32_t entries = table_length * (shape.separate ? most : 1);
+    uint32_t page_count = sequences * table_length;
+    layout at = {pm_trial_indices(t, (pm_rows){entries}, 1), .cache_rows = page_count * PM_PAGE_ROWS};
+    at.positions = pm_trial_indices(t, pm_trial_rows(t, shape.rows, shape.most), 1);
+    at.slots = pm_trial_indices(t, pm_trial_rows(t, shape.rows, shape.most), 1);
+    at.is_cached = pm_trial_alloc(t, at.cache_rows, sizeof(bool));
+    uint32_t *shuffled = pm_trial_alloc(t, page_count, sizeof(uint32_t));
+    uint32_t *tables = pm_trial_data(t, at.table);
+    if (pm_trial_failed(t))
+        return (layout){0};
     for (uint32_t i = 0; i < page_count; i++) {
         uint32_t other = pm_random_bits(&t->random) % (i + 1);
-        pages[i] = pages[other];
-        pages[other] = i;
+        shuffled[i] = shuffled[other];
+        shuffled[other] = i;
     }
-    for (uint32_t row = 0; row < shape.rows; row++) {
-        ((uint32_t *)pm_trial_data(t, positions))[row] = shape.past + row;
-        ((uint32_t *)pm_trial_data(t, slots))[row] = cache_row(pages, shape.past + row);
+    for (uint32_t i = 0; i < entries; i++)
+        tables[i] = UINT32_MAX / PM_PAGE_ROWS;
+    const uint32_t *free_pages = shuffled;
+    for (uint32_t i = 0; i < sequences; i++) {
+        uint32_t past = i == 0 ? shape.past : i == 1 ? 0 : pm_random_bits(&t->random) % (shape.past + 1);
+        lay_out_sequence(t, shape, &at, tables + (size_t)i * table_length, &free_pages, i, past);
     }
-    pm_value keys = pm_graph_cache_write(&t->graph, used_cache(t, shape, pages, page_count), new.keys, slots);
-    pm_value values = pm_graph_cache_write(&t->graph, used_cache(t, shape, pages, page_count), new.values, slots);
-    return pm_graph_attention(&t->graph, new.queries, keys, values, positions, table,
-                              (pm_attention){shape.head_size, scale_of(shape)});
+    return at;
+}
+
+static pm_value written_cache(pm_trial *t, pm_attention_case shape, const layout *at, pm_value x) {
+    pm_value cache =
+        pm_trial_tensor(t, shape.cache_type, at->cache_rows, shape.key_heads * shape.head_size, PM_LAYOUT_ARRAY);
+    for (uint32_t row = 0; row < at->cache_rows; row++)
+        if (!at->is_cached[row])
+            pm_trial_poison_row(t, cache, row);
+    return pm_graph_cache_write(&t->graph, cache, x, at->slots);
+}
+
+/* Writes the new keys and values to the caches, and attends. */
+static pm_value attend(pm_trial *t, pm_attention_case shape, operands new) {
+    layout at = lay_out(t, shape);
+    pm_value keys = written_cache(t, shape, &at, new.keys);
+    pm_value values = written_cache(t, shape, &at, new.values);
+    return pm_graph_attention(&t->graph, new.queries, keys, values, at.positions, at.table,
+                              (pm_attention){shape.head_size, scale_of(shape), .window = shape.window, .cap = shape.cap,
+                                             .separate = shape.separate});
 }
 
 static pm_graph *begin(pm_trial *t, const char *what, pm_attention_case shape) {
-    return pm_trial_begin(t, "%s: %u (at most %u) rows after %u, %u heads of %u on %u of %s", what, shape.rows,
-                          PM_MAX(shape.rows, shape.most), shape.past, shape.heads, shape.head_size, shape.key_heads,
-                          pm_type_name(shape.cache_type));
+    return pm_trial_begin(t, "%s: %u (at most %u) %s after %u, %u heads of %u on %u of %s, window %u%s", what,
+                          shape.rows, PM_MAX(shape.rows, shape.most), shape.separate ? "sequences" : "rows", shape.past,
+                          shape.heads, shape.head_size, shape.key_heads, pm_type_name(shape.cache_type), shape.window,
+                          shape.cap > 0 ? ", capped" : "");
 }
 
 static operands inputs(pm_trial *t, pm_attention_case shape, pm_rows query_rows, pm_rows key_rows) {
@@ -69,16 +106,20 @@ void pm_check_attention(pm_trial *t, pm_attention_case shape, float tolerance) {
 }
 
 static void check_attention(pm_trial *t, pm_attention_case shape) {
-    pm_check_attention(t, shape, shape.most > 0 ? pm_product_tolerance(t) : pm_f32_tolerance(t));
+    pm_check_attention(t, shape, shape.cache_type == PM_TYPE_F16 ? pm_product_tolerance(t) : pm_f32_tolerance(t));
 }
 
 static void one_row(pm_trial *t) {
-    PM_EACH(past, 0, 1, 63, 64, 127, 128, 255, 256, 700)
+    PM_EACH(past, 0, 1, 63, 64, 127, 128, 511, 512, 700)
         check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, *past, 4, 2, 64});
-    /* More spans than workgroups. */
+    /* More turns than workgroups. */
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 9000, 2, 1, 8});
     check_attention(t, (pm_attention_case){PM_TYPE_F32, 1, 0, 300, 3, 3, 100});
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 300, 8, 1, 128});
+    /* Heads that do not fill their last set, and head sizes that do not fill their last load. */
+    check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 600, 22, 2, 24});
+    PM_SWEEP(t, 1, head_size, 256, 80, 96, 12)
+        check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 600, 4, 2, *head_size});
 }
 
 static void many_rows(pm_trial *t) {
@@ -88,6 +129,35 @@ static void many_rows(pm_trial *t) {
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 20, 32, 130, 2, 1, 128});
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 20, 32, 3, 3, 1, 80});
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 20, 32, 3, 2, 2, 12});
+}
+
+static void large_heads(pm_trial *t) {
+    PM_EACH(head_size, 96, 256, 512)
+        PM_EACH(rows, 20, 70)
+            check_attention(t, (pm_attention_case){PM_TYPE_F16, *rows, 70, 100, 2, 1, *head_size});
+}
+
+/* With a cap, so that a GPU builds few kernels. */
+static void windows(pm_trial *t) {
+    PM_EACH(window, 1, 8, 64, 65, 600) {
+        PM_EACH(past, 0, 7, 8, 63, 64, 130, 1300)
+            check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, *past, 4, 2, 32, *window, 2});
+        PM_EACH(rows, 3, 70)
+            PM_EACH(past, 0, 700)
+                check_attention(t, (pm_attention_case){PM_TYPE_F16, *rows, 70, *past, 4, 2, 32, *window, 2});
+    }
+    check_attention(t, (pm_attention_case){PM_TYPE_F32, 9, 16, 700, 4, 2, 32, 600});
+    PM_SWEEP(t, 1, rows, 1, 40)
+        check_attention(t, (pm_attention_case){PM_TYPE_F32, *rows, 0, 70, 4, 2, 32, 0, 50});
+}
+
+static void sequences(pm_trial *t) {
+    PM_EACH(rows, 1, 2, 17, 64)
+        check_attention(
+            t, (pm_attention_case){PM_TYPE_F16, *rows, 64, *rows < 17 ? 1100 : 530, 4, 2, 32, .separate = true});
+    check_attention(t, (pm_attention_case){PM_TYPE_F32, 5, 16, 700, 3, 1, 16, 530, 2, true});
+    PM_SWEEP(t, 0, head_size, 128, 256)
+        check_attention(t, (pm_attention_case){PM_TYPE_F16, 5, 16, 700, 8, 2, *head_size, 530, 2, true});
 }
 
 static void cpu_tile_edges(pm_trial *t) {
@@ -220,6 +290,9 @@ static void layers_in_f32(pm_trial *t) {
 const pm_suite pm_attention_suites[] = {
     {"attention for one row", PM_ON_BOTH, one_row},
     {"attention for many rows", PM_ON_BOTH, many_rows},
+    {"attention with large heads", PM_ON_CPU | PM_ON_GPU_IF_THOROUGH, large_heads},
+    {"attention with a window and a cap", PM_ON_BOTH, windows},
+    {"attention for several sequences", PM_ON_BOTH, sequences},
     {"attention at tile edges", PM_ON_CPU, cpu_tile_edges},
     {"attention after an overflow", PM_ON_BOTH, cache_overflow},
     {"attention before an overflow", PM_ON_CPU, overflow_spares_earlier_rows},

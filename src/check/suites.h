@@ -94,6 +94,9 @@ void pm_check_product(pm_trial *t, pm_product_case shape, float tolerance);
 typedef struct pm_attention_case {
     pm_type cache_type;
     uint32_t rows, most, past, heads, key_heads, head_size;
+    uint32_t window;
+    float cap;
+    bool separate; /* each row is a sequence of its own; the first has `past` cached positions, and the others fewer */
 } pm_attention_case;
 void pm_check_attention(pm_trial *t, pm_attention_case shape, float tolerance);
 /* Each batch has `past` more keys than queries. The cache's type and `most` are not used. */

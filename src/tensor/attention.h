@@ -17,8 +17,9 @@ typedef struct pm_attention {
 } pm_attention;
 
 /* Causal attention over one sequence: row r of each query head attends to positions 0 to positions[r], which rise with
- * r. Position p is in cache row pages[p / PM_PAGE_ROWS] * PM_PAGE_ROWS + p % PM_PAGE_ROWS. Cache rows and entries of
- * `pages` that no row sees may hold anything. Consecutive query heads share a key head.
+ * r. Position p is in cache row pages[p / PM_PAGE_ROWS] * PM_PAGE_ROWS + p % PM_PAGE_ROWS. Other cache rows may hold
+ * anything, and so may the rows and entries of `pages` for positions before the first row's window or after the last
+ * row. Consecutive query heads share a key head.
  *
  * Where the rows are `separate`, their positions are in any order, and `pages` holds one table after the other, all of
  * the same length, for each of the most rows that there may be. */

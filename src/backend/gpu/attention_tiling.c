@@ -1,11 +1,47 @@
 #include "backend/gpu/attention_tiling.h"
 
-pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
-    uint32_t team = pm_power_of_two_from(PM_DIVIDE_UP(PM_MAX(shape->head_size, shape->value_size), 8));
-    /* A thread keeps 32 bytes of sums in workgroup memory, and at most 12 of other things. */
-    uint32_t teams = shape->batches * shape->rows == 1 ? 32 : 8;
-    uint32_t threads = pm_threads_up_to(gpu, PM_MIN(PM_MAX(teams * team, 32), gpu->info->limits.workgroup_bytes / 48));
-    return (pm_attention_tiling){threads, team, 4, 256, 8};
+static uint32_t largest_head(const pm_attention_shape *shape) {
+    return PM_MAX(shape->head_size, shape->value_size);
+}
+
+static uint32_t team_of(const pm_attention_shape *shape) {
+    return pm_power_of_two_from(PM_DIVIDE_UP(largest_head(shape), 8));
+}
+
+/* A tile of larger heads, with their queries and sums, would not fit a lane's registers. */
+bool pm_row_attention_suits_matrices(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
+    return gpu->lanes.results_fit && (shape->head_size | shape->value_size) % 8 == 0 && largest_head(shape) <= 128;
+}
+
+/* Each team leaves its sums and totals in workgroup memory, beside a word for each thread and a few more. */
+static bool teams_fit(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_team_tiling t) {
+    uint32_t words = t.threads / t.team * t.shared * (shape->value_size + 2) + t.threads + 16;
+    return words * sizeof(float) <= gpu->info->limits.workgroup_bytes;
+}
+
+pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape,
+                                                bool on_matrices) {
+    uint32_t group = shape->heads / shape->key_heads;
+    uint32_t team = on_matrices ? gpu->info->subgroup_size : team_of(shape);
+    pm_team_tiling teams = {pm_threads_up_to(gpu, PM_MAX((on_matrices ? 8 : 16) * team, 32)), team, 4,
+                            PM_MIN(group, on_matrices ? 8 : 4)};
+    while (!teams_fit(gpu, shape, teams) && teams.threads > PM_MAX(team, 128))
+        teams.threads /= 2;
+    while (!teams_fit(gpu, shape, teams) && teams.shared > 1)
+        teams.shared--;
+    uint32_t key_head_sets = PM_DIVIDE_UP(group, teams.shared);
+    teams.shared = PM_DIVIDE_UP(group, key_head_sets);
+
+    pm_row_attention_tiling tiling = {teams, shape->key_heads * key_head_sets, 1, 512, 32, 8};
+    uint64_t spread = (on_matrices ? 1 : 2) * PM_ENOUGH_GROUPS / ((uint64_t)shape->batches * tiling.sets);
+    if (shape->keys > tiling.solo_keys)
+        tiling.slots = (uint32_t)PM_MAX(PM_MIN(spread, (uint64_t)shape->rows * tiling.most_parts), 1);
+    return tiling;
+}
+
+pm_team_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
+    uint32_t team = team_of(shape);
+    return (pm_team_tiling){pm_threads_up_to(gpu, PM_MAX(8 * team, 32)), team, 4, 4};
 }
 
 bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling) {

@@ -5,18 +5,32 @@
 
 typedef struct pm_attention_shape {
     uint32_t batches, rows, keys; /* the last two of each batch */
-    uint32_t heads, head_size, value_size;
+    uint32_t heads, key_heads, head_size, value_size;
     bool paged; /* so that `keys` is only the most */
 } pm_attention_shape;
 
-typedef struct pm_attention_tiling {
-    uint32_t threads, team, keys_at_once, span, most_parts;
-} pm_attention_tiling;
+/* For attention_teams.wgsl. */
+typedef struct pm_team_tiling {
+    uint32_t threads, team, team_keys, shared;
+} pm_team_tiling;
+
+/* For attention_row.wgsl. On the matrix units, `teams` has only its threads and what they share. */
+typedef struct pm_row_attention_tiling {
+    pm_team_tiling teams;
+    uint32_t sets; /* of query heads */
+    uint32_t slots, solo_keys, most_parts, parts_at_once;
+} pm_row_attention_tiling;
 
 typedef struct pm_flash_tiling {
     uint32_t subgroups, keys, parts;
 } pm_flash_tiling;
 
-pm_attention_tiling pm_choose_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
+/* No launch has more slots, over all of its batches and sets, than this. */
+enum { PM_MOST_ATTENTION_SLOTS = 4 * PM_ENOUGH_GROUPS };
+
+bool pm_row_attention_suits_matrices(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
+pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape,
+                                                bool on_matrices);
+pm_team_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
 /* False where the matrix units cannot take heads of this size. */
 bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling);

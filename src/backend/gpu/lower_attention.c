@@ -1,8 +1,8 @@
-/* Lowers attention: flash attention on the matrix units for many queries, else a workgroup for each query and head. */
+/* Lowers attention. Many rows of a sequence share its keys, in tiles; other rows each take workgroups of their own. */
 #include "backend/gpu/attention_tiling.h"
 #include "backend/gpu/schedule.h"
 
-enum { MERGE_COUNTERS = 1024, LARGEST_HEAD = 512, PLAIN_COST = 64 };
+enum { LARGEST_HEAD = 512, PLAIN_COST = 64, LEAST_PLAIN_TILED_ROWS = 17 };
 
 typedef struct attention {
     const pm_node *node;
@@ -10,22 +10,40 @@ typedef struct attention {
     pm_launch launch;
 } attention;
 
+static uint32_t table_length(const pm_schedule *s, const pm_node *node) {
+    return pm_node_of(s, node->inputs[4])->rows.most / (node->attention.separate ? node->rows.most : 1);
+}
+
+/* The most that a row sees. */
+static uint32_t keys_of(const pm_schedule *s, const pm_node *node) {
+    if (node->op != PM_OP_ATTENTION)
+        return pm_node_of(s, node->inputs[1])->rows.most / node->attention.batches;
+    uint64_t window = node->attention.window ? node->attention.window : UINT32_MAX;
+    return (uint32_t)PM_MIN((uint64_t)table_length(s, node) * PM_PAGE_ROWS, window);
+}
+
 static pm_attention_shape shape_of(const pm_schedule *s, const pm_node *node) {
     uint32_t batches = node->attention.batches;
     uint32_t heads = pm_node_of(s, node->inputs[0])->columns / node->attention.head_size;
     return (pm_attention_shape){.batches = batches,
                                 .rows = node->rows.most / batches,
-                                .keys = pm_node_of(s, node->inputs[1])->rows.most / batches,
+                                .keys = keys_of(s, node),
                                 .heads = heads,
+                                .key_heads = pm_node_of(s, node->inputs[1])->columns / node->attention.head_size,
                                 .head_size = node->attention.head_size,
                                 .value_size = node->columns / heads,
                                 .paged = node->op == PM_OP_ATTENTION};
 }
 
+static bool may_narrow(const pm_schedule *s, const pm_node *node) {
+    return s->options.precision == PUMICE_PRECISION_DEFAULT &&
+           (node->op != PM_OP_ATTENTION || s->values[node->inputs[1]].type == PM_TYPE_F16);
+}
+
 static bool takes_flash(const pm_schedule *s, const pm_node *node, pm_flash_tiling *tiling) {
     pm_attention_shape shape = shape_of(s, node);
-    return s->options.precision == PUMICE_PRECISION_DEFAULT && shape.rows > 1 &&
-           (!shape.paged || s->values[node->inputs[1]].type == PM_TYPE_F16) && pm_choose_flash(s->gpu, &shape, tiling);
+    return may_narrow(s, node) && shape.rows > 1 && !node->attention.separate &&
+           pm_choose_flash(s->gpu, &shape, tiling);
 }
 
 bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value) {
@@ -42,18 +60,20 @@ bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value) {
     return true;
 }
 
-static pm_recipe start_recipe(const pm_schedule *s, const attention *a, const char *part, uint32_t subgroup_size) {
+static pm_recipe start_recipe(const attention *a, const char *part, uint32_t subgroup_size) {
     const pm_attention_shape *shape = &a->shape;
     pm_recipe recipe = pm_recipe_start(part, shape->heads * shape->head_size, subgroup_size);
     pm_string_printf(&recipe.name, " %u>%u", shape->head_size, shape->value_size);
     pm_recipe_part(&recipe, "attention");
     pm_recipe_number(&recipe, "HEAD", shape->head_size);
     pm_recipe_number(&recipe, "VALUE_HEAD", shape->value_size);
-    pm_recipe_number(&recipe, "KEY_HEADS", pm_node_of(s, a->node->inputs[1])->columns / shape->head_size);
+    pm_recipe_number(&recipe, "KEY_HEADS", shape->key_heads);
     pm_recipe_number(&recipe, "PAGE_ROWS", PM_PAGE_ROWS);
     pm_recipe_flag(&recipe, "PAGED", shape->paged);
     pm_recipe_flag(&recipe, "CAUSAL", a->node->attention.causal);
     pm_recipe_flag(&recipe, "LENGTHS", !shape->paged && a->node->input_count > 3);
+    pm_recipe_flag(&recipe, "WINDOWED", a->node->attention.window > 0);
+    pm_recipe_flag(&recipe, "CAPPED", a->node->attention.cap > 0);
     return recipe;
 }
 
@@ -62,6 +82,7 @@ static pumice_status divert_parts(pm_schedule *s, attention *a, uint32_t parts, 
     pm_place *slots = a->launch.slots;
     uint64_t heads = (uint64_t)parts * a->node->rows.most * a->shape.heads;
     *merge = (pm_launch){.slots[PM_SLOT_OUTPUT] = slots[PM_SLOT_OUTPUT], .immediates = a->launch.immediates};
+    a->launch.immediates.limit = a->node->rows.most;
     merge->immediates.most_rows = a->node->rows.most;
     pm_cover_quads(merge);
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, heads * a->shape.value_size * sizeof(float), &slots[PM_SLOT_OUTPUT],
@@ -78,12 +99,11 @@ static pumice_status lower_flash(pm_schedule *s, attention *a, pm_flash_tiling t
     a->launch.groups[0] *= tiling.parts;
     a->launch.groups[1] = PM_DIVIDE_UP(a->shape.rows, tiling.subgroups * s->gpu->lanes.tile);
     a->launch.immediates.first = tiling.parts;
-    a->launch.immediates.limit = a->node->rows.most;
     pm_launch merge;
     if (tiling.parts > 1)
         PM_TRY(divert_parts(s, a, tiling.parts, &merge, err));
 
-    pm_recipe recipe = start_recipe(s, a, "attention_matrix", s->gpu->info->subgroup_size);
+    pm_recipe recipe = start_recipe(a, "attention_matrix", s->gpu->info->subgroup_size);
     pm_string_printf(&recipe.name, " %ux%u", tiling.subgroups * s->gpu->lanes.tile, tiling.keys);
     pm_recipe_lanes(&recipe, &s->gpu->lanes);
     pm_recipe_number(&recipe, "SUBGROUPS", tiling.subgroups);
@@ -96,29 +116,52 @@ static pumice_status lower_flash(pm_schedule *s, attention *a, pm_flash_tiling t
     return pm_schedule_launch(s, &recipe, &merge, err);
 }
 
+static void add_teams(const pm_schedule *s, const attention *a, pm_team_tiling tiling, pm_recipe *recipe) {
+    pm_recipe_part(recipe, "attention_teams");
+    pm_recipe_flag(recipe, "CACHE_F16", s->values[a->node->inputs[1]].type == PM_TYPE_F16);
+    pm_recipe_number(recipe, "TEAM", tiling.team);
+    pm_recipe_number(recipe, "TEAM_KEYS", tiling.team_keys);
+}
+
 static pumice_status lower_plain(pm_schedule *s, attention *a, pumice_error *err) {
-    uint32_t rows = a->node->rows.most;
-    pm_attention_tiling tiling = pm_choose_attention(s->gpu, &a->shape);
-    uint32_t parts = rows == 1 && a->shape.heads <= MERGE_COUNTERS
-                         ? PM_MIN(PM_DIVIDE_UP(a->shape.keys, tiling.span), tiling.most_parts)
-                         : 1;
-    if (parts > 1) {
-        uint64_t part_bytes = (a->shape.value_size + 4) * sizeof(float);
-        PM_TRY(pm_schedule_block(s, PM_REGION_MERGE,
-                                 MERGE_COUNTERS * sizeof(uint32_t) + part_bytes * a->shape.heads * parts,
-                                 &a->launch.slots[PM_SLOT_EXTRA], err));
-    }
-    pm_recipe recipe = start_recipe(s, a, "attention_plain", pm_subgroups_for(s, tiling.threads));
-    pm_recipe_flag(&recipe, "CACHE_F16", s->values[a->node->inputs[1]].type == PM_TYPE_F16);
-    pm_recipe_flag(&recipe, "MERGES", parts > 1);
-    pm_recipe_number(&recipe, "MERGE_COUNTERS", MERGE_COUNTERS);
+    pm_team_tiling tiling = pm_choose_plain_attention(s->gpu, &a->shape);
+    pm_recipe recipe = start_recipe(a, "attention_plain", pm_subgroups_for(s, tiling.threads));
+    add_teams(s, a, tiling, &recipe);
     pm_recipe_number(&recipe, "THREADS", tiling.threads);
-    pm_recipe_number(&recipe, "TEAM", tiling.team);
-    pm_recipe_number(&recipe, "KEYS_AT_ONCE", tiling.keys_at_once);
-    pm_recipe_number(&recipe, "SPAN", tiling.span);
-    a->launch.immediates.first = parts;
-    a->launch.groups[1] = parts;
-    a->launch.groups[2] = rows;
+    pm_recipe_number(&recipe, "SHARED", tiling.shared);
+    a->launch.groups[1] = PM_DIVIDE_UP(a->shape.rows, tiling.threads / tiling.team * tiling.shared);
+    a->launch.work *= PLAIN_COST;
+    return pm_schedule_launch(s, &recipe, &a->launch, err);
+}
+
+static pumice_status lower_rows(pm_schedule *s, attention *a, pumice_error *err) {
+    bool on_matrices = may_narrow(s, a->node) && a->shape.paged && pm_row_attention_suits_matrices(s->gpu, &a->shape);
+    pm_row_attention_tiling tiling = pm_choose_row_attention(s->gpu, &a->shape, on_matrices);
+    bool merges = tiling.slots >= 2 * (a->node->rows.extent ? 1 : a->shape.rows);
+    if (merges) {
+        uint64_t heads = (uint64_t)a->shape.batches * tiling.sets * tiling.slots * tiling.teams.shared;
+        uint64_t size = PM_MOST_ATTENTION_SLOTS * sizeof(uint32_t) + heads * (a->shape.value_size + 4) * sizeof(float);
+        PM_TRY(pm_schedule_block(s, PM_REGION_MERGE, size, &a->launch.slots[PM_SLOT_EXTRA], err));
+    }
+    pm_recipe recipe = start_recipe(a, on_matrices ? "attention_row_matrix" : "attention_row_plain",
+                                    pm_subgroups_for(s, tiling.teams.threads));
+    pm_recipe_part(&recipe, "attention_row");
+    if (on_matrices)
+        pm_recipe_lanes(&recipe, &s->gpu->lanes);
+    else
+        add_teams(s, a, tiling.teams, &recipe);
+    pm_recipe_number(&recipe, "THREADS", tiling.teams.threads);
+    pm_recipe_number(&recipe, "SHARED", tiling.teams.shared);
+    pm_recipe_flag(&recipe, "ONE_ROW", a->shape.rows == 1);
+    pm_recipe_flag(&recipe, "SEPARATE", a->node->attention.separate);
+    pm_recipe_flag(&recipe, "MERGES", merges);
+    pm_recipe_number(&recipe, "MERGE_COUNTERS", PM_MOST_ATTENTION_SLOTS);
+    pm_recipe_number(&recipe, "SOLO_KEYS", tiling.solo_keys);
+    pm_recipe_number(&recipe, "MOST_PARTS", tiling.most_parts);
+    pm_recipe_number(&recipe, "PARTS_AT_ONCE", tiling.parts_at_once);
+    a->launch.immediates.first = tiling.slots;
+    a->launch.groups[0] = tiling.sets;
+    a->launch.groups[1] = PM_MAX(tiling.slots, a->shape.rows);
     a->launch.work *= PLAIN_COST;
     return pm_schedule_launch(s, &recipe, &a->launch, err);
 }
@@ -132,16 +175,19 @@ pumice_status pm_lower_attention(pm_schedule *s, pm_value value, pumice_error *e
             err, PUMICE_ERR_UNSUPPORTED,
             "attention on a GPU needs a head size that is a multiple of 4 and at most %d, not %u", LARGEST_HEAD,
             shape->head_size % 4 != 0 || shape->head_size > LARGEST_HEAD ? shape->head_size : shape->value_size);
-    if (node->attention.window > 0 || node->attention.cap > 0 || node->attention.separate)
-        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "attention on a GPU takes no window, cap or separate rows");
     static const pm_slot slots[] = {PM_SLOT_INPUT, PM_SLOT_FIRST, PM_SLOT_SECOND, PM_SLOT_INDICES, PM_SLOT_SIDE};
     for (size_t i = 0; i < node->input_count; i++)
         a.launch.slots[slots[i]] = s->values[node->inputs[i]].own;
     pm_launch_in_batches(&a.launch, shape->batches);
-    a.launch.immediates.count = shape->paged ? pm_node_of(s, node->inputs[4])->rows.most : shape->keys;
+    a.launch.immediates.count = shape->paged ? table_length(s, node) : shape->keys;
+    a.launch.immediates.limit = node->attention.window;
+    a.launch.immediates.scale = node->attention.cap;
     a.launch.immediates.factor = node->attention.scale;
     a.launch.groups[0] = shape->heads;
     a.launch.work = (uint64_t)node->rows.most * shape->heads * (shape->head_size + shape->value_size) * shape->keys;
     pm_flash_tiling flash;
-    return takes_flash(s, node, &flash) ? lower_flash(s, &a, flash, err) : lower_plain(s, &a, err);
+    if (takes_flash(s, node, &flash))
+        return lower_flash(s, &a, flash, err);
+    bool is_tiled = shape->rows >= LEAST_PLAIN_TILED_ROWS && !node->attention.separate;
+    return (is_tiled ? lower_plain : lower_rows)(s, &a, err);
 }

@@ -39,27 +39,24 @@ struct Softmax {
     sums: array<Sums, VALUE_TILES>,
 }
 
-fn column_in_tile(element: u32, thread: u32) -> u32 {
-    return share_of(thread) * SHARE_COLUMNS + RUN_COLUMNS[element % RUN];
-}
-
 // The key and the octet that a thread's `load`th load brings. Spare threads repeat the last one.
 fn load_place(load: u32, octets: u32, thread: u32) -> vec2u {
     let index = min(load * THREADS + thread, KEYS * octets - 1);
     return vec2u(index / octets, index % octets);
 }
 
-// Keys past the last repeat it, as unused rows may hold NaN.
-fn fetch(key_head: u32, first_key: u32, last_key: u32, thread: u32) -> Fetched {
-    let first = min(first_key, last_key);
+// Keys outside the span repeat the nearest within it, as unused rows may hold NaN.
+fn fetch(key_head: u32, first_key: u32, span: Span, thread: u32) -> Fetched {
+    let first = min(first_key, span.last);
+    let least = vec2u(select(0, max(span.first, first) - first, WINDOWED), 0);
     let first_head = cache_row(first) * KEY_HEADS + key_head;
     var fetched: Fetched;
     @unroll for (var i = 0u; i < KEY_LOADS; i++) {
-        let place = min(load_place(i, KEY_OCTETS, thread), vec2u(last_key - first, HEAD / 8 - 1));
+        let place = clamp(load_place(i, KEY_OCTETS, thread), least, vec2u(span.last - first, HEAD / 8 - 1));
         fetched.keys[i] = keys[(first_head + place.x * KEY_HEADS) * (HEAD / 8) + place.y];
     }
     @unroll for (var i = 0u; i < VALUE_LOADS; i++) {
-        let place = min(load_place(i, VALUE_OCTETS, thread), vec2u(last_key - first, VALUE_HEAD / 8 - 1));
+        let place = clamp(load_place(i, VALUE_OCTETS, thread), least, vec2u(span.last - first, VALUE_HEAD / 8 - 1));
         fetched.values[i] = values[(first_head + place.x * KEY_HEADS) * (VALUE_HEAD / 8) + place.y];
     }
     return fetched;
@@ -80,7 +77,8 @@ fn stage(fetched: Fetched, side: u32, thread: u32) {
     }
 }
 
-// Turns scores into weights, and shrinks what was summed under a lower top. `visible` counts each line's keys here.
+// Turns scores into weights, and shrinks what was summed under a lower top. `visible` counts the keys here up to each
+// line's last. Until a key is seen, every weight is 1; the first real score shrinks all that to 0.
 fn weigh(state: ptr<function, Softmax>, all_scores: array<Sums, KEY_TILES>, visible: array<i32, LINES>, thread: u32)
     -> array<Left, KEY_TILES> {
     var scores = all_scores;
@@ -89,8 +87,9 @@ fn weigh(state: ptr<function, Softmax>, all_scores: array<Sums, KEY_TILES>, visi
         var masked: array<f32, KEY_TILES * RUN>;
         var top = (*state).top[line];
         @unroll for (var i = 0u; i < KEY_TILES * RUN; i++) {
-            let seen = i32(i / RUN * TILE + column_in_tile(i, thread)) < visible[line];
-            masked[i] = select(NO_SCORE, scores[i / RUN][line * RUN + i % RUN], seen);
+            let key = i32(i / RUN * TILE + column_in_tile(i, thread));
+            let seen = (key < visible[line]) & (!WINDOWED | (u32(visible[line] - key) <= launch.limit));
+            masked[i] = select(NO_SCORE, capped(scores[i / RUN][line * RUN + i % RUN]), seen);
             top = max(top, masked[i]);
         }
         top = line_max(top);
@@ -193,13 +192,14 @@ fn run(group: vec3u, thread: u32) {
     }
     // Later queries have more keys, so they start first.
     let first_query = (blocks - 1 - group.y) * QUERIES;
-    let last_key = last_key_of(min(first_query + QUERIES, row_total) - 1);
-    let stages = last_key / KEYS + 1;
+    let span = span_of(first_query, min(first_query + QUERIES, row_total) - 1);
+    let stages = span.last / KEYS + 1;
     let part_stages = select(stages, (stages + launch.first - 1) / launch.first, PARTS);
+    let start = span.first / KEYS + part * part_stages;
     let end = min((part + 1) * part_stages, stages);
     var next: Fetched;
     if is_opaquely_true() {
-        next = fetch(head / GROUP, part * part_stages * KEYS, last_key, thread);
+        next = fetch(head / GROUP, start * KEYS, span, thread);
     }
 
     var state: Softmax;
@@ -213,10 +213,10 @@ fn run(group: vec3u, thread: u32) {
     }
     let queries = load_queries(rows, head, thread);
 
-    @no_unroll for (var turn = part * part_stages; turn < end; turn++) {
+    @no_unroll for (var turn = start; turn < end; turn++) {
         let side = turn % 2 * KEYS * PITCH;
         stage(next, side, thread);
-        next = fetch(head / GROUP, (turn + 1) * KEYS, last_key, thread);
+        next = fetch(head / GROUP, (turn + 1) * KEYS, span, thread);
         workgroupBarrier();
         // A subgroup that sees none of these keys goes through them too: a branch would hold back the fetch.
         var visible: array<i32, LINES>;

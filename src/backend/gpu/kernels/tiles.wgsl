@@ -21,6 +21,10 @@ fn share_of(thread: u32) -> u32 {
     return thread / SHARE_LANES % SHARES;
 }
 
+fn column_in_tile(element: u32, thread: u32) -> u32 {
+    return share_of(thread) * SHARE_COLUMNS + RUN_COLUMNS[element % RUN];
+}
+
 // The sum over the lanes that share a line.
 fn line_sum(value: f32) -> f32 {
     var sum = value;
