@@ -23,6 +23,7 @@ pumice_status pm_device_start(pumice_device *device, const pumice_device_desc *d
 static pumice_status open_selected(pumice_device *device, PFN_vkGetInstanceProcAddr entry,
                                    const pumice_device_desc *desc, pumice_error *err) {
     PM_TRY(pm_select_adapter(desc, entry, &device->vk, &device->adapter, err));
+    device->is_auto = pm_selection_is_auto(desc->select);
     if (device->adapter.info.kind == PUMICE_DEVICE_CPU) {
         pm_vulkan_close(&device->vk);
     } else {
@@ -83,6 +84,10 @@ pm_pool *pm_device_pool(pumice_device *device) {
 
 const pumice_logger *pm_device_logger(const pumice_device *device) {
     return &device->logger;
+}
+
+bool pm_device_is_auto(const pumice_device *device) {
+    return device->is_auto;
 }
 
 pumice_status pm_device_require_vulkan(const pumice_device *device, const char *things, pumice_error *err) {

@@ -125,6 +125,10 @@ static selection parse_selection(const char *text) {
     return (selection){SELECT_NAME, 0, text};
 }
 
+bool pm_selection_is_auto(const char *text) {
+    return parse_selection(text).kind == SELECT_AUTO;
+}
+
 /* NVIDIA's tools put "GPU-" first. As with them, a UUID's start will do. */
 static bool has_uuid(const pumice_device_info *info, const char *text) {
     const char *uuid = starts_with(text, "gpu-") ? text + strlen("gpu-") : text;

@@ -13,6 +13,7 @@ struct pumice_device {
     pm_adapter adapter;
     pumice_logger logger;
     pm_pool *pool;
+    bool is_auto;
 
     /* The rest is zero for the CPU. */
     pm_vulkan vk;

@@ -25,7 +25,7 @@ LAYERS = [
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 PORTABLE_HEADER = re.compile(
-    r"(assert|ctype|errno|float|inttypes|limits|math|setjmp|std\w+|string|time|immintrin|arm_neon"
+    r"(assert|ctype|errno|fenv|float|inttypes|limits|math|setjmp|std\w+|string|time|immintrin|arm_neon"
     r"|jansson|pcre2|utf8proc|xxhash)\.h"
 )
 
