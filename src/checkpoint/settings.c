@@ -36,6 +36,13 @@ uint32_t pm_setting_size(pm_settings settings, const char *key, uint32_t fallbac
     return PM_MAX(fallback, 1);
 }
 
+uint32_t pm_setting_count(pm_settings settings, const char *key, uint32_t fallback) {
+    const json_t *value = pm_setting(settings, key);
+    if (!value)
+        return fallback;
+    return json_is_number(value) && json_number_value(value) == 0 ? 0 : pm_setting_size(settings, key, fallback);
+}
+
 float pm_setting_real(pm_settings settings, const char *key, float fallback) {
     const json_t *value = pm_setting(settings, key);
     double number = json_number_value(value);

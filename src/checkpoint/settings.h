@@ -19,6 +19,8 @@ typedef struct pm_settings {
 const json_t *pm_setting(pm_settings settings, const char *key);
 /* A whole number from 1 to 2^24. */
 uint32_t pm_setting_size(pm_settings settings, const char *key, uint32_t fallback);
+/* The same, or 0. It is never required. */
+uint32_t pm_setting_count(pm_settings settings, const char *key, uint32_t fallback);
 /* A number above 0. */
 float pm_setting_real(pm_settings settings, const char *key, float fallback);
 bool pm_setting_flag(pm_settings settings, const char *key, bool fallback);

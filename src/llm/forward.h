@@ -10,7 +10,8 @@ typedef struct pm_forward {
     uint32_t most_tokens;
     bool picks_last_row; /* it takes several tokens and gives the logits of one */
 
-    pm_value tokens, positions, slots, turns; /* a row for each token */
+    pm_value tokens, positions, slots; /* a row for each token */
+    pm_value turns[PM_MAX_ROPES];      /* the same, for each of the architecture's ropes */
     pm_value pages;
     pm_value last_row; /* where it picks_last_row */
     pm_value logits;

@@ -5,10 +5,11 @@
 
 static pumice_status load(pumice_model *model, const pumice_model_desc *desc, pumice_error *err) {
     PM_TRY(pm_architecture_read(model->checkpoint, &model->architecture, err));
-    if (model->device)
+    PM_TRY(pm_weights_find(model->checkpoint, &model->architecture, &model->weights, err));
+    if (model->device) {
         PM_TRY(pm_backend_create(model->device, &model->backend, err));
-    PM_TRY(pm_weights_load(model->checkpoint, &model->architecture, model->backend, &desc->progress, &model->weights,
-                           err));
+        PM_TRY(pm_weights_place(&model->weights, model->backend, &desc->progress, err));
+    }
     model->info =
         (pumice_model_info){model->architecture.vocabulary, model->architecture.context, model->weights.bytes};
     return PUMICE_OK;

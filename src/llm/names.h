@@ -14,6 +14,7 @@ typedef enum pm_layer_value {
     PM_NAMED_ATTENTION_OUTPUT,
     PM_NAMED_ATTENTION_SUM,
     PM_NAMED_FEED_FORWARD_NORM,
+    PM_NAMED_ROUTER,
     PM_NAMED_GATE_PROJECTION,
     PM_NAMED_GATE,
     PM_NAMED_UP,
@@ -23,5 +24,7 @@ typedef enum pm_layer_value {
     PM_LAYER_VALUES
 } pm_layer_value;
 
+/* A layer has only the values of its parts. This counts those before `which`, and so all for PM_LAYER_VALUES. */
+uint32_t pm_named_offset(const pm_architecture *architecture, pm_layer_value which);
 uint32_t pm_named_count(const pumice_model *model);
 pumice_status pm_named_find(const pumice_model *model, const char *name, uint32_t *index, pumice_error *err);

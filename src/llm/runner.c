@@ -11,7 +11,8 @@ struct pm_runner {
     pm_runner_options options;
     pm_tensor **caches;
     size_t cache_count;
-    float *turns; /* for every position, since the sines of a step would hold up a fast device */
+    /* For every position, since the sines of a step would hold up a fast device. */
+    float *turns[PM_MAX_ROPES];
     pm_graph graphs[PM_MAX_BUCKETS];
     pm_forward steps[PM_MAX_BUCKETS];
     pm_value *named; /* bucket after bucket */
@@ -61,11 +62,16 @@ static pumice_status build(pm_runner *runner, pumice_error *err) {
     const pumice_model *model = runner->model;
     const pm_runner_options *options = &runner->options;
     PM_TRY(create_caches(runner, err));
-    runner->turns = pm_alloc(options->context, model->architecture.head_size * sizeof(float));
+    for (uint32_t i = 0; i < model->architecture.rope_count; i++) {
+        runner->turns[i] = pm_alloc(options->context, model->architecture.rotary_size * sizeof(float));
+        if (!runner->turns[i])
+            return pm_fail_memory(err);
+        pm_rope_turns(&model->architecture.ropes[i], model->architecture.rotary_size / 2, options->context,
+                      runner->turns[i]);
+    }
     runner->named = pm_alloc(options->buckets.count, pm_named_count(model) * sizeof(pm_value));
-    if (!runner->turns || !runner->named)
+    if (!runner->named)
         return pm_fail_memory(err);
-    pm_rope_turns(model->weights.rope_frequencies, model->architecture.head_size / 2, options->context, runner->turns);
     for (uint32_t i = 0; i < options->buckets.count; i++)
         build_step(runner, i);
     return model->backend->ops->program_create(model->backend, runner->graphs, options->buckets.count,
@@ -98,7 +104,8 @@ void pm_runner_destroy(pm_runner *runner) {
     for (size_t i = 0; i < runner->cache_count; i++)
         ops->tensor_destroy(runner->caches[i]);
     pm_free(runner->caches);
-    pm_free(runner->turns);
+    for (size_t i = 0; i < PM_MAX_ROPES; i++)
+        pm_free(runner->turns[i]);
     pm_free(runner->named);
     pm_free(runner);
 }
@@ -110,17 +117,20 @@ static pm_port port_of(const pm_runner *runner, size_t bucket, pm_value value) {
 static void write_inputs(const pm_runner *runner, size_t bucket, const pm_pages *sequence, const int32_t *tokens,
                          uint32_t first, uint32_t count) {
     const pm_forward *step = &runner->steps[bucket];
-    size_t head_size = runner->model->architecture.head_size;
+    size_t rotary_size = runner->model->architecture.rotary_size;
     size_t page_count = runner->caches[0]->rows / PM_PAGE_ROWS;
     uint32_t *positions = port_of(runner, bucket, step->positions).data;
     uint32_t *slots = port_of(runner, bucket, step->slots).data;
-    pm_port turns = port_of(runner, bucket, step->turns);
     for (uint32_t row = 0; row < count; row++) {
         uint32_t position = first + row;
         positions[row] = position;
         slots[row] = pm_sequence_slot(sequence, position);
-        memcpy((float *)turns.data + row * turns.pitch, runner->turns + position * head_size,
-               head_size * sizeof(float));
+    }
+    for (uint32_t i = 0; i < runner->model->architecture.rope_count; i++) {
+        pm_port turns = port_of(runner, bucket, step->turns[i]);
+        for (uint32_t row = 0; row < count; row++)
+            memcpy((float *)turns.data + row * turns.pitch, runner->turns[i] + (first + row) * rotary_size,
+                   rotary_size * sizeof(float));
     }
     memcpy(port_of(runner, bucket, step->tokens).data, tokens + first, count * sizeof *tokens);
     memcpy(port_of(runner, bucket, step->pages).data, sequence->numbers, page_count * sizeof(uint32_t));

@@ -1,193 +1,149 @@
-/* The names and shapes of a decoder's tensors in each format. */
+/* Listing the tensors that an architecture calls for, and making them. */
 #include "llm/weights.h"
 
-#include <stdio.h>
+#include "llm/finder.h"
+
+#include <math.h>
 #include <string.h>
-
-/* Names are indexed by pm_checkpoint_kind. */
-typedef const char *const names[2];
-
-static names LAYER_PREFIX = {"blk", "model.layers"};
-static names EMBEDDING = {"token_embd.weight", "model.embed_tokens.weight"};
-static names OUTPUT_NORM = {"output_norm.weight", "model.norm.weight"};
-static names OUTPUT = {"output.weight", "lm_head.weight"};
-static const char ROPE_DIVISORS[] = "rope_freqs.weight";
-/* Old folders hold this table, which transformers makes again from the settings. */
-static const char DERIVED_SUFFIX[] = ".rotary_emb.inv_freq";
-
-typedef enum dimension { GAIN, WIDTH, QUERY_WIDTH, KV_WIDTH, FEED_FORWARD_WIDTH, VOCABULARY } dimension;
-
-static const struct {
-    names name;
-    dimension rows, columns;
-} LAYER_WEIGHTS[PM_LAYER_WEIGHT_COUNT] = {
-    [PM_ATTENTION_NORM] = {{"attn_norm", "input_layernorm"}, GAIN, WIDTH},
-    [PM_QUERY] = {{"attn_q", "self_attn.q_proj"}, QUERY_WIDTH, WIDTH},
-    [PM_KEY] = {{"attn_k", "self_attn.k_proj"}, KV_WIDTH, WIDTH},
-    [PM_VALUE] = {{"attn_v", "self_attn.v_proj"}, KV_WIDTH, WIDTH},
-    [PM_ATTENTION_OUTPUT] = {{"attn_output", "self_attn.o_proj"}, WIDTH, QUERY_WIDTH},
-    [PM_FEED_FORWARD_NORM] = {{"ffn_norm", "post_attention_layernorm"}, GAIN, WIDTH},
-    [PM_GATE] = {{"ffn_gate", "mlp.gate_proj"}, FEED_FORWARD_WIDTH, WIDTH},
-    [PM_UP] = {{"ffn_up", "mlp.up_proj"}, FEED_FORWARD_WIDTH, WIDTH},
-    [PM_DOWN] = {{"ffn_down", "mlp.down_proj"}, WIDTH, FEED_FORWARD_WIDTH},
-};
-
-typedef struct loader {
-    const pm_checkpoint *checkpoint;
-    pm_checkpoint_kind kind;
-    pm_architecture *architecture;
-    bool *used; /* by the checkpoint's tensor index */
-    PM_LIST(pm_tensor_desc) descs;
-    pm_arena scratch;
-} loader;
-
-static uint32_t length_of(const pm_architecture *model, dimension which) {
-    const uint32_t lengths[] = {[GAIN] = 1,
-                                [WIDTH] = model->width,
-                                [QUERY_WIDTH] = model->heads * model->head_size,
-                                [KV_WIDTH] = model->kv_heads * model->head_size,
-                                [FEED_FORWARD_WIDTH] = model->feed_forward_width,
-                                [VOCABULARY] = model->vocabulary};
-    return lengths[which];
-}
 
 static uint64_t bytes_of(const pm_host_matrix *matrix) {
     return pm_matrix_bytes(matrix->type, matrix->rows, matrix->columns);
 }
 
-static bool has(const loader *load, const char *name) {
-    size_t index = 0;
-    return pm_checkpoint_find_tensor(load->checkpoint, name, &index);
+static void append(pm_weights *weights, pm_wanted wanted, pm_tensor_desc desc) {
+    uint64_t bytes = bytes_of(&desc.source) * PM_MAX(desc.stack_count, 1);
+    uint32_t layer = wanted.part < PM_EMBEDDING ? wanted.layer : PM_NO_LAYER;
+    weights->descs[weights->count] = desc;
+    weights->uses[weights->count++] = (pm_weight_use){layer, wanted.part, wanted.is_bias, desc.stack_count > 0, bytes};
+    weights->bytes += bytes;
 }
 
-/* `rows` of 0 takes any number. */
-static pumice_status take(loader *load, const char *name, uint32_t rows, uint32_t columns, pm_host_matrix *matrix,
-                          pumice_error *err) {
-    size_t index = 0;
-    if (!pm_checkpoint_find_tensor(load->checkpoint, name, &index))
-        return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %s is missing", name);
-    PM_TRY(pm_checkpoint_matrix(load->checkpoint, index, matrix, err));
-    rows = rows ? rows : PM_MAX(matrix->rows, 1);
-    if (matrix->rows != rows || matrix->columns != columns)
-        return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %s is %u x %u, but the model's settings call for %u x %u", name,
-                       matrix->rows, matrix->columns, rows, columns);
-    load->used[index] = true;
-    return PUMICE_OK;
-}
-
-static pumice_status take_f32_vector(loader *load, const char *name, uint32_t length, pm_host_matrix *vector,
-                                     pumice_error *err) {
-    PM_TRY(take(load, name, 1, length, vector, err));
-    float *values = PM_ARENA_NEW(&load->scratch, float, length);
-    if (!values)
+static pumice_status add_experts(pm_finder *finder, pm_weights *weights, pm_wanted wanted, pumice_error *err) {
+    uint32_t count = finder->architecture->experts;
+    const void **stack = PM_ARENA_NEW(&weights->arena, const void *, count);
+    if (!stack)
         return pm_fail_memory(err);
-    pm_matrix_decode_row(vector, 0, values);
-    vector->type = PM_TYPE_F32;
-    vector->data = values;
-    return PUMICE_OK;
-}
-
-static pumice_status add(loader *load, const char *name, dimension rows, dimension columns, pumice_error *err) {
-    pm_tensor_desc desc = {.layout = rows == GAIN ? PM_LAYOUT_ARRAY : PM_LAYOUT_MATRIX};
-    uint32_t width = length_of(load->architecture, columns);
-    PM_TRY(rows == GAIN ? take_f32_vector(load, name, width, &desc.source, err)
-                        : take(load, name, length_of(load->architecture, rows), width, &desc.source, err));
-    return PM_PUSH(&load->descs, desc) ? PUMICE_OK : pm_fail_memory(err);
-}
-
-static pumice_status add_layers(loader *load, pumice_error *err) {
-    for (uint32_t layer = 0; layer < load->architecture->layers; layer++) {
-        for (size_t i = 0; i < PM_LAYER_WEIGHT_COUNT; i++) {
-            char name[128];
-            (void)snprintf(name, sizeof name, "%s.%u.%s.weight", LAYER_PREFIX[load->kind], layer,
-                           LAYER_WEIGHTS[i].name[load->kind]);
-            PM_TRY(add(load, name, LAYER_WEIGHTS[i].rows, LAYER_WEIGHTS[i].columns, err));
-        }
+    pm_tensor_desc desc = {.layout = PM_LAYOUT_MATRIX, .stack = stack, .stack_count = count};
+    for (wanted.expert = 0; wanted.expert < count; wanted.expert++) {
+        pm_host_matrix expert;
+        PM_TRY(pm_finder_take(finder, wanted, &expert, err));
+        if (wanted.expert == 0)
+            desc.source = expert;
+        if (expert.type != desc.source.type)
+            return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "tensor %s has another type than %s", expert.name,
+                           desc.source.name);
+        stack[wanted.expert] = expert.data;
     }
+    append(weights, wanted, desc);
     return PUMICE_OK;
 }
 
-/* Adds the embedding, and after it the output matrix unless that is the same. A tied pair may be stored under either
- * name, or twice. */
-static pumice_status add_embedding_and_output(loader *load, pumice_error *err) {
-    const char *embedding = EMBEDDING[load->kind];
-    const char *output = OUTPUT[load->kind];
-    bool may_tie = load->architecture->may_tie;
-    bool stored_as_output = may_tie && load->kind == PM_CHECKPOINT_FOLDER && !has(load, embedding) && has(load, output);
-    PM_TRY(add(load, stored_as_output ? output : embedding, VOCABULARY, WIDTH, err));
-    load->architecture->vocabulary = load->descs.items[load->descs.count - 1].source.rows;
-    if (stored_as_output || (may_tie && !has(load, output)))
+static pumice_status add(pm_finder *finder, pm_weights *weights, pm_wanted wanted, pumice_error *err) {
+    if (pm_parts_have(PM_EXPERTS, wanted.part))
+        return add_experts(finder, weights, wanted, err);
+    pm_tensor_desc desc = {.layout = pm_wanted_is_vector(wanted) ? PM_LAYOUT_ARRAY : PM_LAYOUT_MATRIX};
+    PM_TRY(pm_finder_take(finder, wanted, &desc.source, err));
+    append(weights, wanted, desc);
+    return PUMICE_OK;
+}
+
+static pumice_status add_bias(pm_finder *finder, pm_weights *weights, pm_part part, uint32_t layer, pumice_error *err) {
+    const pm_architecture *model = finder->architecture;
+    pm_wanted bias = {part, layer, .is_bias = true};
+    bool has_bias =
+        pm_parts_have(model->biased, part) || (pm_parts_have(model->maybe_biased, part) && pm_finder_has(finder, bias));
+    return has_bias ? add(finder, weights, bias, err) : PUMICE_OK;
+}
+
+static pumice_status add_part(pm_finder *finder, pm_weights *weights, pm_part part, uint32_t layer, pumice_error *err) {
+    if (!pm_parts_have(finder->architecture->parts, part))
         return PUMICE_OK;
-    PM_TRY(add(load, output, VOCABULARY, WIDTH, err));
-    const pm_host_matrix *first = &load->descs.items[load->descs.count - 2].source;
-    const pm_host_matrix *second = &load->descs.items[load->descs.count - 1].source;
-    if (may_tie && first->type == second->type && memcmp(first->data, second->data, bytes_of(first)) == 0)
-        load->descs.count--;
+    PM_TRY(add(finder, weights, (pm_wanted){part, layer}, err));
+    return add_bias(finder, weights, part, layer, err);
+}
+
+/* Adds the embedding, and the output matrix unless that is the same. A tied pair may be stored under either name, or
+ * twice. */
+static pumice_status add_embedding_and_output(pm_finder *finder, pm_architecture *model, pm_weights *weights,
+                                              pumice_error *err) {
+    const pm_wanted embedding = {PM_EMBEDDING};
+    const pm_wanted output = {PM_OUTPUT};
+    bool has_output = pm_finder_has(finder, output);
+    bool stored_as_output = model->may_tie && has_output && !pm_finder_has(finder, embedding) &&
+                            pm_checkpoint_kind_of(finder->checkpoint) != PM_CHECKPOINT_GGUF;
+    pm_host_matrix first;
+    pm_host_matrix second;
+    PM_TRY(pm_finder_take(finder, stored_as_output ? output : embedding, &first, err));
+    model->vocabulary = first.rows;
+    append(weights, embedding, (pm_tensor_desc){first, PM_LAYOUT_MATRIX});
+    if (stored_as_output || (model->may_tie && !has_output))
+        return PUMICE_OK;
+    PM_TRY(pm_finder_take(finder, output, &second, err));
+    if (!model->may_tie || first.type != second.type || memcmp(first.data, second.data, bytes_of(&first)) != 0)
+        append(weights, output, (pm_tensor_desc){second, PM_LAYOUT_MATRIX});
     return PUMICE_OK;
 }
 
-static pumice_status make_rope_frequencies(loader *load, pm_weights *weights, pumice_error *err) {
-    uint32_t pairs = load->architecture->head_size / 2;
-    pm_host_matrix divisors = {0};
-    if (load->kind == PM_CHECKPOINT_GGUF && has(load, ROPE_DIVISORS))
-        PM_TRY(take_f32_vector(load, ROPE_DIVISORS, pairs, &divisors, err));
-    weights->rope_frequencies = PM_NEW(float, pairs);
-    if (!weights->rope_frequencies)
-        return pm_fail_memory(err);
-    pm_rope_frequencies(&load->architecture->rope, divisors.data, pairs, weights->rope_frequencies);
-    return PUMICE_OK;
-}
-
-static pumice_status refuse_unused(const loader *load, pumice_error *err) {
-    for (size_t i = 0; i < pm_checkpoint_tensor_count(load->checkpoint); i++) {
-        const char *name = pm_checkpoint_tensor_name(load->checkpoint, i);
-        const char *suffix = strstr(name, DERIVED_SUFFIX);
-        if (!load->used[i] && !(suffix && strcmp(suffix, DERIVED_SUFFIX) == 0))
-            return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "tensor %s has no place in a Llama model of %u layers", name,
-                           load->architecture->layers);
+/* GGUF holds Llama 3's scaling as one list of divisors, and LongRoPE as two. */
+static pumice_status take_rope_divisors(pm_finder *finder, pm_architecture *model, pumice_error *err) {
+    static const char ANY_CONTEXT[] = "rope_freqs.weight";
+    static const char *const BY_CONTEXT[] = {"rope_factors_short.weight", "rope_factors_long.weight"};
+    pm_rope *rope = &model->ropes[0];
+    size_t index = 0;
+    bool has_one_list = pm_checkpoint_find_tensor(finder->checkpoint, ANY_CONTEXT, &index);
+    rope->has_divisors |= has_one_list || pm_checkpoint_find_tensor(finder->checkpoint, BY_CONTEXT[0], &index);
+    for (size_t list = 0; rope->has_divisors && list < PM_COUNT(BY_CONTEXT); list++) {
+        const char *name = has_one_list ? ANY_CONTEXT : BY_CONTEXT[list];
+        PM_TRY(pm_finder_take_named(finder, name, model->rotary_size / 2, rope->divisors[list], err));
+        for (uint32_t i = 0; i < model->rotary_size / 2; i++)
+            if (!isnormal(rope->divisors[list][i]) || rope->divisors[list][i] < 0)
+                return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %s must hold numbers above 0", name);
     }
     return PUMICE_OK;
 }
 
-static pumice_status load_all(loader *load, pm_backend *backend, const pumice_progress *progress, pm_weights *weights,
+pumice_status pm_weights_find(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_weights *weights,
                               pumice_error *err) {
-    PM_TRY(add_layers(load, err));
-    size_t output_norm = load->descs.count;
-    PM_TRY(add(load, OUTPUT_NORM[load->kind], GAIN, WIDTH, err));
-    PM_TRY(add_embedding_and_output(load, err));
-    PM_TRY(make_rope_frequencies(load, weights, err));
-    PM_TRY(refuse_unused(load, err));
-    if (!backend)
-        return PUMICE_OK;
-
-    weights->tensors = PM_NEW(pm_tensor *, load->descs.count);
-    if (!weights->tensors)
+    *weights = (pm_weights){.layers = architecture->layers};
+    size_t most = (size_t)2 * PM_PART_COUNT * architecture->layers;
+    weights->descs = PM_ARENA_NEW(&weights->arena, pm_tensor_desc, most);
+    weights->uses = weights->descs ? PM_ARENA_NEW(&weights->arena, pm_weight_use, most) : NULL;
+    if (!weights->uses)
         return pm_fail_memory(err);
-    PM_TRY(
-        backend->ops->tensors_create(backend, load->descs.items, load->descs.count, progress, weights->tensors, err));
-    weights->count = load->descs.count;
-    weights->output_norm = weights->tensors[output_norm];
-    weights->embedding = weights->tensors[output_norm + 1];
-    weights->output = weights->tensors[weights->count - 1];
-    for (size_t i = 0; i < weights->count; i++)
-        weights->bytes += bytes_of(&load->descs.items[i].source);
-    return PUMICE_OK;
+    pm_finder finder;
+    PM_TRY(pm_finder_start(&finder, checkpoint, architecture, &weights->arena, err));
+    for (uint32_t layer = 0; layer < architecture->layers; layer++)
+        for (pm_part part = 0; part < PM_EMBEDDING; part++)
+            PM_TRY(add_part(&finder, weights, part, layer, err));
+    PM_TRY(add_part(&finder, weights, PM_OUTPUT_NORM, 0, err));
+    PM_TRY(add_embedding_and_output(&finder, architecture, weights, err));
+    PM_TRY(add_bias(&finder, weights, PM_OUTPUT, 0, err));
+    if (pm_checkpoint_kind_of(checkpoint) == PM_CHECKPOINT_GGUF)
+        PM_TRY(take_rope_divisors(&finder, architecture, err));
+    return pm_finder_refuse_rest(&finder, err);
 }
 
-pumice_status pm_weights_load(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_backend *backend,
-                              const pumice_progress *progress, pm_weights *weights, pumice_error *err) {
-    *weights = (pm_weights){0};
-    loader load = {checkpoint, pm_checkpoint_kind_of(checkpoint), architecture};
-    load.used = PM_ARENA_NEW(&load.scratch, bool, pm_checkpoint_tensor_count(checkpoint));
-    pumice_status status = load.used ? load_all(&load, backend, progress, weights, err) : pm_fail_memory(err);
-    pm_free(load.descs.items);
-    pm_arena_free(&load.scratch);
-    return status;
+pumice_status pm_weights_place(pm_weights *weights, pm_backend *backend, const pumice_progress *progress,
+                               pumice_error *err) {
+    pm_tensor **tensors = PM_ARENA_NEW(&weights->arena, pm_tensor *, weights->count);
+    weights->parts = tensors ? pm_arena_alloc(&weights->arena, weights->layers, sizeof *weights->parts) : NULL;
+    if (!weights->parts)
+        return pm_fail_memory(err);
+    PM_TRY(backend->ops->tensors_create(backend, weights->descs, weights->count, progress, tensors, err));
+    weights->tensors = tensors;
+    for (size_t i = 0; i < weights->count; i++) {
+        const pm_weight_use *use = &weights->uses[i];
+        pm_part_weights *part = &weights->parts[use->layer == PM_NO_LAYER ? 0 : use->layer][use->part];
+        *(use->is_bias ? &part->bias : &part->weight) = tensors[i];
+    }
+    pm_part_weights *outer = weights->parts[0];
+    if (!outer[PM_OUTPUT].weight)
+        outer[PM_OUTPUT].weight = outer[PM_EMBEDDING].weight;
+    return PUMICE_OK;
 }
 
 void pm_weights_free(pm_weights *weights, pm_backend *backend) {
-    for (size_t i = 0; i < weights->count; i++)
+    for (size_t i = 0; weights->tensors && i < weights->count; i++)
         backend->ops->tensor_destroy(weights->tensors[i]);
-    pm_free(weights->tensors);
-    pm_free(weights->rope_frequencies);
+    pm_arena_free(&weights->arena);
 }

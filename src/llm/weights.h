@@ -4,34 +4,44 @@
 #include "llm/architecture.h"
 #include "tensor/backend.h"
 
-typedef enum pm_layer_weight {
-    PM_ATTENTION_NORM,
-    PM_QUERY,
-    PM_KEY,
-    PM_VALUE,
-    PM_ATTENTION_OUTPUT,
-    PM_FEED_FORWARD_NORM,
-    PM_GATE,
-    PM_UP,
-    PM_DOWN,
-    PM_LAYER_WEIGHT_COUNT
-} pm_layer_weight;
+#define PM_NO_LAYER UINT32_MAX
+
+typedef struct pm_weight_use {
+    uint32_t layer; /* PM_NO_LAYER for the embedding, the output and its norm */
+    pm_part part;
+    bool is_bias, is_expert;
+    uint64_t bytes;
+} pm_weight_use;
+
+/* Each is NULL where the model lacks it. */
+typedef struct pm_part_weights {
+    pm_tensor *weight, *bias;
+} pm_part_weights;
 
 typedef struct pm_weights {
-    pm_tensor **tensors; /* owns them all; the layers' come first, in order */
     size_t count;
-    pm_tensor *embedding, *output_norm, *output;
-    float *rope_frequencies;
+    pm_tensor_desc *descs;
+    pm_weight_use *uses;
     uint64_t bytes;
+    uint32_t layers;
+    pm_arena arena;
+
+    /* Once they are placed: */
+    pm_tensor **tensors;
+    pm_part_weights (*parts)[PM_PART_COUNT]; /* for each layer; the first also has the parts of none */
 } pm_weights;
 
-/* Fills in the architecture's vocabulary if that is 0. A tensor that has no place in the architecture is refused. The
- * checkpoint must outlive the weights, which need pm_weights_free also after a failure. Without a back end it
- * only checks them. */
-pumice_status pm_weights_load(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_backend *backend,
-                              const pumice_progress *progress, pm_weights *weights, pumice_error *err);
+/* Checks names and shapes, and copies no matrix. It fills in what the architecture leaves to the tensors, and refuses
+ * one that has no place in it. The checkpoint must outlive the weights, which need pm_weights_free also after a
+ * failure.
+ */
+pumice_status pm_weights_find(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_weights *weights,
+                              pumice_error *err);
+pumice_status pm_weights_place(pm_weights *weights, pm_backend *backend, const pumice_progress *progress,
+                               pumice_error *err);
+/* The back end may be NULL if they were not placed. */
 void pm_weights_free(pm_weights *weights, pm_backend *backend);
 
-static inline pm_tensor *const *pm_weights_of_layer(const pm_weights *weights, uint32_t layer) {
-    return weights->tensors + (size_t)layer * PM_LAYER_WEIGHT_COUNT;
+static inline pm_part_weights pm_weights_of(const pm_weights *weights, uint32_t layer, pm_part part) {
+    return weights->parts[part < PM_EMBEDDING ? layer : 0][part];
 }
