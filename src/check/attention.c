@@ -110,7 +110,7 @@ static void check_attention(pm_trial *t, pm_attention_case shape) {
 }
 
 static void one_row(pm_trial *t) {
-    PM_EACH(past, 0, 1, 63, 64, 127, 128, 511, 512, 700)
+    PM_EACH(past, 0, 1, 63, 64, 127, 128, 255, 256, 700)
         check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, *past, 4, 2, 64});
     /* More turns than workgroups. */
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 9000, 2, 1, 8});

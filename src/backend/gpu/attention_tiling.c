@@ -23,8 +23,11 @@ pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const
                                                 bool on_matrices) {
     uint32_t group = shape->heads / shape->key_heads;
     uint32_t team = on_matrices ? gpu->info->subgroup_size : team_of(shape);
-    pm_team_tiling teams = {pm_threads_up_to(gpu, PM_MAX((on_matrices ? 8 : 16) * team, 32)), team, 4,
-                            PM_MIN(group, on_matrices ? 8 : 4)};
+    /* Without matrix units each further head lengthens a turn, and a lone row's short context waits for that. */
+    uint32_t most_shared = on_matrices ? 8 : shape->batches * shape->rows == 1 ? 2 : 4;
+    uint32_t wanted_teams = on_matrices ? 8 : 64 / most_shared;
+    pm_team_tiling teams = {pm_threads_up_to(gpu, PM_MAX(wanted_teams * team, 32)), team,
+                            on_matrices ? gpu->lanes.tile : 4, PM_MIN(group, most_shared)};
     while (!teams_fit(gpu, shape, teams) && teams.threads > PM_MAX(team, 128))
         teams.threads /= 2;
     while (!teams_fit(gpu, shape, teams) && teams.shared > 1)
@@ -32,9 +35,9 @@ pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const
     uint32_t key_head_sets = PM_DIVIDE_UP(group, teams.shared);
     teams.shared = PM_DIVIDE_UP(group, key_head_sets);
 
-    pm_row_attention_tiling tiling = {teams, shape->key_heads * key_head_sets, 1, 512, 32, 8};
-    uint64_t spread = (on_matrices ? 1 : 2) * PM_ENOUGH_GROUPS / ((uint64_t)shape->batches * tiling.sets);
-    if (shape->keys > tiling.solo_keys)
+    pm_row_attention_tiling tiling = {teams, shape->key_heads * key_head_sets, 1, 32};
+    uint64_t spread = PM_ENOUGH_GROUPS / ((uint64_t)shape->batches * tiling.sets);
+    if (shape->keys > 2 * teams.threads / team * teams.team_keys)
         tiling.slots = (uint32_t)PM_MAX(PM_MIN(spread, (uint64_t)shape->rows * tiling.most_parts), 1);
     return tiling;
 }

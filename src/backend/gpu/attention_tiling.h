@@ -14,19 +14,16 @@ typedef struct pm_team_tiling {
     uint32_t threads, team, team_keys, shared;
 } pm_team_tiling;
 
-/* For attention_row.wgsl. On the matrix units, `teams` has only its threads and what they share. */
+/* For attention_row.wgsl. A launch that merges has at most PM_ENOUGH_GROUPS slots, over all its batches and sets. */
 typedef struct pm_row_attention_tiling {
     pm_team_tiling teams;
     uint32_t sets; /* of query heads */
-    uint32_t slots, solo_keys, most_parts, parts_at_once;
+    uint32_t slots, most_parts;
 } pm_row_attention_tiling;
 
 typedef struct pm_flash_tiling {
     uint32_t subgroups, keys, parts;
 } pm_flash_tiling;
-
-/* No launch has more slots, over all of its batches and sets, than this. */
-enum { PM_MOST_ATTENTION_SLOTS = 4 * PM_ENOUGH_GROUPS };
 
 bool pm_row_attention_suits_matrices(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
 pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape,

@@ -140,7 +140,7 @@ static pumice_status lower_rows(pm_schedule *s, attention *a, pumice_error *err)
     bool merges = tiling.slots >= 2 * (a->node->rows.extent ? 1 : a->shape.rows);
     if (merges) {
         uint64_t heads = (uint64_t)a->shape.batches * tiling.sets * tiling.slots * tiling.teams.shared;
-        uint64_t size = PM_MOST_ATTENTION_SLOTS * sizeof(uint32_t) + heads * (a->shape.value_size + 4) * sizeof(float);
+        uint64_t size = PM_ENOUGH_GROUPS * sizeof(uint32_t) + heads * (a->shape.value_size + 4) * sizeof(float);
         PM_TRY(pm_schedule_block(s, PM_REGION_MERGE, size, &a->launch.slots[PM_SLOT_EXTRA], err));
     }
     pm_recipe recipe = start_recipe(a, on_matrices ? "attention_row_matrix" : "attention_row_plain",
@@ -155,10 +155,8 @@ static pumice_status lower_rows(pm_schedule *s, attention *a, pumice_error *err)
     pm_recipe_flag(&recipe, "ONE_ROW", a->shape.rows == 1);
     pm_recipe_flag(&recipe, "SEPARATE", a->node->attention.separate);
     pm_recipe_flag(&recipe, "MERGES", merges);
-    pm_recipe_number(&recipe, "MERGE_COUNTERS", PM_MOST_ATTENTION_SLOTS);
-    pm_recipe_number(&recipe, "SOLO_KEYS", tiling.solo_keys);
+    pm_recipe_number(&recipe, "MERGE_COUNTERS", PM_ENOUGH_GROUPS);
     pm_recipe_number(&recipe, "MOST_PARTS", tiling.most_parts);
-    pm_recipe_number(&recipe, "PARTS_AT_ONCE", tiling.parts_at_once);
     a->launch.immediates.first = tiling.slots;
     a->launch.groups[0] = tiling.sets;
     a->launch.groups[1] = PM_MAX(tiling.slots, a->shape.rows);

@@ -11,6 +11,8 @@ struct Merge {
 @group(0) @binding(5) @coherent var<storage, read_write> merge: Merge;
 
 const TURN_KEYS = TEAMS * TEAM_KEYS;
+const SOLO_KEYS = 2 * TURN_KEYS; // merging takes about as long as two turns
+const PARTS_AT_ONCE = 8u;
 const KEY_HEAD_SETS = (GROUP + SHARED - 1) / SHARED;
 const SETS = KEY_HEADS * KEY_HEAD_SETS;
 

@@ -31,18 +31,31 @@ fn half_of(octet: vec4u, element: u32) -> f16 {
     return bitcast<vec2<f16>>(octet[element / 2])[element % 2];
 }
 
-// Zero where a lane's octet lies past the head's end.
-fn load_queries(task: Task, thread: u32) -> array<Left, HEAD_TILES> {
-    var queries: array<Left, HEAD_TILES>;
+alias QueryQuads = array<array<vec4f, 2 * KEY_LOADS>, HEAD_LINES>;
+
+fn load_queries(task: Task, thread: u32) -> QueryQuads {
+    var quads: QueryQuads;
     @unroll for (var line = 0u; line < HEAD_LINES; line++) {
         let first_quad = query_of(task, first_line_of(thread) + line * LINE_SPAN) * HEAD_QUADS;
+        @unroll for (var i = 0u; i < 2 * KEY_LOADS; i++) {
+            quads[line][i] = input[first_quad + 2 * min(i / 2 * SHARES + share_of(thread), HEAD / 8 - 1) + i % 2];
+        }
+    }
+    return quads;
+}
+
+// Zero where a lane's octet lies past the head's end. One NaN stands for all that is beyond f16's range.
+fn narrow_queries(quads: QueryQuads, thread: u32) -> array<Left, HEAD_TILES> {
+    var queries: array<Left, HEAD_TILES>;
+    @unroll for (var line = 0u; line < HEAD_LINES; line++) {
+        var largest = 0.0;
+        @unroll for (var i = 0u; i < 2 * KEY_LOADS; i++) {
+            largest = max(largest, largest_magnitude(quads[line][i]));
+        }
         @unroll for (var load = 0u; load < KEY_LOADS; load++) {
-            let octet = load * SHARES + share_of(thread);
-            let at = first_quad + 2 * min(octet, HEAD / 8 - 1);
-            let low = input[at] * (launch.factor * LOG2_E);
-            let high = input[at + 1] * (launch.factor * LOG2_E);
-            let packed = select(vec4u(), vec4u(pack_or_poison(low.xy), pack_or_poison(low.zw), pack_or_poison(high.xy),
-                                               pack_or_poison(high.zw)), HEAD / 8 % SHARES == 0 || octet < HEAD / 8);
+            var packed = vec4u(narrow_quad(quads[line][2 * load]), narrow_quad(quads[line][2 * load + 1]));
+            packed.x |= select(0u, 0x7fff, load == 0 && largest > LARGEST_F16);
+            packed = select(vec4u(), packed, HEAD / 8 % SHARES == 0 || load * SHARES + share_of(thread) < HEAD / 8);
             @unroll for (var i = 0u; i < 8; i++) {
                 queries[(load * 8 + i) / RUN][line * RUN + (load * 8 + i) % RUN] = half_of(packed, i);
             }
@@ -97,7 +110,8 @@ fn weigh(state: ptr<function, Softmax>, all_scores: Sums, span: Span, first_key:
         var masked: array<f32, RUN>;
         var top = (*state).top[line];
         @unroll for (var i = 0u; i < RUN; i++) {
-            masked[i] = select(NO_SCORE, capped(scores[line * RUN + i]), is_in(span, first_key + column_in_tile(i, thread)));
+            let score = capped(scores[line * RUN + i] * (launch.factor * LOG2_E));
+            masked[i] = select(NO_SCORE, score, is_in(span, first_key + column_in_tile(i, thread)));
             top = max(top, masked[i]);
         }
         top = line_max(top);
@@ -121,13 +135,17 @@ fn weigh(state: ptr<function, Softmax>, all_scores: Sums, span: Span, first_key:
     return weights;
 }
 
-fn add_values(state: ptr<function, Softmax>, fetched: Fetched, weights: Right) {
+fn transpose_values(fetched: Fetched) -> array<Left, VALUE_TILES> {
     var lefts: array<Left, VALUE_TILES>;
     @unroll for (var i = 0u; i < VALUE_LOADS * 8; i++) {
         @unroll for (var element = 0u; element < RUN; element++) {
             lefts[i / LINES][i % LINES * RUN + element] = half_of(fetched.values[element][i / 8], i % 8);
         }
     }
+    return lefts;
+}
+
+fn add_values(state: ptr<function, Softmax>, lefts: array<Left, VALUE_TILES>, weights: Right) {
     @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < VALUE_TILES; tile++) {
         (*state).sums[tile] = subgroupMatrixMultiplyAccumulate(lefts[tile], weights, (*state).sums[tile]);
     }
@@ -154,16 +172,25 @@ fn weigh_keys(task: Task, thread: u32) {
     let team = thread / SUBGROUP_SIZE;
     var first_key = task.first_key + team * TILE;
     var rows = vec2u(cache_row(task.span.first), cache_row(first_key));
-    let queries = load_queries(task, thread);
+    let query_quads = load_queries(task, thread);
+    var fetched: Fetched;
+    if is_opaquely_true() {
+        fetched = fetch(task, first_key, rows, thread);
+    }
+    let queries = narrow_queries(query_quads, thread);
     var state: Softmax;
     @unroll for (var line = 0u; line < HEAD_LINES; line++) {
         state.top[line] = NO_SCORE;
     }
     @no_unroll loop {
-        let fetched = fetch(task, first_key, rows, thread);
         let next_key = first_key + task.parts * TURN_KEYS;
         rows.y = cache_row(next_key);
-        add_values(&state, fetched, weigh(&state, score_keys(queries, fetched), task.span, first_key, thread));
+        let scores = score_keys(queries, fetched);
+        let lefts = transpose_values(fetched);
+        if next_key <= task.span.last {
+            fetched = fetch(task, next_key, rows, thread);
+        }
+        add_values(&state, lefts, weigh(&state, scores, task.span, first_key, thread));
         first_key = next_key;
         if first_key > task.span.last {
             break;
