@@ -26,7 +26,7 @@ typedef struct cli_option {
 
 typedef struct cli_arguments cli_arguments;
 
-enum { CLI_MAX_OPTION_LISTS = 6, CLI_MAX_OPTIONS = 64, CLI_MAX_EXAMPLES = 4 };
+enum { CLI_MAX_OPTION_LISTS = 8, CLI_MAX_OPTIONS = 64, CLI_MAX_EXAMPLES = 4 };
 
 typedef struct cli_command {
     const char *name; /* one or two words */

@@ -53,8 +53,16 @@ pumice_status cli_model_create_session(cli_model *model, const cli_arguments *ar
     return pumice_session_create(model->model, desc, &model->session, err);
 }
 
+pumice_status cli_model_create_batch(cli_model *model, const cli_arguments *arguments, pumice_batch_desc *desc,
+                                     pumice_error *err) {
+    desc->precision = cli_precision(arguments);
+    desc->context = (uint32_t)cli_integer(arguments, "context", desc->context);
+    return pumice_batch_create(model->model, desc, &model->batch, err);
+}
+
 void cli_model_close(cli_model *model) {
     pumice_session_destroy(model->session);
+    pumice_batch_destroy(model->batch);
     pumice_model_close(model->model);
     cli_close_device(model->arguments, model->device);
     pumice_tokenizer_close(model->tokenizer);

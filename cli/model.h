@@ -4,7 +4,7 @@
 #include "device.h"
 #include "profile.h"
 
-#include <pumice/llm.h>
+#include <pumice/batch.h>
 
 /* The longest prompt or text that a command reads. */
 enum { CLI_MOST_TEXT_BYTES = 32 << 20 };
@@ -20,6 +20,7 @@ typedef struct cli_model {
     pumice_device *device;
     pumice_model *model;
     pumice_session *session;
+    pumice_batch *batch;
 } cli_model;
 
 pumice_precision cli_precision(const cli_arguments *arguments);
@@ -32,4 +33,6 @@ pumice_status cli_model_load_weights(cli_model *model, pumice_error *err);
 /* `desc` has the command's wishes. --context and --precision override them. */
 pumice_status cli_model_create_session(cli_model *model, const cli_arguments *arguments, pumice_session_desc *desc,
                                        pumice_error *err);
+pumice_status cli_model_create_batch(cli_model *model, const cli_arguments *arguments, pumice_batch_desc *desc,
+                                     pumice_error *err);
 void cli_model_close(cli_model *model);

@@ -1,12 +1,7 @@
 /* Answers a question with a chat model:  generate MODEL "Why is the sky blue?" */
-#include <pumice/llm.h>
+#include <pumice/generate.h>
 
 #include <stdio.h>
-
-static bool print(void *stream, int32_t token, const char *text, size_t size) {
-    (void)token;
-    return fwrite(text, 1, size, stream) == size && fflush(stream) == 0;
-}
 
 int main(int argc, char **argv) {
     pumice_error error = {.message = "usage: generate MODEL QUESTION"};
@@ -15,8 +10,7 @@ int main(int argc, char **argv) {
     pumice_device *device = NULL;
     pumice_model *model = NULL;
     pumice_session *session = NULL;
-    const pumice_generate_desc *how =
-        PUMICE_DESC(pumice_generate_desc, .receive = print, .user = stdout, .max_tokens = 200, .starts_text = true);
+    const pumice_generate_desc *how = PUMICE_DESC(pumice_generate_desc, .max_tokens = 200, .starts_text = true);
 
     bool failed = argc != 3 || pumice_tokenizer_open(argv[1], &tokenizer, &error) ||
                   pumice_tokenize_chat(
@@ -26,8 +20,14 @@ int main(int argc, char **argv) {
                   pumice_device_open(NULL, &device, &error) ||
                   pumice_model_open(device, argv[1], NULL, &model, &error) ||
                   pumice_session_create(model, NULL, &session, &error) ||
-                  pumice_session_feed(session, prompt.ids, prompt.count, NULL, &error) ||
-                  pumice_session_generate(session, tokenizer, how, NULL, &error);
+                  pumice_session_assign(session, prompt.ids, prompt.count, &error) ||
+                  pumice_session_start(session, tokenizer, how, &error);
+    for (const pumice_piece *piece = NULL; !failed && !(piece && piece->stop);) {
+        failed = pumice_session_next(session, &piece, &error) != PUMICE_OK;
+        if (!failed)
+            fputs(piece->text, stdout);
+        fflush(stdout);
+    }
     fprintf(stderr, "%s\n", failed ? error.message : "");
 
     pumice_session_destroy(session);

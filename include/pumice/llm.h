@@ -51,6 +51,7 @@ typedef struct pumice_session_info {
     uint32_t length;       /* tokens held */
     const int32_t *tokens; /* those tokens */
     uint64_t cache_bytes;
+    uint32_t reused; /* of the tokens last assigned, those that did not have to be read */
 } pumice_session_info;
 
 /* Builds every kernel and reserves all memory, so that feeding and generating do neither for each token. */
@@ -69,6 +70,14 @@ typedef struct pumice_logits {
  * fit are PUMICE_ERR_CONTEXT_FULL. After any failure the session holds the tokens that it held before. */
 PUMICE_API pumice_status pumice_session_feed(pumice_session *session, const int32_t *tokens, size_t count,
                                              pumice_logits *logits, pumice_error *err);
+/* Appends tokens to a session that holds at least one, and gives the natural logarithm of each one's probability after
+ * those before it. That takes a step for each token, unless the session has `all_logits`. */
+PUMICE_API pumice_status pumice_session_score(pumice_session *session, const int32_t *tokens, size_t count,
+                                              float *log_probabilities, pumice_error *err);
+/* Makes the session hold exactly these tokens, to be read when logits are next wanted. What it has read of their start
+ * is not read again. Tokens that do not fit are PUMICE_ERR_CONTEXT_FULL, and leave the session as it was. */
+PUMICE_API pumice_status pumice_session_assign(pumice_session *session, const int32_t *tokens, size_t count,
+                                               pumice_error *err);
 /* Forgets all but the first `length` tokens. */
 PUMICE_API pumice_status pumice_session_rewind(pumice_session *session, size_t length, pumice_error *err);
 
@@ -89,32 +98,6 @@ typedef struct pumice_watched {
  * follows the last layer's attention has only the last of those rows. */
 PUMICE_API pumice_status pumice_session_fetch(const pumice_session *session, const char *name, pumice_watched *watched,
                                               pumice_error *err);
-
-typedef struct pumice_generate_desc {
-    size_t struct_size;
-    /* Receives each token with the text that it completes: valid UTF-8 that ends in a NUL, and may be empty. Text that
-     * is left over at the end comes with the token -1. Returning false stops generating. */
-    bool (*receive)(void *user, int32_t token, const char *text, size_t size);
-    void *user;
-    uint32_t max_tokens; /* default: no limit */
-    bool starts_text;    /* drop the space that some tokenizers put before a text, as for a chat answer */
-    float temperature;   /* default: always the likeliest token */
-    uint32_t top_k;      /* choose among this many of the likeliest tokens; default: all */
-    float top_p;         /* choose among the fewest tokens whose probabilities reach this; default: all */
-    uint64_t seed;
-} pumice_generate_desc;
-
-typedef enum pumice_stop {
-    PUMICE_STOP_END, /* the model chose one of its end tokens */
-    PUMICE_STOP_MAX_TOKENS,
-    PUMICE_STOP_CONTEXT_FULL,
-    PUMICE_STOP_CALLER /* `receive` returned false */
-} pumice_stop;
-
-/* Continues the tokens that the session holds, and appends what it generates to them. `stop` may be NULL. */
-PUMICE_API pumice_status pumice_session_generate(pumice_session *session, const pumice_tokenizer *tokenizer,
-                                                 const pumice_generate_desc *desc, pumice_stop *stop,
-                                                 pumice_error *err);
 
 #ifdef __cplusplus
 }

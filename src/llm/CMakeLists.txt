@@ -4,3 +4,5 @@ pumice_layer(llm
             config.c config_rope.c families.c finder.c layer.c metadata.c
     USES pumice_backend pumice_checkpoint pumice_text)
 target_sources(pumice_llm PRIVATE token_index.c)
+target_sources(pumice_llm PRIVATE batch.c generation.c recommended.c schedule.c)
+target_link_libraries(pumice_llm PRIVATE dep::xxhash)

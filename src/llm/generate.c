@@ -1,69 +1,105 @@
-/* The loop that turns logits into tokens and text. */
-#include "llm/session.h"
-#include "llm/tokenizer.h"
-#include "text/decoder.h"
-#include "text/sampler.h"
+/* Generating, for a session alone and for a batch: run the model, then turn the logits into pieces. */
+#include "llm/batch.h"
 
-typedef struct generation {
-    pumice_session *session;
-    const pm_tokenizer *vocabulary;
-    pumice_generate_desc desc;
-    pm_sampler *sampler;
-    pm_decoder *decoder;
-} generation;
+#include "gpu/device.h"
 
-static bool deliver(const generation *run, int32_t token, pm_span text) {
-    return !run->desc.receive || run->desc.receive(run->desc.user, token, text.bytes, text.size);
-}
-
-static pumice_status next_token(const generation *run, int32_t *token, pumice_error *err) {
-    pumice_logits logits;
-    PM_TRY(pumice_session_feed(run->session, NULL, 0, &logits, err));
-    PM_TRY(pm_sampler_pick(run->sampler, logits.values, token, err));
-    pm_session_append(run->session, *token);
+pumice_status pumice_session_start(pumice_session *session, const pumice_tokenizer *tokenizer,
+                                   const pumice_generate_desc *desc, pumice_error *err) {
+    PM_TRY(pm_session_check_tokens(session, session->info.length, NULL, 0, err));
+    pm_generation *generation = NULL;
+    PM_TRY(pm_generation_create(session, &session->info, session->batch->model->info.vocabulary, tokenizer, desc,
+                                &generation, err));
+    pm_generation_destroy(session->generation);
+    session->generation = generation;
+    session->generates = true;
+    session->is_broken = false;
+    pm_batch_put_last(session);
     return PUMICE_OK;
 }
 
-static pumice_status generate_tokens(const generation *run, pumice_stop *stop, pumice_error *err) {
-    const pumice_session_info *info = pumice_session_get_info(run->session);
-    for (uint32_t made = 0; run->desc.max_tokens == 0 || made < run->desc.max_tokens; made++) {
-        if (info->length == info->context) {
-            *stop = PUMICE_STOP_CONTEXT_FULL;
-            return PUMICE_OK;
-        }
-        int32_t token = 0;
-        PM_TRY(next_token(run, &token, err));
-        bool ends = pm_tokenizer_is_end(run->vocabulary, token);
-        if (ends || !deliver(run, token, pm_decoder_push(run->decoder, token))) {
-            *stop = ends ? PUMICE_STOP_END : PUMICE_STOP_CALLER;
-            return PUMICE_OK;
-        }
+static bool is_full(const pumice_session *session) {
+    return session->info.length == session->info.context;
+}
+
+/* Whether its next piece can be made without running the model. */
+static bool is_ready(const pumice_session *session) {
+    return is_full(session) || session->is_broken || pm_session_has_logits(session);
+}
+
+static bool takes_a_token(const pumice_session *session) {
+    return !is_full(session) && !session->is_broken;
+}
+
+static void choose_token(void *context, size_t index, uint32_t thread) {
+    const pumice_batch *batch = context;
+    const pumice_session *session = batch->chosen[index];
+    const pumice_logits *logits = &session->logits;
+    if (takes_a_token(session))
+        pm_generation_choose(session->generation, batch->samplers[thread],
+                             logits->values + (logits->rows - 1) * logits->pitch);
+}
+
+static const pumice_piece *take_piece(pumice_session *session) {
+    if (takes_a_token(session))
+        return pm_generation_take_piece(session->generation);
+    if (is_full(session))
+        return pm_generation_give_up(session->generation, NULL);
+    pumice_error failure;
+    (void)pm_batch_fail_broken(session->batch, &failure);
+    return pm_generation_give_up(session->generation, &failure);
+}
+
+/* Gives a piece to each of the first `count` chosen sessions that is ready, and returns their number. */
+static uint32_t make_pieces(pumice_batch *batch, uint32_t count) {
+    uint32_t ready = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (is_ready(batch->chosen[i]))
+            batch->chosen[ready++] = batch->chosen[i];
+    /* One row does not wait its turn for the pool, which another session may be computing on. */
+    if (ready == 1)
+        choose_token(batch, 0, 0);
+    else if (ready > 1)
+        pm_pool_run(pm_device_pool(batch->model->device), ready, choose_token, batch);
+    for (uint32_t i = 0; i < ready; i++) {
+        pumice_session *session = batch->chosen[i];
+        const pumice_piece *piece = batch->pieces[i] = take_piece(session);
+        if (piece->token >= 0)
+            session->sequence.tokens[session->info.length++] = piece->token;
+        session->generates = piece->stop == PUMICE_STOP_NONE;
     }
-    *stop = PUMICE_STOP_MAX_TOKENS;
+    return ready;
+}
+
+pumice_status pumice_session_next(pumice_session *session, const pumice_piece **piece, pumice_error *err) {
+    pumice_batch *batch = session->batch;
+    *piece = NULL;
+    if (!session->generates)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "the session is not generating: it has stopped, or was never started");
+    if (!is_full(session))
+        PM_TRY(pm_session_catch_up(session, 1, err));
+    batch->chosen[0] = session;
+    make_pieces(batch, 1);
+    const pumice_error *failure = batch->pieces[0]->error;
+    if (failure)
+        return pm_fail(err, failure->status, "%s", failure->message);
+    *piece = batch->pieces[0];
     return PUMICE_OK;
 }
 
-static pumice_status generate_text(generation *run, pumice_stop *stop, pumice_error *err) {
-    const pumice_generate_desc *desc = &run->desc;
-    PM_TRY(pm_sampler_create(pm_session_vocabulary(run->session), &run->sampler, err));
-    PM_TRY(pm_sampler_configure(run->sampler, &(pm_sampling){desc->temperature, desc->top_k, desc->top_p, desc->seed},
-                                err));
-    PM_TRY(pm_decoder_create(run->vocabulary, &run->decoder, err));
-    pm_decoder_begin(run->decoder, desc->starts_text ? PM_TEXT_STARTS : PM_TEXT_CONTINUES);
-    PM_TRY(generate_tokens(run, stop, err));
-    pm_span rest = pm_decoder_finish(run->decoder);
-    if (rest.size > 0 && *stop != PUMICE_STOP_CALLER)
-        deliver(run, PM_NO_TOKEN, rest);
+pumice_status pumice_batch_step(pumice_batch *batch, const pumice_piece *const **pieces, size_t *count,
+                                pumice_error *err) {
+    *pieces = batch->pieces;
+    *count = 0;
+    uint32_t chosen = 0;
+    bool any_is_ready = false;
+    for (pumice_session *session = batch->first; session && chosen < batch->info.sequences; session = session->later) {
+        if (!session->generates)
+            continue;
+        batch->chosen[chosen++] = session;
+        any_is_ready |= is_ready(session);
+    }
+    if (chosen > 0 && !any_is_ready)
+        PM_TRY(pm_batch_run_round(batch, chosen, err));
+    *count = make_pieces(batch, chosen);
     return PUMICE_OK;
-}
-
-pumice_status pumice_session_generate(pumice_session *session, const pumice_tokenizer *tokenizer,
-                                      const pumice_generate_desc *desc, pumice_stop *stop, pumice_error *err) {
-    generation run = {session, tokenizer->vocabulary};
-    PM_TRY(PM_DESC_READ(pumice_generate_desc, &run.desc, desc, err));
-    pumice_stop unwanted;
-    pumice_status status = generate_text(&run, stop ? stop : &unwanted, err);
-    pm_decoder_destroy(run.decoder);
-    pm_sampler_destroy(run.sampler);
-    return status;
 }

@@ -86,7 +86,7 @@ static pm_value attend(const layer *at, attention_inputs from) {
     const pm_architecture *model = at->architecture;
     const pm_forward *inputs = at->decoder->inputs;
     pm_attention attention = {model->head_size, model->attention_scale, .window = pm_layer_window(model, at->index),
-                              .cap = model->attention_cap};
+                              .cap = model->attention_cap, .separate = inputs->shape.is_joint};
     return name(at, PM_NAMED_ATTENTION,
                 pm_graph_attention(at->graph, from.queries, from.keys, from.values, inputs->positions, inputs->pages,
                                    attention));

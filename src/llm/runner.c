@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { MOST_STEPS = 2 * PM_MAX_BUCKETS };
+
 struct pm_runner {
     const pumice_model *model;
     pm_runner_options options;
@@ -13,8 +15,8 @@ struct pm_runner {
     size_t cache_count;
     /* For every position, since the sines of a step would hold up a fast device. */
     float *turns[PM_MAX_ROPES];
-    pm_graph graphs[PM_MAX_BUCKETS];
-    pm_forward steps[PM_MAX_BUCKETS];
+    pm_graph graphs[MOST_STEPS]; /* the buckets, and then the joint ones */
+    pm_forward steps[MOST_STEPS];
     pm_value *named; /* bucket after bucket */
     pm_program *program;
     size_t last_bucket;
@@ -29,8 +31,7 @@ static pumice_status create_caches(pm_runner *runner, pumice_error *err) {
     pm_tensor_desc *descs = runner->caches ? PM_NEW(pm_tensor_desc, count) : NULL;
     if (!descs)
         return pm_fail_memory(err);
-    pm_host_matrix shape = {"the key/value cache", runner->options.cache_type,
-                            PM_ROUND_UP(runner->options.context, PM_PAGE_ROWS),
+    pm_host_matrix shape = {"the key/value cache", runner->options.cache_type, runner->options.cache_tokens,
                             architecture->kv_heads * architecture->head_size};
     for (size_t i = 0; i < count; i++)
         descs[i] = (pm_tensor_desc){shape, PM_LAYOUT_ARRAY};
@@ -39,7 +40,8 @@ static pumice_status create_caches(pm_runner *runner, pumice_error *err) {
     if (status == PUMICE_OK)
         runner->cache_count = count;
     else
-        pm_error_prefix(err, "a context of %u tokens", runner->options.context);
+        pm_error_prefix(err, "a %s of %u tokens", runner->options.sequences > 1 ? "cache" : "context",
+                        runner->options.sequences > 1 ? runner->options.cache_tokens : runner->options.context);
     return status;
 }
 
@@ -47,12 +49,24 @@ static pm_value *named_in(const pm_runner *runner, size_t bucket) {
     return runner->named + bucket * pm_named_count(runner->model);
 }
 
+static pm_step_shape shape_of(const pm_runner_options *options, size_t bucket) {
+    uint32_t table_pages = PM_DIVIDE_UP(options->context, PM_PAGE_ROWS);
+    if (bucket < options->buckets.count) {
+        uint32_t tokens = options->buckets.sizes[bucket];
+        return (pm_step_shape){tokens, options->all_logits ? tokens : 1, table_pages};
+    }
+    const uint32_t *sizes = options->joint_buckets.sizes, *holding_all = sizes;
+    while (*holding_all < options->sequences)
+        holding_all++;
+    uint32_t tokens = sizes[bucket - options->buckets.count];
+    return (pm_step_shape){tokens, PM_MIN(tokens, *holding_all), table_pages, .is_joint = true};
+}
+
 static void build_step(pm_runner *runner, size_t bucket) {
     const pm_runner_options *options = &runner->options;
     pm_graph *graph = &runner->graphs[bucket];
     pm_value *named = named_in(runner, bucket);
-    runner->steps[bucket] = pm_forward_build(graph, runner->model, runner->caches, options->buckets.sizes[bucket],
-                                             options->all_logits, named);
+    runner->steps[bucket] = pm_forward_build(graph, runner->model, runner->caches, shape_of(options, bucket), named);
     for (uint32_t i = 0; i < pm_named_count(runner->model); i++)
         if (options->watched[i])
             pm_graph_output(graph, named[i]);
@@ -69,12 +83,13 @@ static pumice_status build(pm_runner *runner, pumice_error *err) {
         pm_rope_turns(&model->architecture.ropes[i], model->architecture.rotary_size / 2, options->context,
                       runner->turns[i]);
     }
-    runner->named = pm_alloc(options->buckets.count, pm_named_count(model) * sizeof(pm_value));
+    uint32_t count = options->buckets.count + options->joint_buckets.count;
+    runner->named = pm_alloc(count, pm_named_count(model) * sizeof(pm_value));
     if (!runner->named)
         return pm_fail_memory(err);
-    for (uint32_t i = 0; i < options->buckets.count; i++)
+    for (uint32_t i = 0; i < count; i++)
         build_step(runner, i);
-    return model->backend->ops->program_create(model->backend, runner->graphs, options->buckets.count,
+    return model->backend->ops->program_create(model->backend, runner->graphs, count,
                                                &(pm_program_options){options->precision}, &runner->program, err);
 }
 
@@ -99,7 +114,7 @@ void pm_runner_destroy(pm_runner *runner) {
         return;
     const pm_backend_ops *ops = runner->model->backend->ops;
     ops->program_destroy(runner->program);
-    for (size_t i = 0; i < PM_MAX_BUCKETS; i++)
+    for (size_t i = 0; i < MOST_STEPS; i++)
         pm_graph_free(&runner->graphs[i]);
     for (size_t i = 0; i < runner->cache_count; i++)
         ops->tensor_destroy(runner->caches[i]);
@@ -114,43 +129,60 @@ static pm_port port_of(const pm_runner *runner, size_t bucket, pm_value value) {
     return runner->model->backend->ops->port(runner->program, bucket, value);
 }
 
-static void write_inputs(const pm_runner *runner, size_t bucket, const pm_pages *sequence, const int32_t *tokens,
-                         uint32_t first, uint32_t count) {
+static void write_run(const pm_runner *runner, size_t bucket, const pm_run *run, uint32_t first_row) {
     const pm_forward *step = &runner->steps[bucket];
-    size_t rotary_size = runner->model->architecture.rotary_size;
-    size_t page_count = runner->caches[0]->rows / PM_PAGE_ROWS;
+    const pm_sequence *sequence = run->sequence;
     uint32_t *positions = port_of(runner, bucket, step->positions).data;
     uint32_t *slots = port_of(runner, bucket, step->slots).data;
-    for (uint32_t row = 0; row < count; row++) {
-        uint32_t position = first + row;
-        positions[row] = position;
-        slots[row] = pm_sequence_slot(sequence, position);
+    for (uint32_t i = 0; i < run->count; i++) {
+        positions[first_row + i] = sequence->cached + i;
+        slots[first_row + i] = pm_sequence_slot(sequence, sequence->cached + i);
     }
-    for (uint32_t i = 0; i < runner->model->architecture.rope_count; i++) {
-        pm_port turns = port_of(runner, bucket, step->turns[i]);
-        for (uint32_t row = 0; row < count; row++)
-            memcpy((float *)turns.data + row * turns.pitch, runner->turns[i] + (first + row) * rotary_size,
-                   rotary_size * sizeof(float));
+    memcpy((int32_t *)port_of(runner, bucket, step->tokens).data + first_row, sequence->tokens + sequence->cached,
+           run->count * sizeof(int32_t));
+
+    size_t rotary_size = runner->model->architecture.rotary_size;
+    for (uint32_t rope = 0; rope < runner->model->architecture.rope_count; rope++) {
+        pm_port turns = port_of(runner, bucket, step->turns[rope]);
+        for (size_t i = 0; i < run->count; i++)
+            memcpy((float *)turns.data + (first_row + i) * turns.pitch,
+                   runner->turns[rope] + (sequence->cached + i) * rotary_size, rotary_size * sizeof(float));
     }
-    memcpy(port_of(runner, bucket, step->tokens).data, tokens + first, count * sizeof *tokens);
-    memcpy(port_of(runner, bucket, step->pages).data, sequence->numbers, page_count * sizeof(uint32_t));
-    if (step->picks_last_row)
-        *(uint32_t *)port_of(runner, bucket, step->last_row).data = count - 1;
+
+    uint32_t *tables = port_of(runner, bucket, step->pages).data;
+    size_t page_count = PM_DIVIDE_UP(sequence->cached + run->count, PM_PAGE_ROWS);
+    for (size_t i = 0; i < (step->shape.is_joint ? run->count : 1); i++)
+        memcpy(tables + (first_row + i) * step->shape.table_pages, sequence->pages, page_count * sizeof *tables);
 }
 
-pumice_status pm_runner_step(pm_runner *runner, const pm_pages *sequence, const int32_t *tokens, uint32_t first,
-                             uint32_t count, pumice_logits *logits, pumice_error *err) {
-    size_t bucket = 0;
-    while (runner->steps[bucket].most_tokens < count)
+/* Writes the runs one after the other, and says where each one's logits will be. */
+static void write_inputs(const pm_runner *runner, size_t bucket, pm_run *runs, uint32_t run_count) {
+    const pm_forward *step = &runner->steps[bucket];
+    uint32_t *picked = step->picked == PM_NO_VALUE ? NULL : port_of(runner, bucket, step->picked).data;
+    pm_port output = port_of(runner, bucket, step->logits);
+    for (uint32_t i = 0, end = 0; i < run_count; i++) {
+        write_run(runner, bucket, &runs[i], end);
+        end += runs[i].count;
+        if (picked)
+            picked[i] = end - 1;
+        size_t rows = runner->options.all_logits ? runs[i].count : 1, first = picked ? i : end - rows;
+        runs[i].logits = (pumice_logits){(const float *)output.data + first * output.pitch, rows, output.pitch};
+    }
+}
+
+pumice_status pm_runner_step(pm_runner *runner, pm_run *runs, uint32_t run_count, pumice_error *err) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < run_count; i++)
+        count += runs[i].count;
+    size_t bucket = run_count > 1 ? runner->options.buckets.count : 0;
+    while (runner->steps[bucket].shape.most_tokens < count)
         bucket++;
-    write_inputs(runner, bucket, sequence, tokens, first, count);
-    const uint32_t extents[PM_MAX_EXTENTS] = {[PM_EXTENT_TOKENS] = count};
+    write_inputs(runner, bucket, runs, run_count);
+    const uint32_t extents[PM_MAX_EXTENTS] = {[PM_EXTENT_TOKENS] = count, [PM_EXTENT_PICKED] = run_count};
     runner->last_count = 0;
     PM_TRY(runner->model->backend->ops->run(runner->program, bucket, extents, err));
     runner->last_bucket = bucket;
     runner->last_count = count;
-    pm_port output = port_of(runner, bucket, runner->steps[bucket].logits);
-    *logits = (pumice_logits){output.data, runner->options.all_logits ? count : 1, output.pitch};
     return PUMICE_OK;
 }
 

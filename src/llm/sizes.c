@@ -16,7 +16,7 @@ static uint64_t activation_budget(const pumice_model *model) {
     return PM_MAX(model->weights.bytes / 10, 128 * MEGABYTE);
 }
 
-uint32_t pm_default_context(const pumice_model *model, pm_type cache_type) {
+uint32_t pm_fitting_tokens(const pumice_model *model, pm_type cache_type) {
     const pm_architecture *architecture = &model->architecture;
     /* A tenth of the memory is left to the driver and to other programs. */
     uint64_t usable = pumice_device_get_info(model->device)->memory_bytes / 10 * 9;
@@ -26,8 +26,11 @@ uint32_t pm_default_context(const pumice_model *model, pm_type cache_type) {
     /* Counted as f32, which the cache may have to become. */
     uint64_t page_bytes = sizeof(float) * PM_PAGE_ROWS * architecture->kv_heads * architecture->head_size;
     pages = PM_MIN(pages, model->backend->largest_array_bytes / page_bytes);
-    uint32_t wanted = PM_MIN(architecture->context, MOST_DEFAULT_CONTEXT);
-    return (uint32_t)PM_MIN(PM_MAX(pages, 1) * PM_PAGE_ROWS, wanted);
+    return (uint32_t)PM_MIN(PM_MAX(pages, 1) * PM_PAGE_ROWS, UINT32_MAX / 2 + 1);
+}
+
+uint32_t pm_default_context(const pumice_model *model, pm_type cache_type) {
+    return PM_MIN(pm_fitting_tokens(model, cache_type), PM_MIN(model->architecture.context, MOST_DEFAULT_CONTEXT));
 }
 
 static bool fits(const pumice_model *model, uint64_t tokens, bool all_logits) {

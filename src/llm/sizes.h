@@ -13,6 +13,8 @@ typedef struct pm_buckets {
 
 /* The bytes of every layer's keys and values for `context` tokens, in whole pages. */
 uint64_t pm_cache_bytes(const pm_architecture *architecture, pm_type type, uint32_t context);
+/* The most tokens whose cache fits the device now; at least a page. */
+uint32_t pm_fitting_tokens(const pumice_model *model, pm_type cache_type);
 uint32_t pm_default_context(const pumice_model *model, pm_type cache_type);
 /* The buckets that fit the device, up to the first that holds `step` tokens. */
 pm_buckets pm_choose_buckets(const pumice_model *model, uint32_t step, bool all_logits);

@@ -7,6 +7,7 @@ pumice_layer(text
             grammar/automaton.c grammar/expression.c grammar/index.c grammar/keywords.c grammar/matcher.c
             grammar/numbers.c grammar/rules.c grammar/schema.c grammar/states.c grammar/strings.c
     USES pumice_checkpoint dep::pcre2 dep::utf8proc m)
+target_sources(pumice_text PRIVATE adjust.c stop.c)
 
 # Fused multiply-adds would make sampled tokens differ between processors. The second flag lets its loops vectorise.
-set_source_files_properties(sampler.c PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-trapping-math")
+set_source_files_properties(adjust.c sampler.c PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-trapping-math")

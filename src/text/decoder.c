@@ -15,11 +15,15 @@ struct pm_decoder {
     size_t chunk_size;
 };
 
+/* At worst each byte is replaced, and so is a character that was held back. */
+size_t pm_decoder_most_bytes(const pm_tokenizer *tokenizer) {
+    return (tokenizer->longest_token + 1) * sizeof REPLACEMENT + 1;
+}
+
 pumice_status pm_decoder_create(const pm_tokenizer *tokenizer, pm_decoder **decoder, pumice_error *err) {
     pm_decoder *created = PM_NEW(pm_decoder, 1);
-    /* At worst each byte is replaced, and so is a character that was held back. */
     if (created)
-        created->chunk = PM_NEW(char, (tokenizer->longest_token + 1) * sizeof REPLACEMENT + 1);
+        created->chunk = PM_NEW(char, pm_decoder_most_bytes(tokenizer));
     if (!created || !created->chunk) {
         pm_decoder_destroy(created);
         return pm_fail_memory(err);

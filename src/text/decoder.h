@@ -9,6 +9,8 @@ typedef struct pm_decoder pm_decoder;
 /* The tokenizer must outlive the decoder, which starts as after pm_decoder_begin(decoder, PM_TEXT_STARTS). */
 pumice_status pm_decoder_create(const pm_tokenizer *tokenizer, pm_decoder **decoder, pumice_error *err);
 void pm_decoder_destroy(pm_decoder *decoder);
+/* The size of the longest chunk, with its NUL. */
+size_t pm_decoder_most_bytes(const pm_tokenizer *tokenizer);
 
 typedef enum pm_text_position {
     PM_TEXT_STARTS,   /* a whole text or a chat answer: the space that SentencePiece puts before a text is dropped */

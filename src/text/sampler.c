@@ -19,12 +19,12 @@ enum { BLOCK = 256, LANES = 32 };
 struct pm_sampler {
     size_t vocabulary;
     bool has_avx2;
-    pm_sampling sampling;
-    uint64_t random_state;
     float *block_largest, *block_weight;
     float *weights;     /* padded to whole blocks; stale where the block's weight is 0 */
     uint64_t *best;     /* a heap of logits' keys above their inverted ids */
     float *best_logits; /* in the heap's order */
+    float *adjusted;
+    bool *seen;
 };
 
 pumice_status pm_sampler_create(size_t vocabulary, pm_sampler **sampler, pumice_error *err) {
@@ -40,9 +40,11 @@ pumice_status pm_sampler_create(size_t vocabulary, pm_sampler **sampler, pumice_
                             .block_weight = PM_NEW(float, blocks),
                             .weights = PM_NEW(float, (blocks * BLOCK)),
                             .best = PM_NEW(uint64_t, vocabulary),
-                            .best_logits = PM_NEW(float, vocabulary)};
+                            .best_logits = PM_NEW(float, vocabulary),
+                            .adjusted = PM_NEW(float, vocabulary),
+                            .seen = PM_NEW(bool, vocabulary)};
     if (!created->block_largest || !created->block_weight || !created->weights || !created->best ||
-        !created->best_logits) {
+        !created->best_logits || !created->adjusted || !created->seen) {
         pm_sampler_destroy(created);
         return pm_fail_memory(err);
     }
@@ -58,23 +60,25 @@ void pm_sampler_destroy(pm_sampler *sampler) {
     pm_free(sampler->weights);
     pm_free(sampler->best);
     pm_free(sampler->best_logits);
+    pm_free(sampler->adjusted);
+    pm_free(sampler->seen);
     pm_free(sampler);
 }
 
-pumice_status pm_sampler_configure(pm_sampler *sampler, const pm_sampling *sampling, pumice_error *err) {
+pumice_status pm_sampling_check(const pm_sampling *sampling, pumice_error *err) {
     if (!isfinite(sampling->temperature) || sampling->temperature < 0)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the temperature is %g, but must be finite and 0 or more",
                        sampling->temperature);
     if (isnan(sampling->top_p) || sampling->top_p < 0 || sampling->top_p > 1)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "top-p is %g, but must be from 0 to 1", sampling->top_p);
-    sampler->sampling = *sampling;
-    sampler->random_state = sampling->seed;
+    if (isnan(sampling->min_p) || sampling->min_p < 0 || sampling->min_p > 1)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "min-p is %g, but must be from 0 to 1", sampling->min_p);
     return PUMICE_OK;
 }
 
 /* SplitMix64, as a number in [0, 1). */
-static double next_random(pm_sampler *sampler) {
-    uint64_t bits = sampler->random_state += 0x9E3779B97F4A7C15U;
+static double next_random(uint64_t *state) {
+    uint64_t bits = *state += 0x9E3779B97F4A7C15U;
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
     return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
@@ -168,8 +172,9 @@ static float sum_of_block(const float *weights) {
 }
 
 /* Gives each logit its probability against the largest one's, and returns their sum. */
-static double weigh(pm_sampler *sampler, const float *logits, size_t count, float largest) {
-    float scale = (float)PM_MIN(1.4426950408889634 / sampler->sampling.temperature, FLT_MAX);
+static double weigh(pm_sampler *sampler, const float *logits, size_t count, float largest, float temperature) {
+    /* The least scale still leaves forbidden tokens no weight. */
+    float scale = (float)PM_MAX(PM_MIN(1.4426950408889634 / temperature, FLT_MAX), 1e-30);
     double total = 0;
     for (size_t block = 0; block * BLOCK < count; block++) {
         sampler->block_weight[block] = 0;
@@ -199,9 +204,8 @@ static size_t locate(const float *weights, size_t count, double *position) {
     return last;
 }
 
-/* Drops `index` and all that rank behind it, and returns the weight that is left. */
-static double keep_ahead_of(pm_sampler *sampler, size_t blocks, size_t index) {
-    float pivot = sampler->weights[index];
+/* Drops the weights below `pivot`, and those equal to it from `index` on. Returns the weight that is left. */
+static double keep_ahead_of(pm_sampler *sampler, size_t blocks, float pivot, size_t index) {
     double total = 0;
     for (size_t block = 0; block < blocks; block++) {
         if (sampler->block_weight[block] < pivot) {
@@ -221,46 +225,88 @@ static double keep_ahead_of(pm_sampler *sampler, size_t blocks, size_t index) {
 
 /* A token passes top-p if those ahead of it weigh less than p. One that fails rules out all behind it too, so drawing
  * again among those ahead gives exactly the filtered distribution, in 1 + ln(1 / p) rounds on average. */
-static size_t draw(pm_sampler *sampler, const float *logits, size_t count, float largest) {
+static size_t draw(pm_sampler *sampler, pm_sampling *sampling, const float *logits, size_t count, float largest) {
     size_t blocks = PM_DIVIDE_UP(count, BLOCK);
-    float top_p = sampler->sampling.top_p;
-    double total = weigh(sampler, logits, count, largest), nucleus = total * top_p;
+    float top_p = sampling->top_p;
+    double total = weigh(sampler, logits, count, largest, sampling->temperature), nucleus = total * top_p;
+    if (sampling->min_p > 0)
+        total = keep_ahead_of(sampler, blocks, sampling->min_p, SIZE_MAX);
     for (;;) {
-        double position = next_random(sampler) * total;
+        double position = next_random(&sampling->seed) * total;
         size_t index = locate(sampler->block_weight, blocks, &position) * BLOCK;
         index += locate(sampler->weights + index, BLOCK, &position);
         if (top_p == 0 || top_p == 1)
             return index;
-        total = keep_ahead_of(sampler, blocks, index);
+        total = keep_ahead_of(sampler, blocks, sampler->weights[index], index);
         if (total < nucleus)
             return index;
     }
 }
 
-static pumice_status pick(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
-    size_t top = 0, k = sampler->sampling.top_k;
-    PM_TRY(survey(sampler, logits, sampler->vocabulary, &top, err));
-    if (sampler->sampling.temperature == 0) {
+static pumice_status pick(pm_sampler *sampler, pm_sampling *sampling, const pm_adjustments *adjustments,
+                          const float *logits, int32_t *token, pumice_error *err) {
+    size_t top = 0, k = sampling->top_k, vocabulary = sampler->vocabulary;
+    PM_TRY(survey(sampler, logits, vocabulary, &top, err));
+    if (!pm_adjustments_are_none(adjustments)) {
+        logits = memcpy(sampler->adjusted, logits, vocabulary * sizeof *logits);
+        pm_adjust(adjustments, sampler->adjusted, sampler->seen, vocabulary);
+        PM_TRY(survey(sampler, logits, vocabulary, &top, err));
+        if (logits[top] == PM_FORBIDDEN)
+            return pm_fail(err, PUMICE_ERR_ARGUMENT, "all %zu tokens are forbidden", vocabulary);
+    }
+    if (sampling->temperature == 0) {
         *token = (int32_t)top;
-    } else if (k == 0 || k >= sampler->vocabulary) {
-        *token = (int32_t)draw(sampler, logits, sampler->vocabulary, logits[top]);
+    } else if (k == 0 || k >= vocabulary) {
+        *token = (int32_t)draw(sampler, sampling, logits, vocabulary, logits[top]);
     } else {
         gather_best(sampler, logits, k);
         PM_TRY(survey(sampler, sampler->best_logits, k, &top, err));
-        *token = (int32_t)index_of(sampler->best[draw(sampler, sampler->best_logits, k, sampler->best_logits[top])]);
+        size_t drawn = draw(sampler, sampling, sampler->best_logits, k, sampler->best_logits[top]);
+        *token = (int32_t)index_of(sampler->best[drawn]);
     }
     return PUMICE_OK;
 }
 
-/* The same arithmetic on wider vectors. */
-#ifdef __x86_64__
-__attribute__((target("avx2"), flatten))
-#endif
-static pumice_status
-pick_with_avx2(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
-    return pick(sampler, logits, token, err);
+static double log_sum(pm_sampler *sampler, const float *logits) {
+    size_t top = 0;
+    if (survey(sampler, logits, sampler->vocabulary, &top, NULL) != PUMICE_OK)
+        return NAN;
+    return logits[top] + log(weigh(sampler, logits, sampler->vocabulary, logits[top], 1));
 }
 
-pumice_status pm_sampler_pick(pm_sampler *sampler, const float *logits, int32_t *token, pumice_error *err) {
-    return (sampler->has_avx2 ? pick_with_avx2 : pick)(sampler, logits, token, err);
+/* The same arithmetic on wider vectors. */
+#ifdef __x86_64__
+#define WITH_AVX2 __attribute__((target("avx2"), flatten))
+#else
+#define WITH_AVX2
+#endif
+
+WITH_AVX2 static pumice_status pick_with_avx2(pm_sampler *sampler, pm_sampling *sampling,
+                                              const pm_adjustments *adjustments, const float *logits, int32_t *token,
+                                              pumice_error *err) {
+    return pick(sampler, sampling, adjustments, logits, token, err);
+}
+
+WITH_AVX2 static double log_sum_with_avx2(pm_sampler *sampler, const float *logits) {
+    return log_sum(sampler, logits);
+}
+
+pumice_status pm_sampler_pick(pm_sampler *sampler, pm_sampling *sampling, const pm_adjustments *adjustments,
+                              const float *logits, int32_t *token, pumice_error *err) {
+    return (sampler->has_avx2 ? pick_with_avx2 : pick)(sampler, sampling, adjustments, logits, token, err);
+}
+
+double pm_sampler_log_sum(pm_sampler *sampler, const float *logits) {
+    return (sampler->has_avx2 ? log_sum_with_avx2 : log_sum)(sampler, logits);
+}
+
+size_t pm_sampler_rank(pm_sampler *sampler, const float *logits, size_t count, int32_t *tokens) {
+    count = PM_MIN(count, sampler->vocabulary);
+    if (count > 0)
+        gather_best(sampler, logits, count);
+    for (size_t left = count; left > 0; left--) {
+        tokens[left - 1] = (int32_t)index_of(sampler->best[0]);
+        pm_heap_replace_least(sampler->best, left - 1, sampler->best[left - 1]);
+    }
+    return count;
 }

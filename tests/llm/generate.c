@@ -9,25 +9,24 @@
 
 typedef struct output {
     char text[1024];
-    size_t tokens, stop_after;
+    size_t tokens;
     pumice_stop stop;
 } output;
 
-static bool collect(void *user, int32_t token, const char *text, size_t size) {
-    output *out = user;
-    size_t used = strlen(out->text);
-    CHECK(text[size] == '\0' && used + size < sizeof out->text);
-    memcpy(out->text + used, text, size + 1);
-    out->tokens += token >= 0;
-    return out->tokens != out->stop_after;
-}
-
 static output generate(pumice_session *session, const tiny_model *tiny, pumice_generate_desc desc, size_t stop_after) {
-    output out = {.stop_after = stop_after ? stop_after : SIZE_MAX};
+    output out = {0};
     desc.struct_size = sizeof desc;
-    desc.receive = collect;
-    desc.user = &out;
-    CHECK_OK(pumice_session_generate(session, tiny->tokenizer, &desc, &out.stop, &test_error));
+    CHECK_OK(pumice_session_start(session, tiny->tokenizer, &desc, &test_error));
+    while (out.stop == PUMICE_STOP_NONE && (stop_after == 0 || out.tokens < stop_after)) {
+        const pumice_piece *piece = NULL;
+        CHECK_OK(pumice_session_next(session, &piece, &test_error));
+        size_t used = strlen(out.text);
+        CHECK(piece->text[piece->size] == '\0' && used + piece->size < sizeof out.text);
+        memcpy(out.text + used, piece->text, piece->size + 1);
+        out.tokens += piece->token >= 0;
+        out.stop = piece->stop;
+        CHECK(piece->generated == out.tokens);
+    }
     return out;
 }
 
@@ -68,7 +67,7 @@ static void carries_on_where_it_was_stopped(void) {
     pumice_session *session = start(&tiny, 0, 1);
     check_output(generate(session, &tiny, (pumice_generate_desc){.max_tokens = 1}, 0), " Hello",
                  PUMICE_STOP_MAX_TOKENS);
-    check_output(generate(session, &tiny, (pumice_generate_desc){0}, 1), " world", PUMICE_STOP_CALLER);
+    check_output(generate(session, &tiny, (pumice_generate_desc){0}, 1), " world", PUMICE_STOP_NONE);
     check_output(generate(session, &tiny, (pumice_generate_desc){0}, 0), "\U0001F30B", PUMICE_STOP_END);
     CHECK_OK(pumice_session_rewind(session, 3, &test_error));
     check_output(generate(session, &tiny, (pumice_generate_desc){.max_tokens = 2}, 0), "\uFFFD",
@@ -90,8 +89,7 @@ static void stops_when_the_context_is_full(void) {
         pumice_session_destroy(session);
     }
     pumice_session *empty = start(&tiny, 32, 0);
-    CHECK_FAILS(pumice_session_generate(empty, tiny.tokenizer, NULL, NULL, &test_error), PUMICE_ERR_ARGUMENT,
-                "0 tokens");
+    CHECK_FAILS(pumice_session_start(empty, tiny.tokenizer, NULL, &test_error), PUMICE_ERR_ARGUMENT, "0 tokens");
     pumice_session_destroy(empty);
     tiny_model_close(&tiny);
 }
@@ -164,8 +162,10 @@ static pumice_status run_whole(pumice_device *device, const char *path) {
     status = status ? status : pumice_session_create(model, NULL, &session, &test_error);
     status = status ? status : pumice_session_feed(session, tokens.ids, tokens.count, NULL, &test_error);
     status = status ? status : pumice_session_feed(session, (int32_t[]){TINY_HUGE}, 1, NULL, &test_error);
-    const pumice_generate_desc *desc = PUMICE_DESC(pumice_generate_desc, .max_tokens = 2);
-    status = status ? status : pumice_session_generate(session, tokenizer, desc, NULL, &test_error);
+    const pumice_generate_desc *desc =
+        PUMICE_DESC(pumice_generate_desc, .stop_strings = (const char *[]){"END"}, .stop_count = 1);
+    status = status ? status : pumice_session_start(session, tokenizer, desc, &test_error);
+    status = status ? status : pumice_session_next(session, &(const pumice_piece *){NULL}, &test_error);
     pumice_session_destroy(session);
     pumice_model_close(model);
     pumice_free(tokens.ids);

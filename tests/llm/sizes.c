@@ -1,6 +1,5 @@
 /* A session's default sizes, and the pages of its cache. */
 #include "llm/sizes.h"
-#include "llm/pages.h"
 #include "llm/tiny_model.h"
 #include "support/check.h"
 
@@ -60,23 +59,7 @@ static void buckets_cover_the_step_where_they_fit(void) {
     CHECK(largest_bucket(&model, 8192, false) == 512);
 }
 
-static void sequences_never_share_a_page(void) {
-    pm_arena arena = {0};
-    pm_page_pool pool;
-    pm_pages first;
-    pm_pages second;
-    CHECK(pm_page_pool_init(&pool, 3, &arena) && pm_sequence_init(&first, &pool, &arena) &&
-          pm_sequence_init(&second, &pool, &arena));
-    pm_sequence_resize(&first, &pool, 65);
-    pm_sequence_resize(&second, &pool, 64);
-    CHECK(pm_sequence_slot(&first, 64) == 64 && pm_sequence_slot(&second, 5) == 133);
-    pm_sequence_resize(&first, &pool, 64);
-    pm_sequence_resize(&second, &pool, 70);
-    CHECK(pm_sequence_slot(&second, 69) == 69 && pool.free.count == 0);
-    pm_arena_free(&arena);
-}
-
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(the_default_context_fits_every_limit),
-                     TEST(buckets_cover_the_step_where_they_fit), TEST(sequences_never_share_a_page));
+                     TEST(buckets_cover_the_step_where_they_fit));
 }

@@ -1,7 +1,7 @@
 /* Tiny Llama models with a tokenizer, written as GGUF files for the tests of sessions. */
 #pragma once
 
-#include <pumice/llm.h>
+#include <pumice/batch.h>
 
 enum {
     TINY_START = 1,

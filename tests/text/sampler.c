@@ -11,16 +11,20 @@
 enum { MOST = 1100 };
 static float logits[MOST];
 
+static pm_sampling settings;
+static const pm_adjustments UNADJUSTED;
+
 static pm_sampler *sampler_with(size_t count, pm_sampling sampling) {
     pm_sampler *sampler = NULL;
     CHECK_OK(pm_sampler_create(count, &sampler, &test_error));
-    CHECK_OK(pm_sampler_configure(sampler, &sampling, &test_error));
+    CHECK_OK(pm_sampling_check(&sampling, &test_error));
+    settings = sampling;
     return sampler;
 }
 
 static int32_t pick(pm_sampler *sampler) {
     int32_t token = -1;
-    CHECK_OK(pm_sampler_pick(sampler, logits, &token, &test_error));
+    CHECK_OK(pm_sampler_pick(sampler, &settings, &UNADJUSTED, logits, &token, &test_error));
     return token;
 }
 
@@ -69,6 +73,8 @@ static void expected_probabilities(pm_sampling sampling, double *probabilities) 
     for (size_t rank = 0; rank < k; rank++) {
         if (sampling.top_p > 0 && kept >= sampling.top_p * total)
             probabilities[order[rank]] = 0;
+        if (exp(((double)logits[order[rank]] - logits[order[0]]) / sampling.temperature) < sampling.min_p)
+            probabilities[order[rank]] = 0;
         kept += probabilities[order[rank]];
     }
     for (size_t i = 0; i < MOST; i++)
@@ -96,8 +102,20 @@ static void check_distribution(pm_sampling sampling) {
 }
 
 static void draws_follow_the_filtered_distribution(void) {
-    static const pm_sampling SETTINGS[] = {{1},      {0.1F},    {4, .top_p = 1},       {1, 3},       {2, 40},
-                                           {3, 600}, {1, 5000}, {0.7F, .top_p = 0.9F}, {3, 0, 0.1F}, {2, 300, 0.5F}};
+    static const pm_sampling SETTINGS[] = {{1},
+                                           {0.1F},
+                                           {4, .top_p = 1},
+                                           {1, 3},
+                                           {2, 40},
+                                           {3, 600},
+                                           {1, 5000},
+                                           {0.7F, .top_p = 0.9F},
+                                           {3, 0, 0.1F},
+                                           {2, 300, 0.5F},
+                                           {1, .min_p = 0.2F},
+                                           {2, 300, 0.9F, .min_p = 0.6F},
+                                           {2, 0, 0.1F, .min_p = 0.3F},
+                                           {1, .min_p = 1}};
     for (size_t i = 0; i < PM_COUNT(SETTINGS); i++) {
         fill_logits(6);
         check_distribution(SETTINGS[i]);
@@ -121,7 +139,7 @@ static void a_seed_fixes_the_tokens(void) {
         logits[i] = (float)(i * 7919 % 1009) / 128;
     pm_sampler *sampler = sampler_with(MOST, (pm_sampling){0});
     for (size_t run = 0; run < 2 * PM_COUNT(RUNS); run++) {
-        CHECK_OK(pm_sampler_configure(sampler, &RUNS[run / 2].sampling, &test_error));
+        settings = RUNS[run / 2].sampling;
         for (size_t i = 0; i < PM_COUNT(RUNS[0].tokens); i++) {
             int32_t token = pick(sampler);
             CHECK_THAT(token == RUNS[run / 2].tokens[i], "run %zu, draw %zu gave %d", run, i, token);
@@ -146,21 +164,20 @@ static void logits_that_are_not_finite_are_refused(void) {
         fill_logits(1);
         logits[i] = wrong[i % PM_COUNT(wrong)];
         char *cause = pm_format("token %zu is", i);
-        CHECK_FAILS(pm_sampler_pick(sampler, logits, &(int32_t){0}, &test_error), PUMICE_ERR_NUMERIC, cause);
+        CHECK_FAILS(pm_sampler_pick(sampler, &settings, &UNADJUSTED, logits, &(int32_t){0}, &test_error),
+                    PUMICE_ERR_NUMERIC, cause);
         pm_free(cause);
         pm_sampler_destroy(sampler);
     }
 }
 
 static void wrong_settings_are_refused(void) {
-    pm_sampler *sampler = sampler_with(4, (pm_sampling){0}), *empty = NULL;
-    CHECK_FAILS(pm_sampler_configure(sampler, &(pm_sampling){-1}, &test_error), PUMICE_ERR_ARGUMENT,
-                "temperature is -1");
-    CHECK_FAILS(pm_sampler_configure(sampler, &(pm_sampling){NAN}, &test_error), PUMICE_ERR_ARGUMENT, "temperature");
-    CHECK_FAILS(pm_sampler_configure(sampler, &(pm_sampling){1, 0, 1.5F}, &test_error), PUMICE_ERR_ARGUMENT,
-                "top-p is 1.5");
+    pm_sampler *empty = NULL;
+    CHECK_FAILS(pm_sampling_check(&(pm_sampling){-1}, &test_error), PUMICE_ERR_ARGUMENT, "temperature is -1");
+    CHECK_FAILS(pm_sampling_check(&(pm_sampling){NAN}, &test_error), PUMICE_ERR_ARGUMENT, "temperature");
+    CHECK_FAILS(pm_sampling_check(&(pm_sampling){1, 0, 1.5F}, &test_error), PUMICE_ERR_ARGUMENT, "top-p is 1.5");
     CHECK_FAILS(pm_sampler_create(0, &empty, &test_error), PUMICE_ERR_ARGUMENT, "0 tokens");
-    pm_sampler_destroy(sampler);
+    CHECK_FAILS(pm_sampling_check(&(pm_sampling){1, .min_p = 2}, &test_error), PUMICE_ERR_ARGUMENT, "min-p is 2");
 }
 
 int main(int argc, char **argv) {

@@ -107,12 +107,12 @@ static void sampling_and_streaming_allocate_nothing(void) {
     CHECK_OK(load(&loaded));
     size_t before = allocations;
     CHECK(before > 0);
-    CHECK_OK(pm_sampler_configure(loaded.sampler, &(pm_sampling){1, 3, 0.9F}, &test_error));
+    pm_sampling sampling = {1, 3, 0.9F};
     for (size_t i = 0; i < PM_COUNT(EXPECTED); i++) {
         float logits[BYTE_A9 + 1] = {0};
         logits[EXPECTED[i]] = 50;
         int32_t token = PM_NO_TOKEN;
-        CHECK_OK(pm_sampler_pick(loaded.sampler, logits, &token, &test_error));
+        CHECK_OK(pm_sampler_pick(loaded.sampler, &sampling, &(pm_adjustments){0}, logits, &token, &test_error));
         CHECK(strcmp(pm_decoder_push(loaded.decoder, token).bytes, CHUNKS[i]) == 0);
     }
     CHECK(pm_decoder_finish(loaded.decoder).size == 0);
