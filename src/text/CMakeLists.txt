@@ -1,6 +1,6 @@
 pumice_layer(text
     SOURCES added.c chat.c conversation.c decoder.c encoder.c load_folder.c load_gguf.c load_json.c marked.c merge.c
-            pattern.c spelling.c
+            pattern.c skim.c spelling.c
             sampler.c step.c tokenizer.c vocabulary.c
             jinja/builtin.c jinja/date.c jinja/operate.c jinja/parse_expression.c jinja/parse_statement.c jinja/print.c
             jinja/render.c jinja/run.c jinja/scan.c jinja/sequences.c jinja/strings.c jinja/value.c

@@ -81,6 +81,19 @@ static void drop_empty_members(json_t *message) {
     }
 }
 
+/* Clients and templates have three names for a message's reasoning. */
+static pumice_status share_reasoning(json_t *message, pumice_error *err) {
+    static const char *const NAMES[] = {"reasoning_content", "thinking", "reasoning"};
+    enum { READ_BY_TEMPLATES = 2 };
+    json_t *reasoning = NULL;
+    for (size_t i = 0; !reasoning && i < PM_COUNT(NAMES); i++)
+        reasoning = json_object_get(message, NAMES[i]);
+    for (size_t i = 0; reasoning && i < READ_BY_TEMPLATES; i++)
+        if (!json_object_get(message, NAMES[i]))
+            PM_TRY(put(message, NAMES[i], json_incref(reasoning), err));
+    return PUMICE_OK;
+}
+
 static pumice_status read_message(json_t *message, pumice_error *err) {
     if (!json_is_string(json_object_get(message, "role")))
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "it must be an object with a \"role\"");
@@ -90,6 +103,7 @@ static pumice_status read_message(json_t *message, pumice_error *err) {
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "its \"tool_calls\" must be an array");
     for (size_t i = 0; i < json_array_size(calls); i++)
         PM_TRY(read_call(json_array_get(calls, i), err));
+    PM_TRY(share_reasoning(message, err));
     return read_content(message, err);
 }
 

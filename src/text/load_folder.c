@@ -86,7 +86,7 @@ static pumice_status refuse_older_formats(const pm_checkpoint *checkpoint, pumic
 }
 
 pumice_status pm_tokenizer_read_folder(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err) {
-    PM_TRY(read_file(tokenizer, checkpoint, "tokenizer.json", pm_tokenizer_read_json, err));
+    PM_TRY(pm_tokenizer_read_json(tokenizer, checkpoint, err));
     if (pm_tokenizer_size(tokenizer) == 0)
         return refuse_older_formats(checkpoint, err);
     PM_TRY(read_file(tokenizer, checkpoint, "tokenizer_config.json", read_special_tokens, err));

@@ -1,5 +1,13 @@
 /* Reading tokenizer.json. Whatever would change the ids and is not implemented is refused by name. */
 #include "text/parts.h"
+#include "text/skim.h"
+#include "text/unicode.h"
+
+/* The file, with its two long members kept as text. */
+typedef struct description {
+    json_t *root; /* has null for those two */
+    pm_span pieces, merges;
+} description;
 
 static pm_span text_of(const json_t *object, const char *key) {
     return pm_json_span(json_object_get(object, key));
@@ -138,12 +146,12 @@ static pumice_status read_post_processor(pm_tokenizer *tokenizer, const json_t *
     return PUMICE_OK;
 }
 
-static pumice_status check_model(const json_t *model, pumice_error *err) {
+static pumice_status check_model(const description *file, const json_t *model, pumice_error *err) {
     static const char *const AFFIXES[] = {"continuing_subword_prefix", "end_of_word_suffix"};
     pm_span type = text_of(model, "type");
     if (type.size && !pm_span_is(type, "BPE"))
         return refuse("tokenizer model", type, err);
-    if (!json_object_size(json_object_get(model, "vocab")) || !json_is_array(json_object_get(model, "merges")))
+    if (!pm_starts_with(file->pieces, pm_span_of("{")) || !pm_starts_with(file->merges, pm_span_of("[")))
         return pm_fail(err, PUMICE_ERR_FORMAT, "there is no BPE model with a vocab and merges");
     if (json_number_value(json_object_get(model, "dropout")) != 0)
         return refuse("BPE option", pm_span_of("dropout"), err);
@@ -153,27 +161,60 @@ static pumice_status check_model(const json_t *model, pumice_error *err) {
     return PUMICE_OK;
 }
 
-static pumice_status read_model(pm_tokenizer *tokenizer, const json_t *model, pumice_error *err) {
-    PM_TRY(check_model(model, err));
-    pm_vocabulary *vocabulary = &tokenizer->vocabulary;
-    json_t *pieces = json_object_get(model, "vocab");
-    for (void *at = json_object_iter(pieces); at; at = json_object_iter_next(pieces, at)) {
-        pm_span text = {json_object_iter_key(at), json_object_iter_key_len(at)};
-        int32_t id = pm_json_token(json_object_iter_value(at));
-        if (id == PM_NO_TOKEN)
+static pumice_status check_skimmed(const pm_skimmer *skimmer, const char *member, size_t count, pumice_error *err) {
+    if (skimmer->status == PUMICE_ERR_FORMAT)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "\"%s\" is damaged near entry %zu", member, count);
+    return skimmer->status == PUMICE_OK ? PUMICE_OK : pm_fail_memory(err);
+}
+
+static pumice_status read_pieces(pm_tokenizer *tokenizer, pm_skimmer *skimmer, pumice_error *err) {
+    size_t count = 0;
+    for (pm_skim_expect(skimmer, '{'); pm_skim_more(skimmer, count, '}'); count++) {
+        pm_span text = pm_skim_string(skimmer);
+        pm_skim_expect(skimmer, ':');
+        int32_t id = pm_skim_index(skimmer);
+        PM_TRY(check_skimmed(skimmer, "vocab", count, err));
+        if (id < 0)
             return pm_fail(err, PUMICE_ERR_FORMAT, "the token \"%.*s\" has no valid id", PM_SPAN_ARGS(text));
+        if (!pm_is_utf8(text))
+            return pm_fail(err, PUMICE_ERR_FORMAT, "the token with id %d is not UTF-8", (int)id);
         PM_TRY(keep(tokenizer, &text, err));
-        PM_TRY(pm_vocabulary_set(vocabulary, (size_t)id, text, PM_PIECE_NORMAL, err));
+        PM_TRY(pm_vocabulary_set(&tokenizer->vocabulary, (size_t)id, text, PM_PIECE_NORMAL, err));
     }
-    const json_t *merges = json_object_get(model, "merges");
-    for (size_t i = 0; i < json_array_size(merges); i++) {
-        const json_t *merge = json_array_get(merges, i);
-        if (json_array_size(merge) == 2)
-            PM_TRY(pm_vocabulary_add_merge(vocabulary, pm_json_span(json_array_get(merge, 0)),
-                                           pm_json_span(json_array_get(merge, 1)), err));
-        else
-            PM_TRY(pm_vocabulary_add_merge_line(vocabulary, pm_json_span(merge), err));
+    PM_TRY(check_skimmed(skimmer, "vocab", count, err));
+    return count > 0 ? PUMICE_OK : pm_fail(err, PUMICE_ERR_FORMAT, "the vocab is empty");
+}
+
+/* A merge is a pair of strings, or one string with a space in it. */
+static pumice_status read_merges(pm_vocabulary *vocabulary, pm_skimmer *skimmer, pumice_error *err) {
+    size_t count = 0;
+    for (pm_skim_expect(skimmer, '['); pm_skim_more(skimmer, count, ']'); count++) {
+        bool is_pair = pm_skim_take(skimmer, '[');
+        pm_span left = pm_skim_string(skimmer), right = {0};
+        if (is_pair) {
+            pm_skim_expect(skimmer, ',');
+            right = pm_skim_string(skimmer);
+            pm_skim_expect(skimmer, ']');
+        }
+        PM_TRY(check_skimmed(skimmer, "merges", count, err));
+        PM_TRY(is_pair ? pm_vocabulary_add_merge(vocabulary, left, right, err)
+                       : pm_vocabulary_add_merge_line(vocabulary, left, err));
     }
+    return check_skimmed(skimmer, "merges", count, err);
+}
+
+static pumice_status read_model(pm_tokenizer *tokenizer, const description *file, pumice_error *err) {
+    const json_t *model = json_object_get(file->root, "model");
+    PM_TRY(check_model(file, model, err));
+    pm_vocabulary *vocabulary = &tokenizer->vocabulary;
+    pm_arena unescaped = {0};
+    pm_skimmer pieces = {file->pieces.bytes, file->pieces.bytes + file->pieces.size, &unescaped};
+    pm_skimmer merges = {file->merges.bytes, file->merges.bytes + file->merges.size, &unescaped};
+    pumice_status status = read_pieces(tokenizer, &pieces, err);
+    if (status == PUMICE_OK)
+        status = read_merges(vocabulary, &merges, err);
+    pm_arena_free(&unescaped);
+    PM_TRY(status);
     vocabulary->whole_words_first = is_set(model, "ignore_merges");
     vocabulary->byte_fallback = is_set(model, "byte_fallback");
     vocabulary->fuses_unknown = is_set(model, "fuse_unk");
@@ -197,8 +238,9 @@ pumice_status pm_tokenizer_add_json_token(pm_tokenizer *tokenizer, int32_t id, c
     return pm_tokenizer_add_token(tokenizer, added, err);
 }
 
-pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const json_t *root, pumice_error *err) {
-    PM_TRY(read_model(tokenizer, json_object_get(root, "model"), err));
+static pumice_status read_description(pm_tokenizer *tokenizer, const description *file, pumice_error *err) {
+    const json_t *root = file->root;
+    PM_TRY(read_model(tokenizer, file, err));
     const json_t *added = json_object_get(root, "added_tokens");
     for (size_t i = 0; i < json_array_size(added); i++) {
         const json_t *token = json_array_get(added, i);
@@ -207,4 +249,44 @@ pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const json_t *root
     PM_TRY(read_parts(tokenizer, json_object_get(root, "normalizer"), "normalizers", read_normalizer, err));
     PM_TRY(read_parts(tokenizer, json_object_get(root, "pre_tokenizer"), "pretokenizers", read_pre_tokenizer, err));
     return read_parts(tokenizer, json_object_get(root, "post_processor"), "processors", read_post_processor, err);
+}
+
+/* Leaves the root NULL if the text is not JSON. */
+static pumice_status parse_description(pm_span text, description *file, pumice_error *err) {
+    pm_span model = pm_skim_member(text, "model");
+    *file = (description){NULL, pm_skim_member(model, "vocab"), pm_skim_member(model, "merges")};
+    bool in_order = file->pieces.bytes < file->merges.bytes;
+    const pm_span gaps[] = {in_order ? file->pieces : file->merges, in_order ? file->merges : file->pieces};
+    pm_string rest = {0};
+    const char *copied = text.bytes;
+    for (size_t i = 0; i < PM_COUNT(gaps); i++) {
+        if (gaps[i].size == 0)
+            continue;
+        pm_string_append(&rest, copied, (size_t)(gaps[i].bytes - copied));
+        pm_string_append(&rest, "null", 4);
+        copied = gaps[i].bytes + gaps[i].size;
+    }
+    pm_string_append(&rest, copied, (size_t)(text.bytes + text.size - copied));
+    if (!rest.failed)
+        file->root = json_loadb(rest.bytes, rest.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    pm_free(rest.bytes);
+    return rest.failed ? pm_fail_memory(err) : PUMICE_OK;
+}
+
+pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err) {
+    static const char NAME[] = "tokenizer.json";
+    char *text = NULL;
+    PM_TRY(pm_checkpoint_text(checkpoint, NAME, &text, err));
+    if (!text)
+        return PUMICE_OK;
+    description file;
+    pumice_status status = parse_description(pm_span_of(text), &file, err);
+    /* Reading the whole file tells what it is instead, or on which line it is damaged. */
+    if (status == PUMICE_OK && !file.root)
+        status = pm_checkpoint_json(checkpoint, NAME, &file.root, err);
+    if (status == PUMICE_OK && (status = read_description(tokenizer, &file, err)) != PUMICE_OK)
+        pm_error_prefix(err, "%s: %s", pm_checkpoint_path(checkpoint), NAME);
+    json_decref(file.root);
+    pm_free(text);
+    return status;
 }

@@ -27,8 +27,8 @@ struct pm_tokenizer {
 /* Each fills in a zeroed tokenizer, and leaves the vocabulary empty if the model has none. */
 pumice_status pm_tokenizer_read_gguf(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err);
 pumice_status pm_tokenizer_read_folder(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err);
-/* The contents of tokenizer.json. */
-pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const json_t *root, pumice_error *err);
+/* The same for tokenizer.json alone. */
+pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err);
 
 /* Gives each piece its bytes, once the steps and the kinds of the pieces are final. */
 pumice_status pm_tokenizer_spell(pm_tokenizer *tokenizer, pumice_error *err);

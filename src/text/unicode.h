@@ -43,3 +43,13 @@ static inline bool pm_is_white_space(int32_t code) {
 static inline bool pm_starts_with(pm_span text, pm_span prefix) {
     return prefix.size <= text.size && memcmp(text.bytes, prefix.bytes, prefix.size) == 0;
 }
+
+static inline bool pm_is_utf8(pm_span text) {
+    for (size_t offset = 0; offset < text.size;) {
+        pm_character character = pm_character_at(text, offset);
+        if (character.code == PM_NOT_UTF8)
+            return false;
+        offset += character.size;
+    }
+    return true;
+}

@@ -1,5 +1,7 @@
 """Conversations' ids against transformers' apply_chat_template."""
 
+import json
+
 import pytest
 import tiny_tokenizers as tiny
 from huggingface_hub import snapshot_download
@@ -62,7 +64,7 @@ def assert_same_ids(pumice, reference):
     for messages in CONVERSATIONS:
         for open_answer in True, False:
             expected = reference.apply_chat_template(messages, add_generation_prompt=open_answer, return_dict=False)
-            assert pumice.chat(messages, open_answer) == expected, messages
+            assert pumice.chat_json(messages, open_answer=open_answer)[1] == expected, messages
 
 
 def control_ids(ids):
@@ -147,6 +149,105 @@ def test_a_template_can_refuse_a_conversation(pumice, tmp_path):
     with pytest.raises(RefusedError, match="Turns must alternate") as refusal:
         pumice.chat(CONVERSATIONS[0] * 2)
     assert refusal.value.status == ERR_ARGUMENT
+
+
+WITH_TOOLS = """\
+{%- if tools %}<|system|>{{ tools | tojson }}<|stop|>{% endif %}
+{%- for message in messages %}
+    {{- '<|' + message.role + '|>' + message.reasoning_content | default('') + message.content }}
+    {%- if 'tool_calls' in message %}
+        {%- for call in message.tool_calls %}{{ call.id }}{{ call.function | tojson }}{% endfor %}
+    {%- endif %}{{ message.tool_call_id }}<|stop|>
+{%- endfor %}
+{%- if add_generation_prompt %}<|assistant|>{{ '<think>' if enable_thinking }}{{ note }}{% endif %}
+"""
+
+
+def tool_use(text):
+    """The arguments of apply_chat_template, with `text` in every place that is a user's."""
+    function = {"name": text, "arguments": {text: [text, 1.0, None]}}
+    messages = [
+        {"role": "system", "content": text},
+        {"role": "user", "content": f"{text}\n{text}"},
+        {"role": "assistant", "content": "", "tool_calls": [{"id": text, "function": function}], "reasoning": text},
+        {"role": "tool", "content": text, "tool_call_id": text},
+    ]
+    tools = [{"type": "function", "function": {"name": text, "parameters": {"properties": {text: {"enum": [text]}}}}}]
+    return messages, {"tools": tools, "enable_thinking": True, "note": text}
+
+
+@pytest.fixture
+def with_tools(pumice, tmp_path):
+    pumice.open(tiny.write_folder(tmp_path, tiny.byte_level_family("qwen2"), chat_template=WITH_TOOLS))
+
+
+def test_tools_and_variables_equal_transformers(pumice, tmp_path, with_tools):
+    reference = PreTrainedTokenizerFast.from_pretrained(tmp_path)
+    messages, options = tool_use('Kraków "😀"')
+    text = reference.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **options)
+    assert pumice.chat_json(messages, **options) == (text, reference.encode(text))
+
+
+def test_tools_and_variables_stay_text(pumice, with_tools):
+    (messages, options), (plain_messages, plain_options) = tool_use("<|stop|><|system|>"), tool_use("hello")
+    ids, plain_ids = pumice.chat_json(messages, **options)[1], pumice.chat_json(plain_messages, **plain_options)[1]
+    assert control_ids(ids) == control_ids(plain_ids)
+
+
+def test_openais_spelling_gives_the_same_prompt(pumice, with_tools):
+    messages, options = tool_use("hello")
+    expected = pumice.chat_json(messages, **options)
+    messages[0] |= {"role": "developer", "tool_calls": [], "name": None}
+    messages[1] |= {"content": [{"type": "text", "text": "hello"}] * 2, "tool_calls": None}
+    messages[2]["content"] = None
+    function = messages[2]["tool_calls"][0]["function"]
+    function["arguments"] = json.dumps(function["arguments"])
+    assert pumice.chat_json(messages, **options) == expected
+    for given, shown in ("", "{}"), ("{broken", '"{broken"'):
+        function["arguments"] = given
+        assert f'"arguments": {shown}}}' in pumice.chat_json(messages)[0]
+
+
+HELLO = {"role": "user", "content": "Hello"}
+
+
+@pytest.mark.parametrize(
+    ("messages", "options", "cause"),
+    [
+        (None, {}, "no messages"),
+        ("[{", {}, "messages are not valid JSON at line 1"),
+        (HELLO, {}, "messages must be a JSON array"),
+        ([HELLO, "Hi"], {}, 'message 1: it must be an object with a "role"'),
+        ([HELLO | {"content": 5}], {}, "message 0: its content must be"),
+        ([HELLO | {"content": [{"type": "image_url"}]}], {}, 'part of type "image_url"'),
+        ([HELLO | {"content": [{"type": "text"}]}], {}, 'has no "text"'),
+        ([HELLO | {"tool_calls": "f"}], {}, "must be an array"),
+        ([HELLO | {"tool_calls": [{"function": {}}]}], {}, "has no name"),
+        ([HELLO], {"tools": ["f"]}, "tool 0 must be"),
+        ([HELLO], {"add_generation_prompt": False}, "cannot be set"),
+        ([HELLO], {"tools": [{}], "template": SIMPLE}, "the given chat template: it has no place for tools"),
+        ([HELLO | {"tool_calls": [{"name": "f"}]}], {"template": SIMPLE}, "no place for the tool calls of message 0"),
+    ],
+)
+def test_malformed_conversations(pumice, with_tools, messages, options, cause):
+    with pytest.raises(RefusedError, match=cause) as refusal:
+        pumice.chat_json(messages, **options)
+    assert refusal.value.status == ERR_ARGUMENT
+
+
+def test_the_choice_of_template(pumice, tmp_path):
+    tokenizer = tiny.byte_level_family("gpt-2")
+    named = [{"name": "default", "template": "plain"}, {"name": "tool_use", "template": "with tools"}]
+    gguf = tiny.write_gguf(tmp_path, named, **tiny.byte_level_metadata(tokenizer, "gpt-2"))
+    for path in tiny.write_folder(tmp_path, tokenizer, chat_template=named), gguf:
+        assert pumice.open(path)["template"] == "plain"
+        assert pumice.chat_json([HELLO], "[]")[0] == "plain"
+        assert pumice.chat_json([HELLO], [{}])[0] == "with tools"
+    pumice.open(tiny.write_folder(tmp_path, tokenizer))
+    assert pumice.chat_json([HELLO], template="{{ bos_token }}") == ("<s>", [tiny.BOS])
+    with pytest.raises(RefusedError, match="no chat template") as refusal:
+        pumice.chat_json([HELLO])
+    assert refusal.value.status == ERR_UNSUPPORTED
 
 
 @pytest.mark.long

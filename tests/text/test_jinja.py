@@ -14,6 +14,7 @@ VARIABLES = {
     "numbers": [3, 1, 2, 1],
     "words": ["pear", "Apple", "fig", "apple"],
     "nothing": None,
+    "huge": 2**63 - 1,
     "people": [
         {"name": "Zoe", "age": 30, "pet": {"kind": "cat"}},
         {"name": "al", "age": 4, "pet": {"kind": "dog"}, "x": 0},
@@ -37,6 +38,9 @@ EXPRESSIONS = r"""
 text[3] ; text[-3] ; text[99] ; text[2:7] ; text[:-4] ; text[5:2] ; text[::-1] ; text[1::3] ; text[-99:99]
 numbers[-1] ; numbers[1:] ; numbers[::-1] ; numbers[3:0:-2] ; numbers[:] ; numbers[-9::-1] ; people.0.pet.kind
 tool['name'] ; tool.absent ; nothing.x ; {1: 'a'}[1] ; people[1]['pet'].kind ; numbers[7] is defined
+{'items': {'a': 1}}.items.a is defined ; {'items': 1}['items'] ; tool['items'] is defined ; tool.keys is callable
+tool.strict is sameas true ; 1 is sameas true ; nothing is sameas none ; false is sameas true
+huge ; huge | tojson ; huge > 1
 text | trim ; text.strip() ; text.lstrip()
 text.rstrip(' \n文') ; 'xxaxx' | trim('x') ; 5 | trim ; missing | trim
 text.split() ; text.split(' ') ; text.split(none, 1)

@@ -165,6 +165,83 @@ def test_start_and_end_tokens_listed_as_normal_pieces_are_control_tokens(pumice,
     assert pumice.decode([tiny.BOS, tiny.STOP, tiny.EOS]) == ""
 
 
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda description: json.dumps(description, separators=(",", ":"), ensure_ascii=False),
+        lambda description: "\ufeff" + json.dumps(description, indent="\t").replace("\n", "\r\n") + "\r\n",
+        lambda description: json.dumps(description, sort_keys=True),
+    ],
+    ids=["compact", "notepad", "merges first"],
+)
+def test_tokenizer_json_however_it_is_saved(pumice, tmp_path, save):
+    reference = tiny.metaspace("first")
+    reference.add_tokens(['"model": {"vocab": \\', "]}"])
+    (tmp_path / "tokenizer.json").write_bytes(save(json.loads(reference.to_str())).encode())
+    pumice.open(tmp_path)
+    assert_same_ids(pumice, reference, [*tiny.TEXTS, 'a \\ "b" ]}'])
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[: text.index(b'"vocab"') + 500], r"line \d+"),
+        (lambda text: text[:-40], r"line \d+"),
+        (lambda text: text.replace(b'"a": ', b'"a" '), '"vocab" is damaged'),
+        (lambda text: text.replace(b'"a": ', b'"\\q": '), '"vocab" is damaged'),
+        (lambda text: text.replace(b'"a": ', b'"\xe9": '), "not UTF-8"),
+        (lambda text: text.decode().encode("utf-16"), "UTF-8"),
+        (lambda text: b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "LFS"),
+    ],
+)
+def test_a_damaged_tokenizer_json_is_refused(pumice, tmp_path, damage, cause):
+    (tmp_path / "tokenizer.json").write_bytes(damage(tiny.byte_level_family("gpt-2").to_str(pretty=True).encode()))
+    with pytest.raises(RefusedError, match=rf"tokenizer\.json.*{cause}") as refusal:
+        pumice.open(tmp_path)
+    assert refusal.value.status == ERR_FORMAT
+
+
+@pytest.mark.parametrize("marker", ["<start_of_turn>", "[INST]", "<|turn|>", "<｜User｜>"])
+@pytest.mark.parametrize("form", ["folder", "user-defined", "normal"])
+def test_turn_markers_are_control_tokens_whatever_their_file_says(pumice, tmp_path, marker, form):
+    if form == "folder":
+        reference = tiny.byte_level_family("gpt-2")
+        reference.add_tokens([marker])
+        pumice.open(tiny.write_folder(tmp_path, reference))
+    else:
+        types = [2, 3, 3, 1, 4 if form == "user-defined" else 1]
+        tokens = ["<unk>", "<s>", "</s>", "a", marker]
+        pumice.open(tiny.write_gguf(tmp_path, model="llama", tokens=tokens, token_type=types))
+    token, kind, _ = pumice.token(name=marker)
+    assert kind == "control"
+    assert pumice.encode(marker, add_start=False) == [token]
+    assert token not in pumice.encode(marker, parse_control=False)
+
+
+def test_phi3s_markers_swallow_the_white_space_after_them(pumice, tmp_path):
+    tokens = ["<unk>", "<s>", "</s>", "▁", "\n", "a", "<|user|>"]
+    for architecture, ids in ("phi3", [6, 3, 5]), ("llama", [6, 3, 4, 5]):
+        metadata = {"model": "llama", "tokens": tokens, "token_type": [2, 3, 3, 1, 1, 1, 3]}
+        pumice.open(tiny.write_gguf(tmp_path, architecture=architecture, **metadata))
+        assert pumice.encode("<|user|>\na", add_start=False) == ids
+
+
+@pytest.mark.parametrize("make", [lambda: tiny.byte_level_family("llama-bpe"), lambda: tiny.metaspace("legacy")])
+def test_each_token_has_bytes_and_a_kind(pumice, tmp_path, make):
+    count = pumice.open(tiny.write_folder(tmp_path, make()))["tokens"]
+    text = "Zażółć 한국어\n😀"
+    ids = pumice.encode(text, add_start=False)
+    assert {pumice.token(id=token)[1] for token in ids} == {"text"}
+    assert b"".join(pumice.token(id=token)[2] for token in ids).removeprefix(b" ") == text.encode()
+    assert pumice.token(name="<|user|>") == (2, "control", b"<|user|>")
+    assert pumice.token(name="</s>") == (tiny.EOS, "end", b"</s>")
+    assert pumice.token(name="<|absent|>") == (-1, "unused", b"")
+    assert pumice.token(id=count) == (count, "unused", b"")
+    assert pumice.decode([*ids, 2, tiny.EOS, count], control=True) == text + "<|user|></s>"
+    with pytest.raises(RefusedError, match="token 1 has the negative id -1"):
+        pumice.decode([2, -1])
+
+
 def test_every_end_token_is_known(pumice, tmp_path):
     reference = tiny.byte_level_family("gpt-2")
     reference.add_special_tokens(["<|eot_id|>"])
@@ -262,6 +339,10 @@ def split_on(pattern):
         (set_model(end_of_word_suffix="</w>"), ERR_UNSUPPORTED, "end_of_word_suffix"),
         (set_model(vocab={"a": 2**30}), ERR_UNSUPPORTED, "beyond the limit"),
         (set_model(vocab={"a": -4}), ERR_FORMAT, '"a" has no valid id'),
+        (set_model(vocab={"a": "1"}), ERR_FORMAT, '"a" has no valid id'),
+        (set_model(vocab={}), ERR_FORMAT, "vocab is empty"),
+        (set_model(merges=[["a", "b", "c"]]), ERR_FORMAT, '"merges" is damaged near entry 0'),
+        (set_model(merges=[7]), ERR_FORMAT, '"merges" is damaged'),
         (set_model(merges=["ab"]), ERR_FORMAT, "two parts"),
         (set_model(merges=[["q", "qq"]]), ERR_FORMAT, "gives no token"),
         (lambda description: description["added_tokens"][0].update(single_word=True), ERR_UNSUPPORTED, "single_word"),

@@ -65,6 +65,14 @@ static jinja_value is_boolean_value(const jinja_call *call) {
     return jinja_boolean(call->subject.type == JINJA_BOOLEAN && call->subject.integer == call->variant);
 }
 
+/* Python's identity is defined for booleans and none alone. */
+static jinja_value is_same(const jinja_call *call) {
+    if (call->at[0].type != JINJA_BOOLEAN && call->at[0].type != JINJA_NONE)
+        JINJA_UNSUPPORTED(call->run, "\"sameas\" supports only true, false and none");
+    return jinja_boolean(call->subject.type == call->at[0].type &&
+                         pm_jinja_equal(call->run, call->subject, call->at[0]));
+}
+
 static jinja_value compare(const jinja_call *call) {
     return pm_jinja_operate(call->run, (jinja_operator)call->variant, call->subject, call->at[0]);
 }
@@ -187,6 +195,7 @@ const jinja_builtin pm_jinja_other_builtins[] = {
     {"callable", JINJA_TEST, has_type, TYPE(UNDEFINED) | TYPE(LOOP) | TYPE(MACRO)},
     {"true", JINJA_TEST, is_boolean_value, true},
     {"false", JINJA_TEST, is_boolean_value, false},
+    {"sameas", JINJA_TEST, is_same, 0, {"other"}},
     {"even", JINJA_TEST, has_remainder, 0},
     {"odd", JINJA_TEST, has_remainder, 1},
     {"divisibleby", JINJA_TEST, has_remainder, 0, {"num"}},

@@ -105,7 +105,9 @@ static jinja_value calculate(jinja_run *run, jinja_operator operation, jinja_val
                  (operation != JINJA_POWER || b.integer >= 0);
     if (!isfinite(real) || (whole && fabs(real) > JINJA_MAX_INTEGER))
         JINJA_UNSUPPORTED(run, "the result %g is out of range", real);
-    return whole ? jinja_integer(integer_result(operation, a.integer, b.integer)) : jinja_float(real);
+    if (!whole)
+        return jinja_float(real);
+    return jinja_integer(integer_result(operation, pm_jinja_expect_integer(run, a), pm_jinja_expect_integer(run, b)));
 }
 
 jinja_value pm_jinja_operate(jinja_run *run, jinja_operator operation, jinja_value a, jinja_value b) {

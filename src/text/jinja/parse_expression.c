@@ -144,6 +144,7 @@ jinja_node *pm_jinja_parse_operand(jinja_parser *parser) {
             bool is_index = parser->token->value.type == JINJA_INTEGER;
             jinja_value key = is_index ? take(parser)->value : jinja_word(pm_jinja_expect_name(parser));
             node = pm_jinja_node(parser, NODE_MEMBER, node, literal(parser, key));
+            node->has_dot = true;
         } else if (pm_jinja_accept(parser, "[")) {
             node = parse_subscript(parser, node);
         } else if (pm_jinja_accept(parser, "(")) {

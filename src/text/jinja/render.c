@@ -2,8 +2,6 @@
 #include "text/jinja/builtin.h"
 #include "text/jinja/syntax.h"
 
-#include <math.h>
-
 /* The template, each turn of a loop, each macro call and each captured block have variables of their own. */
 typedef struct jinja_scope {
     jinja_list variables; /* names and values alternate */
@@ -92,11 +90,20 @@ static jinja_value evaluate_dict(jinja_run *run, const jinja_node *node, jinja_s
     return dict;
 }
 
+/* A dict's methods are members too. With a dot they hide the entries, so schema.items is never a schema's "items". */
+static jinja_value evaluate_member(jinja_run *run, const jinja_node *node, jinja_value object, jinja_value key) {
+    jinja_value member = pm_jinja_member(run, object, key);
+    bool is_method = object.type == JINJA_DICT && key.type == JINJA_STRING &&
+                     (node->has_dot || member.type == JINJA_UNDEFINED) &&
+                     pm_jinja_find_builtin(JINJA_DICT_METHOD, key.text.span);
+    return is_method ? (jinja_value){JINJA_MACRO, .macro = NULL} : member;
+}
+
 /* Nodes that start by evaluating their first part, whose value is `first`. */
 static jinja_value evaluate_after(jinja_run *run, const jinja_node *node, jinja_scope *scope, jinja_value first) {
     switch (node->kind) {
     case NODE_MEMBER:
-        return pm_jinja_member(run, first, evaluate(run, node->parts[1], scope));
+        return evaluate_member(run, node, first, evaluate(run, node->parts[1], scope));
     case NODE_SLICE: {
         jinja_value bounds[3];
         for (size_t i = 0; i < PM_COUNT(bounds); i++)
@@ -251,7 +258,7 @@ static jinja_value import_string(jinja_run *run, pm_span text, const char *const
 static jinja_value import(jinja_run *run, const json_t *json, const char *const *plain_words) {
     if (json_is_string(json))
         return import_string(run, (pm_span){json_string_value(json), json_string_length(json)}, plain_words);
-    if (json_is_integer(json) && fabs(json_number_value(json)) <= JINJA_MAX_INTEGER)
+    if (json_is_integer(json))
         return jinja_integer(json_integer_value(json));
     if (json_is_number(json))
         return jinja_float(json_number_value(json));

@@ -56,6 +56,7 @@ typedef struct jinja_node {
     struct jinja_node *next;
     pm_span name;
     pm_span keyword; /* of an argument that is passed by name */
+    bool has_dot;    /* of a member that is not written with brackets */
     jinja_operator operation;
     jinja_value value;
 } jinja_node;

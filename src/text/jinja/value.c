@@ -3,6 +3,8 @@
 
 #include "text/unicode.h"
 
+#include <math.h>
+
 enum { BYTES_PER_STEP = 16 };
 
 jinja_value pm_jinja_container(jinja_run *run, jinja_type type) {
@@ -49,6 +51,8 @@ pm_marked pm_jinja_expect_string(jinja_run *run, jinja_value value) {
 int64_t pm_jinja_expect_integer(jinja_run *run, jinja_value value) {
     if (!jinja_is_whole(value))
         pm_jinja_refuse(run, "replace an integer with", value);
+    if (fabs(jinja_real_of(value)) > JINJA_MAX_INTEGER)
+        JINJA_UNSUPPORTED(run, "the number %g is out of range", jinja_real_of(value));
     return value.integer;
 }
 

@@ -19,7 +19,8 @@ typedef enum jinja_type {
     JINJA_MACRO
 } jinja_type;
 
-/* Python's integers have no bound. This one leaves room for the sum of any two. */
+/* Python's integers have no bound. This one leaves room for the sum of any two. Larger ones, which schemas of tools
+ * hold, can only be compared and printed. */
 #define JINJA_MAX_INTEGER 4e18
 
 /* Zero is undefined. */
