@@ -8,6 +8,10 @@ option(PUMICE_HUB "Download models by their hub names (needs libcurl)" ON)
 include(CMakeDependentOption)
 cmake_dependent_option(PUMICE_FFMPEG "Read and write pictures and video (needs FFmpeg's libraries)" ON
                        "NOT PUMICE_STATIC_DEPENDENCIES" OFF)
+cmake_dependent_option(PUMICE_LINE_EDITING "Edit lines in the chat command (needs libedit)" ON
+                       "NOT PUMICE_STATIC_DEPENDENCIES" OFF)
+cmake_dependent_option(PUMICE_SERVER "Build the serve command (needs libmicrohttpd)" ON
+                       "NOT PUMICE_STATIC_DEPENDENCIES" OFF)
 set(PUMICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

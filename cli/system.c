@@ -22,13 +22,17 @@ static void note_interrupt(int number) {
     interrupted = true;
 }
 
+static void catch_one_interrupt(void) {
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
+}
+
 void cli_system_start(void) {
     /* The processor time so far is what loading the program took. */
     start_time = read_clock(CLOCK_MONOTONIC) - read_clock(CLOCK_PROCESS_CPUTIME_ID);
     /* A shell has background jobs ignore the signal, and that stays. */
     struct sigaction before;
     if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-        sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
+        catch_one_interrupt();
 }
 
 double cli_seconds(void) {
@@ -48,6 +52,11 @@ bool cli_is_same_file(const char *path, const char *other_path) {
 
 bool cli_interrupted(void) {
     return interrupted;
+}
+
+void cli_forget_interrupt(void) {
+    if (atomic_exchange(&interrupted, false))
+        catch_one_interrupt();
 }
 
 void cli_exit_if_interrupted(void) {

@@ -11,5 +11,7 @@ double cli_seconds(void);
 bool cli_is_terminal(FILE *stream);
 bool cli_is_same_file(const char *path, const char *other_path);
 bool cli_interrupted(void);
+/* Lets the work go on after Ctrl-C, and makes the next one a first one again. */
+void cli_forget_interrupt(void);
 /* After Ctrl-C, ends the process by that signal, so that a calling script stops too. */
 void cli_exit_if_interrupted(void);
