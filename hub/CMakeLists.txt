@@ -1,5 +1,5 @@
 # Without PUMICE_HUB the library still finds local paths and cached models.
-add_library(pumice_hub STATIC cache.c choose.c common.c resolve.c settings.c)
+add_library(pumice_hub STATIC cache.c choose.c common.c list.c resolve.c settings.c)
 add_library(pumice::hub ALIAS pumice_hub)
 target_include_directories(pumice_hub PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(pumice_hub PRIVATE PUMICE_BUILDING _GNU_SOURCE)

@@ -45,8 +45,13 @@ static pumice_status add_indexed_shards(const hub_request *request, const hub_li
 
 static pumice_status choose_folder(const hub_request *request, const hub_listing *listing, json_t *chosen) {
     static const char *const companions[] = {
-        "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
-        "chat_template.jinja",    "chat_template.json",    "preprocessor_config.json",
+        "generation_config.json",
+        "tokenizer_config.json",
+        "special_tokens_map.json",
+        "chat_template.jinja",
+        "chat_template.json",
+        "preprocessor_config.json",
+        "additional_chat_templates/tool_use.jinja",
     };
     for (size_t i = 0; i < sizeof companions / sizeof *companions; i++)
         if (lists(listing, companions[i]))
@@ -77,6 +82,16 @@ static bool starts_gguf_model(const char *name) {
         hub_ends_with(name, ".imatrix.gguf"))
         return false;
     return !is_shard(name) || strncmp(name + stem_size(name), "-00001", 6) == 0;
+}
+
+bool hub_gguf_tag(const char *name, char tag[HUB_FILE_NAME_BYTES]) {
+    if (!starts_gguf_model(name) || !hub_is_safe_name(name))
+        return false;
+    size_t end = stem_size(name), start = end;
+    while (start > 0 && !strchr("-./", name[start - 1]))
+        start--;
+    snprintf(tag, HUB_FILE_NAME_BYTES, "%.*s", (int)(end - start), name + start);
+    return true;
 }
 
 typedef enum fit { FIT_NONE, FIT_INSIDE, FIT_END, FIT_WHOLE } fit;

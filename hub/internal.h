@@ -17,7 +17,7 @@ enum { HUB_SETTING_BYTES = 2048, HUB_NAME_BYTES = 200, HUB_FILE_NAME_BYTES = 102
 enum { HUB_SHA1_DIGITS = 40, HUB_SHA256_DIGITS = 64 };
 typedef char hub_path[4096];
 
-/* One call of pumice_hub_resolve. */
+/* One call of the library. */
 typedef struct hub_request {
     pumice_hub_desc desc;
     pumice_error *err;
@@ -63,6 +63,8 @@ pumice_status hub_read_settings(hub_request *request);
 /* Adds the names of the files that the model needs to the object `chosen`, and gives the path that stands for the
  * model. Shards are named by an index, so they are chosen only once it is in the snapshot. */
 pumice_status hub_choose(const hub_request *request, const hub_listing *listing, json_t *chosen, hub_path model);
+/* False unless the file starts a GGUF model. The tag is the last word of its name, such as Q4_K_M. */
+bool hub_gguf_tag(const char *name, char tag[HUB_FILE_NAME_BYTES]);
 
 /* cache.c */
 /* A path inside the repository's folder in the cache. */

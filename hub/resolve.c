@@ -109,8 +109,8 @@ static pumice_status resolve_name(hub_request *request, json_t *missing, hub_pat
     HUB_TRY(hub_read_settings(request));
     bool is_whole;
     hub_listing listing = hub_cached_listing(request, &is_whole);
-    bool is_usable =
-        listing.files && find_missing(request, &listing, missing, model) == PUMICE_OK && json_object_size(missing) == 0;
+    bool is_usable = (!request->desc.update || request->is_offline) && listing.files &&
+                     find_missing(request, &listing, missing, model) == PUMICE_OK && json_object_size(missing) == 0;
     json_decref(listing.files);
     /* Without a saved listing, only the hub knows whether a folder lacks a file such as its chat template. */
     if (is_usable && (is_whole || request->tag || request->is_offline))

@@ -15,6 +15,8 @@ typedef struct pumice_hub_desc {
     /* Counts the bytes of all the files to download, under the activity "downloading". It is called at least once a
      * second while the network or another process is awaited, with a total of zero until the total is known. */
     pumice_progress progress;
+    /* Asks the hub for the latest commit even if the cache holds the model, and fails if the hub does not answer. */
+    bool update;
 } pumice_hub_desc;
 
 /* Turns `model` into the path of a local file or folder, for pumice_free. `model` is one of:
@@ -28,6 +30,17 @@ typedef struct pumice_hub_desc {
  * HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN, HF_TOKEN_PATH and HF_HUB_OFFLINE. */
 PUMICE_API pumice_status pumice_hub_resolve(const char *model, const pumice_hub_desc *desc, char **path,
                                             pumice_error *err);
+
+/* Owned by the library, which may add fields at the end. It lasts for one call of `visit`. */
+typedef struct pumice_hub_model {
+    const char *name; /* that pumice_hub_resolve takes */
+    const char *path; /* that it gives */
+    uint64_t bytes;   /* of all the model's files */
+} pumice_hub_model;
+
+/* Calls `visit` for each model that the cache holds whole, whichever program downloaded it. Needs no network. */
+PUMICE_API pumice_status pumice_hub_list(void (*visit)(void *user, const pumice_hub_model *model), void *user,
+                                         pumice_error *err);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,4 @@
-"""pumice_hub_resolve against a mock hub, and against huggingface_hub's use of the same cache."""
+"""pumice_hub_resolve, `pull` and `list` against a mock hub, and against huggingface_hub's use of the same cache."""
 
 import json
 import os
@@ -323,3 +323,63 @@ def test_local_folder_comes_first(hub):
     assert hub.front.requests == []
     assert refuse(IO, "", "acme/locl") == "acme/locl: no such file or folder"
     assert contents(resolve()) == MODEL
+
+
+def command(*arguments, status=0):
+    result = subprocess.run([PROGRAM.parents[1] / "pumice", *arguments], capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def listed():
+    return {model.pop("name"): model for model in json.loads(command("list", "--json").stdout)}
+
+
+def test_pull_updates_what_other_commands_leave(hub):
+    old = resolve()
+    hub.commit, hub.files = "2" * 40, MODEL | {"chat_template.jinja": b"mended"}
+    assert resolve() == old
+    hub.front.requests.clear()
+    new = Path(command("pull", "acme/tiny").stdout.strip())
+    assert (contents(new), hub.downloads(), resolve()) == (hub.files, ["chat_template.jinja"], new)
+
+
+def test_a_pull_that_fails_says_so_and_keeps_the_model(hub):
+    old = resolve()
+    hub.commit, hub.files = "2" * 40, MODEL | {"model.safetensors": WEIGHTS[::-1]}
+    hub.substitutes = {"model.safetensors": WEIGHTS}
+    assert "arrived damaged" in command("pull", "acme/tiny", status=1).stderr
+    hub.api_reply = (503,)
+    assert "503" in command("pull", "acme/tiny", status=1).stderr
+    assert (resolve(), contents(old)) == (old, MODEL)
+
+
+def test_list_gives_names_that_resolve(hub):
+    empty = command("list")
+    assert (empty.stdout, "no models" in empty.stderr, listed()) == ("", True, {})
+    use_ggufs(hub, [*GGUFS, "old/tiny-Q2_K.gguf", "tiny-Q2_K.gguf"])
+    hub.files |= MODEL
+    names = ["acme/tiny", "acme/tiny:F16", "acme/tiny:Q8_0", "acme/tiny:old/tiny-Q2_K.gguf"]
+    paths = command("pull", *names).stdout.splitlines()
+    sizes = [sum(map(len, MODEL.values())), len(GGUFS[1]), len(GGUFS[6] + GGUFS[7]), len("old/tiny-Q2_K.gguf")]
+    hub.front.requests.clear()
+    assert listed() == {n: {"bytes": size, "path": path} for n, size, path in zip(names, sizes, paths, strict=True)}
+    assert [str(resolve(name)) for name in names] == paths
+    assert command("list").stdout.splitlines()[0].split() == ["acme/tiny", "0.3", "MB"]
+    assert hub.front.requests == []
+
+
+def test_list_leaves_out_what_is_not_whole(hub):
+    use_ggufs(hub)
+    hub.files |= MODEL
+    resolve("acme/tiny", "--skip-weights")
+    resolve("acme/tiny:Q8_0").with_name(Path(GGUFS[7]).name).unlink()
+    for stray in "models--gpt2", "models--acme--empty", "datasets--acme--tiny":
+        (hub.cache / stray).mkdir()
+    assert listed() == {}
+
+
+def test_list_finds_what_huggingface_hub_downloaded(hub):
+    use_ggufs(hub)
+    path = huggingface_hub.hf_hub_download("acme/tiny", GGUFS[2], **hub.python_options)
+    assert listed() == {"acme/tiny:Q4_K_M": {"bytes": len(GGUFS[2]), "path": path}}
