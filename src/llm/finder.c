@@ -33,7 +33,6 @@ static const spelling GGUF_SPELLINGS[] = {
     {"ffn_gate_exps", PM_PART(EXPERT_GATE)},
     {"ffn_up_exps", PM_PART(EXPERT_UP)},
     {"ffn_down_exps", PM_PART(EXPERT_DOWN)},
-    {"ffn_gate_up_exps", EXPERT_GATE_AND_UP},
     {"ffn_gate.#", PM_PART(EXPERT_GATE)},
     {"ffn_up.#", PM_PART(EXPERT_UP)},
     {"ffn_down.#", PM_PART(EXPERT_DOWN)},

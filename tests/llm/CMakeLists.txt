@@ -10,6 +10,7 @@ endforeach()
 target_link_options(test_llm_generate PRIVATE LINKER:--wrap=calloc,--wrap=realloc)
 pumice_test_program(llm_host_locale SOURCES host_locale.c USES pumice_llm)
 
+pumice_pytest(llm_families test_families.py)
 pumice_pytest(llm_logits test_logits.py)
 pumice_pytest(llm_settings test_settings.py)
 pumice_pytest(llm_real_model test_real_model.py)
