@@ -80,5 +80,5 @@ static inline bool pm_parts_have(pm_parts parts, pm_part part) {
 
 /* 0 where the layer attends to all positions. */
 static inline uint32_t pm_layer_window(const pm_architecture *architecture, uint32_t layer) {
-    return architecture->window && architecture->windowed[layer] ? architecture->window : 0;
+    return layer < PM_MAX_LAYERS && architecture->windowed[layer] ? architecture->window : 0;
 }

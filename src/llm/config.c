@@ -83,7 +83,7 @@ static void read_layer_types(pm_settings config, const pm_family *family, pm_arc
         fits = windowed ? model->window > 0 : type && strcmp(type, "full_attention") == 0;
         if (family->traits & PM_TRAIT_LAYER_TYPES)
             model->windowed[i] = windowed;
-        fits &= windowed == (pm_layer_window(model, i) > 0);
+        fits &= windowed == model->windowed[i];
     }
     if (!fits)
         pm_setting_refuse(config, "layer_types");

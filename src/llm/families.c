@@ -111,6 +111,6 @@ void pm_family_describe(const pm_family *family, pm_architecture *model) {
 }
 
 void pm_mark_windowed_layers(pm_architecture *model, uint32_t first, uint32_t period) {
-    for (uint32_t layer = first; layer < PM_MIN(model->layers, PM_MAX_LAYERS); layer++)
+    for (uint32_t layer = first; model->window > 0 && layer < PM_MIN(model->layers, PM_MAX_LAYERS); layer++)
         model->windowed[layer] = period == 0 || (layer + 1) % period != 0;
 }

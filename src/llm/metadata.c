@@ -16,6 +16,7 @@ static const char *const KEYS[] = {
     "expert_count",
     "expert_used_count",
     "expert_feed_forward_length",
+    "expert_shared_feed_forward_length",
     "attn_logit_softcapping",
     "final_logit_softcapping",
     "attention.head_count",
@@ -43,6 +44,14 @@ static const char *const KEYS[] = {
     "rope.scaling.yarn_truncate",
     NULL,
 };
+
+/* A number above 0, or 0 for something that is turned off. */
+static float read_switchable(pm_settings settings, const char *key, float fallback) {
+    const json_t *value = pm_setting(settings, key);
+    if (!value)
+        return fallback;
+    return json_is_number(value) && json_number_value(value) == 0 ? 0 : pm_setting_real(settings, key, PM_REQUIRED);
+}
 
 static void read_sizes(pm_settings settings, pm_architecture *model) {
     model->layers = pm_setting_size(settings, "block_count", PM_REQUIRED);
@@ -80,7 +89,8 @@ static void read_rope(pm_settings settings, uint32_t context, pm_rope *rope) {
     if (strcmp(type, "none") == 0)
         return;
     rope->scaling = PM_ROPE_LINEAR;
-    rope->factor = pm_setting_real(settings, "rope.scaling.factor", pm_setting_real(settings, "rope.scale_linear", 1));
+    float factor = read_switchable(settings, "rope.scaling.factor", read_switchable(settings, "rope.scale_linear", 0));
+    rope->factor = factor > 0 ? factor : 1;
     if (strcmp(type, "yarn") == 0)
         read_yarn(settings, rope);
     else if (strcmp(type, "longrope") == 0)
@@ -114,10 +124,6 @@ static void read_windows(pm_settings settings, const pm_family *family, pm_archi
                             pm_setting_count(settings, "attention.sliding_window_pattern", family->window_period));
 }
 
-static float read_cap(pm_settings settings, const char *key, float fallback) {
-    return pm_setting(settings, key) ? pm_setting_real(settings, key, PM_REQUIRED) : fallback;
-}
-
 static void read_decoder(pm_settings settings, const pm_family *family, pm_architecture *model) {
     read_sizes(settings, model);
     pm_family_describe(family, model);
@@ -127,8 +133,8 @@ static void read_decoder(pm_settings settings, const pm_family *family, pm_archi
     model->norm_epsilon = pm_setting_real(settings, epsilon_key, PM_REQUIRED);
     if (model->layers == family->layers_scaled_by_width)
         model->attention_scale = sqrtf((float)model->heads / (float)model->width);
-    model->attention_cap = read_cap(settings, "attn_logit_softcapping", family->attention_cap);
-    model->logit_cap = read_cap(settings, "final_logit_softcapping", family->logit_cap);
+    model->attention_cap = read_switchable(settings, "attn_logit_softcapping", family->attention_cap);
+    model->logit_cap = read_switchable(settings, "final_logit_softcapping", family->logit_cap);
     read_windows(settings, family, model);
     read_ropes(settings, family, model);
     if (family->experts) {
@@ -137,6 +143,7 @@ static void read_decoder(pm_settings settings, const pm_family *family, pm_archi
     }
     pm_setting_expect(settings, "expert_count", model->experts);
     pm_setting_expect(settings, "expert_used_count", model->chosen_experts);
+    pm_setting_expect(settings, "expert_shared_feed_forward_length", 0);
     pm_setting_expect(settings, "attention.causal", true);
     const char *layout = "Meta AI original pth";
     if (strcmp(pm_setting_text(settings, "tensor_data_layout", layout), layout) != 0)

@@ -5,7 +5,7 @@
 
 static pumice_status load(pumice_model *model, const pumice_model_desc *desc, pumice_error *err) {
     PM_TRY(pm_architecture_read(model->checkpoint, &model->architecture, err));
-    PM_TRY(pm_weights_find(model->checkpoint, &model->architecture, &model->weights, err));
+    PM_TRY(pm_weights_find(model->checkpoint, &model->architecture, PM_TYPE_F32, &model->weights, err));
     if (model->device) {
         PM_TRY(pm_backend_create(model->device, &model->backend, err));
         PM_TRY(pm_weights_place(&model->weights, model->backend, &desc->progress, err));

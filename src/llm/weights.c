@@ -11,6 +11,9 @@ static uint64_t bytes_of(const pm_host_matrix *matrix) {
 }
 
 static void append(pm_weights *weights, pm_wanted wanted, pm_tensor_desc desc) {
+    /* A router is small, and its rounding would change which experts run. */
+    if (desc.layout == PM_LAYOUT_MATRIX && wanted.part != PM_ROUTER)
+        pm_matrix_quantise(&desc.source, weights->quant);
     uint64_t bytes = bytes_of(&desc.source) * PM_MAX(desc.stack_count, 1);
     uint32_t layer = wanted.part < PM_EMBEDDING ? wanted.layer : PM_NO_LAYER;
     weights->descs[weights->count] = desc;
@@ -102,9 +105,9 @@ static pumice_status take_rope_divisors(pm_finder *finder, pm_architecture *mode
     return PUMICE_OK;
 }
 
-pumice_status pm_weights_find(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_weights *weights,
-                              pumice_error *err) {
-    *weights = (pm_weights){.layers = architecture->layers};
+pumice_status pm_weights_find(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_type quant,
+                              pm_weights *weights, pumice_error *err) {
+    *weights = (pm_weights){.layers = architecture->layers, .quant = quant};
     size_t most = (size_t)2 * PM_PART_COUNT * architecture->layers;
     weights->descs = PM_ARENA_NEW(&weights->arena, pm_tensor_desc, most);
     weights->uses = weights->descs ? PM_ARENA_NEW(&weights->arena, pm_weight_use, most) : NULL;

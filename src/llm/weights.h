@@ -24,6 +24,7 @@ typedef struct pm_weights {
     pm_weight_use *uses;
     uint64_t bytes;
     uint32_t layers;
+    pm_type quant;
     pm_arena arena;
 
     /* Once they are placed: */
@@ -32,11 +33,11 @@ typedef struct pm_weights {
 } pm_weights;
 
 /* Checks names and shapes, and copies no matrix. It fills in what the architecture leaves to the tensors, and refuses
- * one that has no place in it. The checkpoint must outlive the weights, which need pm_weights_free also after a
- * failure.
+ * one that has no place in it. The matrices are to be quantised to `quant`, unless that is PM_TYPE_F32. The checkpoint
+ * must outlive the weights, which need pm_weights_free also after a failure.
  */
-pumice_status pm_weights_find(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_weights *weights,
-                              pumice_error *err);
+pumice_status pm_weights_find(const pm_checkpoint *checkpoint, pm_architecture *architecture, pm_type quant,
+                              pm_weights *weights, pumice_error *err);
 pumice_status pm_weights_place(pm_weights *weights, pm_backend *backend, const pumice_progress *progress,
                                pumice_error *err);
 /* The back end may be NULL if they were not placed. */

@@ -2,12 +2,18 @@
 
 import functools
 import json
+import os
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
-from llm.command import environment_for, logits_of
+import safetensors.numpy
+import torch
+import transformers
+from llm.command import BUILD, environment_for, logits_of, output_of
 from llm.families import CASES, SIZES, convert, seeded_model
+from llm.model_files import write_gguf
 from llm.reference import mean_divergence, on_every_target, reference_logits
 
 TOKENS = np.random.default_rng(1).integers(2, SIZES["vocab_size"], 200).tolist()
@@ -60,7 +66,9 @@ def test_folder(name, target, saved):
     expected = expected_of(name)
     check(saved(name), expected, [1, 50], target)
     for batch in (1, 50):
-        divergence = mean_divergence(expected, logits_of(saved(name), TOKENS, "--batch", batch, env=environment_for(target)))
+        divergence = mean_divergence(
+            expected, logits_of(saved(name), TOKENS, "--batch", batch, env=environment_for(target))
+        )
         assert divergence < 1e-4, f"batch {batch}"
 
 
@@ -98,3 +106,40 @@ def test_longrope_changes_its_factors_past_the_original_context(count, saved, tm
     assert np.abs(short - long[:32]).max() > 10 * BOUND
     for path in (saved("longrope"), convert(saved("longrope"), tmp_path / "model.gguf")):
         check(path, short if count == 32 else long, [1, count])
+
+
+def test_gguf_with_a_tensor_for_each_expert_and_a_window(saved, tmp_path):
+    """Mixtral's first GGUF files are laid out so."""
+    weights = safetensors.numpy.load_file(saved("mixtral") / "model.safetensors")
+    experts = {}
+    for name in [name for name in weights if ".experts." in name]:
+        _, _, layer, _, _, expert, matrix, _ = name.split(".")
+        part = {"w1": "gate", "w2": "down", "w3": "up"}[matrix]
+        experts[f"blk.{layer}.ffn_{part}.{expert}.weight"] = weights.pop(name)
+    config = CASES["mixtral"].config({"rms_norm_eps": 1e-5, "rope_theta": 1e6})
+    settings = {"expert_count": 8, "expert_used_count": 2, "attention.sliding_window": 8, "rope.scaling.factor": 0.0}
+    settings = {f"llama.{key}": value for key, value in settings.items()}
+    write_gguf(tmp_path / "model.gguf", config, weights, settings=settings, extra_tensors=experts)
+    check(tmp_path / "model.gguf", expected_of("mixtral", {"sliding_window": 8}), [1, len(TOKENS)])
+
+
+@pytest.mark.parametrize("model_type", sorted({case.model_type for case in CASES.values()}))
+def test_absent_settings_mean_what_they_do_to_transformers(model_type, tmp_path):
+    settings = {"use_sliding_window": True} if model_type.startswith("qwen") else {}
+    full = transformers.AutoConfig.for_model(model_type, **settings).to_json_string(use_diff=False)
+    for name, text in {"SHORT": json.dumps({"model_type": model_type} | settings), "FULL": full}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.json").write_text(text)
+    folders = {name: str(tmp_path / name) for name in ("SHORT", "FULL")}
+    subprocess.run([BUILD / "tests" / "test_llm_same_description"], env=os.environ | folders, check=True)
+
+
+@pytest.mark.parametrize("name", ["mixtral", "phi 2", "gemma 2"])
+def test_named_values_follow_the_parts_of_a_family(name, saved):
+    with torch.no_grad():
+        states = model_of(name)(torch.tensor([TOKENS[:9]]), output_hidden_states=True).hidden_states
+    names = output_of("logits", saved(name), "--names").split()
+    assert ("layers.1.router" in names, "layers.1.gate" in names) == (name == "mixtral", name == "gemma 2")
+    values = {each: logits_of(saved(name), TOKENS[:9], "--precision", "f32", "--fetch", each) for each in names}
+    for each, state in zip(["embedding", "layers.0.output", "output_norm"], states, strict=True):
+        np.testing.assert_allclose(values[each], state[0], rtol=0, atol=BOUND, err_msg=each)

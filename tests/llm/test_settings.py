@@ -16,18 +16,22 @@ TOKENS = [5, 6, 7]
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"model_type": "gemma2"}, 'model_type is "gemma2"'),
+        ({"model_type": "olmo2"}, 'model_type is "olmo2"'),
         ({"model_type": None}, "model_type is missing"),
-        ({"hidden_act": "gelu"}, 'hidden_act is "gelu"'),
-        ({"attention_bias": True}, "attention_bias is true"),
-        ({"mlp_bias": True}, "mlp_bias"),
+        ({"hidden_act": "mish"}, 'hidden_act is "mish"'),
+        ({"attention_bias": True}, "self_attn.q_proj.bias is missing"),
+        ({"mlp_bias": True}, "mlp.gate_proj.bias is missing"),
         ({"sliding_window": 8}, "sliding_window"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor is 0.5"),
         ({"rope_interleaved": True}, "rope_interleaved"),
         ({"quantization_config": {"quant_method": "gptq"}}, "gptq"),
         ({"auto_map": {"AutoModelForCausalLM": "custom.Model"}}, "auto_map"),
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, '"dynamic"'),
-        ({"rope_parameters": {"rope_type": "yarn", "factor": 2}}, '"yarn"'),
+        ({"rope_parameters": {"rope_type": "proportional"}}, '"proportional"'),
+        ({"rope_parameters": {"full_attention": {"rope_theta": 5}}}, "full_attention"),
+        ({"rope_parameters": {"rope_theta": 5}, "rope_scaling": {"type": "yarn"}}, "disagree on rope_theta"),
+        ({"rope_scaling": {"type": "longrope", "short_factor": [1] * 7}}, "short_factor must list 8 numbers above 0"),
+        ({"rope_scaling": {"type": "longrope", "short_factor": [1] * 8, "long_factor": [0] * 8}}, "long_factor"),
         ({"rope_parameters": {"partial_rotary_factor": 0.5}}, "partial_rotary_factor"),
         ({"rope_scaling": {"rope_type": "llama3", "factor": 8}}, "low_freq_factor is missing"),
         ({"rope_scaling": "linear"}, "rope_scaling"),
@@ -37,7 +41,29 @@ TOKENS = [5, 6, 7]
         ({"hidden_size": 1e30}, "hidden_size"),
         ({"num_key_value_heads": 3}, "4 query heads cannot share 3"),
         ({"intermediate_size": 128}, "gate_proj.weight is 96 x 64, but the model's settings call for 128 x 64"),
-        ({"num_hidden_layers": 16_000_000}, "model.layers.2.input_layernorm.weight is missing"),
+        ({"num_hidden_layers": 1024}, "model.layers.2.input_layernorm.weight is missing"),
+        ({"num_hidden_layers": 16_000_000}, "the limit is 1024"),
+        ({"head_dim": 514}, "even number up to 512"),
+        ({"layer_types": ["sliding_attention"] * 2}, "layer_types"),
+        ({"attn_logit_softcapping": 50}, "attn_logit_softcapping"),
+        ({"model_type": "mistral", "layer_types": ["full_attention"]}, "layer_types"),
+        ({"model_type": "mistral", "layer_types": ["full_attention", "linear_attention"]}, "linear_attention"),
+        ({"model_type": "mistral", "sliding_window": 0}, "sliding_window is 0"),
+        ({"model_type": "mixtral"}, "tensor model.layers.0.mlp.gate.weight is missing"),
+        ({"model_type": "mixtral", "num_experts_per_tok": 9}, "cannot choose 9 of 8 experts"),
+        ({"model_type": "mixtral", "sliding_window": 8, "layer_types": ["full_attention"] * 2}, "layer_types"),
+        ({"model_type": "qwen2"}, "self_attn.q_proj.bias is missing"),
+        ({"model_type": "qwen3", "head_dim": 16}, "self_attn.q_norm.weight is missing"),
+        ({"model_type": "qwen3_moe", "mlp_only_layers": [0]}, "mlp_only_layers"),
+        ({"model_type": "qwen3_moe", "decoder_sparse_step": 2}, "decoder_sparse_step is 2"),
+        ({"model_type": "gemma", "use_bidirectional_attention": True}, "use_bidirectional_attention"),
+        ({"model_type": "gemma2", "sliding_window": None}, "sliding_window"),
+        ({"model_type": "gemma3_text", "attn_logit_softcapping": 50}, "attn_logit_softcapping"),
+        ({"model_type": "gemma3_text", "rope_parameters": {"rope_type": "linear"}}, "rope_type"),
+        ({"model_type": "gemma3", "quantization_config": {"quant_method": "awq"}}, "awq"),
+        ({"model_type": "phi", "qk_layernorm": True}, "qk_layernorm"),
+        ({"model_type": "phi", "partial_rotary_factor": 0.2}, "RoPE turns 3 values"),
+        ({"model_type": "phi3", "auto_map": {"AutoModelForCausalLM": "custom.Model"}}, "auto_map"),
         ({"num_hidden_layers": 1}, "model.layers.1."),
     ],
 )
@@ -49,14 +75,18 @@ def test_refused_config(change, words, tmp_path):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"general.architecture": "qwen2"}, 'general.architecture is "qwen2"'),
+        ({"general.architecture": "olmo2"}, 'general.architecture is "olmo2"'),
         ({"llama.block_count": None}, "llama.block_count is missing"),
-        ({"llama.expert_count": 8}, "llama.expert_count is 8"),
-        ({"llama.rope.scaling.type": "yarn"}, '"yarn"'),
-        ({"llama.rope.scaling.attn_factor": 1.2}, "attn_factor"),
+        ({"llama.expert_count": 8}, "llama.expert_used_count is missing"),
+        ({"llama.expert_shared_feed_forward_length": 64}, "expert_shared_feed_forward_length is 64"),
+        ({"llama.rope.scaling.type": "dynamic"}, '"dynamic"'),
+        ({"llama.rope.scaling.type": "longrope"}, "rope_factors_short.weight is missing"),
+        ({"llama.rope.scaling.type": "yarn", "llama.rope.scaling.yarn_attn_factor": 0.88}, "yarn_attn_factor"),
+        ({"llama.rope.scaling.yarn_log_multiplier": 0.1}, "yarn_log_multiplier"),
+        ({"llama.attention.causal": False}, "llama.attention.causal"),
         ({"llama.rope.dimension_count": 8}, "llama.rope.dimension_count is 8"),
         ({"llama.rope.freq_base": float("nan")}, "llama.rope.freq_base"),
-        ({"llama.attention.sliding_window": 8}, "llama.attention.sliding_window"),
+        ({"llama.attention.sliding_window_pattern": [1, 0]}, "llama.attention.sliding_window_pattern"),
         ({"llama.attention.head_count_kv": [2, 4]}, "llama.attention.head_count_kv"),
         ({"llama.logit_scale": 0.5}, "llama.logit_scale"),
         ({"split.count": 3}, "one of 3 parts"),
@@ -70,8 +100,15 @@ def test_refused_metadata(change, words, tmp_path):
 
 def test_refused_tensors(tmp_path):
     path = tmp_path / "model.gguf"
-    write_gguf(path, TINY_CONFIG, WEIGHTS, extra_tensors={"blk.0.attn_q.bias": np.ones(64, np.float32)})
-    assert "blk.0.attn_q.bias has no place" in refusal_to_load(path)
+    write_gguf(path, TINY_CONFIG, WEIGHTS, extra_tensors={"blk.0.attn_q_norm.weight": np.ones(16, np.float32)})
+    assert "blk.0.attn_q_norm.weight has no place in a Llama model" in refusal_to_load(path)
+    write_gguf(path, TINY_CONFIG, WEIGHTS, extra_tensors={"rope_freqs.weight": np.zeros(8, np.float32)})
+    assert "rope_freqs.weight must hold numbers above 0" in refusal_to_load(path)
+    twice = {name: values for name, values in WEIGHTS.items() if name != "model.layers.0.self_attn.k_proj.weight"}
+    write_gguf(path, TINY_CONFIG, twice, extra_tensors={"blk.0.attn_qkv.weight": np.ones((128, 64), np.float32)})
+    assert "blk.0.attn_qkv.weight has no place" in refusal_to_load(path)
+    unasked = WEIGHTS | {"model.layers.0.self_attn.q_proj.bias": np.ones(64, np.float32)}
+    assert "q_proj.bias has no place" in refusal_to_load(write_folder(tmp_path / "unasked", TINY_CONFIG, unasked))
     write_gguf(path, TINY_CONFIG, WEIGHTS, Type.Q5_1)
     assert "blk.0.attn_q.weight has type Q5_1" in refusal_to_load(path)
     doubles = WEIGHTS | {"model.norm.weight": np.ones(64)}
