@@ -21,13 +21,13 @@ pm_forward pm_forward_build(pm_graph *graph, const pumice_model *model, pm_tenso
     if (shape.most_logits < shape.most_tokens)
         step.picked = pm_graph_indices(graph, rows_up_to(shape.most_logits, PM_EXTENT_PICKED));
 
-    pm_decoder decoder = {graph, model, &step, named};
-    pm_value x = pm_decoder_embed(&decoder);
+    pm_layers layers = {graph, model, &step, named};
+    pm_value x = pm_layers_embed(&layers);
     for (uint32_t i = 0; i < architecture->layers; i++) {
         bool is_last = i + 1 == architecture->layers;
-        x = pm_decoder_layer(&decoder, i, x, caches + (size_t)2 * i, is_last ? step.picked : PM_NO_VALUE);
+        x = pm_layers_apply(&layers, i, x, caches + (size_t)2 * i, is_last ? step.picked : PM_NO_VALUE);
     }
-    step.logits = pm_decoder_score(&decoder, x);
+    step.logits = pm_layers_score(&layers, x);
     pm_graph_output(graph, step.logits);
     return step;
 }

@@ -8,17 +8,17 @@
 typedef struct layer {
     pm_graph *graph;
     const pm_architecture *architecture;
-    const pm_decoder *decoder;
+    const pm_layers *layers;
     uint32_t index;
 } layer;
 
-static layer layer_at(const pm_decoder *decoder, uint32_t index) {
-    return (layer){decoder->graph, &decoder->model->architecture, decoder, index};
+static layer layer_at(const pm_layers *layers, uint32_t index) {
+    return (layer){layers->graph, &layers->model->architecture, layers, index};
 }
 
 static pm_value name(const layer *at, pm_layer_value which, pm_value value) {
     uint32_t first = 1 + at->index * pm_named_offset(at->architecture, PM_LAYER_VALUES);
-    return at->decoder->named[first + pm_named_offset(at->architecture, which)] = value;
+    return at->layers->named[first + pm_named_offset(at->architecture, which)] = value;
 }
 
 static bool has(const layer *at, pm_part part) {
@@ -26,7 +26,7 @@ static bool has(const layer *at, pm_part part) {
 }
 
 static pm_part_weights weights_of(const layer *at, pm_part part) {
-    return pm_weights_of(&at->decoder->model->weights, at->index, part);
+    return pm_weights_of(&at->layers->model->weights, at->index, part);
 }
 
 static pm_value add(const layer *at, pm_value a, pm_value b) {
@@ -59,11 +59,11 @@ static pm_value project(const layer *at, pm_value x, pm_part part) {
 static pm_value rotate(const layer *at, pm_value x) {
     const pm_architecture *model = at->architecture;
     bool is_local = model->rope_count > 1 && pm_layer_window(model, at->index) > 0;
-    return pm_graph_partial_rope(at->graph, x, at->decoder->inputs->turns[is_local], model->head_size, model->pairing);
+    return pm_graph_partial_rope(at->graph, x, at->layers->inputs->turns[is_local], model->head_size, model->pairing);
 }
 
 static pm_value remember(const layer *at, pm_tensor *cache, pm_value x) {
-    return pm_graph_cache_write(at->graph, pm_graph_tensor(at->graph, cache), x, at->decoder->inputs->slots);
+    return pm_graph_cache_write(at->graph, pm_graph_tensor(at->graph, cache), x, at->layers->inputs->slots);
 }
 
 /* The queries, and the caches with the step's keys and values. */
@@ -84,7 +84,7 @@ static attention_inputs prepare_attention(const layer *at, pm_value normalized, 
 
 static pm_value attend(const layer *at, attention_inputs from) {
     const pm_architecture *model = at->architecture;
-    const pm_forward *inputs = at->decoder->inputs;
+    const pm_forward *inputs = at->layers->inputs;
     pm_attention attention = {model->head_size, model->attention_scale, .window = pm_layer_window(model, at->index),
                               .cap = model->attention_cap, .separate = inputs->shape.is_joint};
     return name(at, PM_NAMED_ATTENTION,
@@ -130,9 +130,9 @@ static pm_value add_experts(const layer *at, pm_value normalized, pm_value x) {
     return pm_graph_experts(at->graph, normalized, scores, x, &experts);
 }
 
-pm_value pm_decoder_layer(const pm_decoder *decoder, uint32_t index, pm_value x, pm_tensor *const *caches,
-                          pm_value picked) {
-    const layer here = layer_at(decoder, index);
+pm_value pm_layers_apply(const pm_layers *layers, uint32_t index, pm_value x, pm_tensor *const *caches,
+                         pm_value picked) {
+    const layer here = layer_at(layers, index);
     const layer *at = &here;
     pm_value normalized = name(at, PM_NAMED_ATTENTION_NORM, normalize(at, x, PM_ATTENTION_NORM));
     attention_inputs prepared = prepare_attention(at, normalized, caches);
@@ -148,17 +148,17 @@ pm_value pm_decoder_layer(const pm_decoder *decoder, uint32_t index, pm_value x,
     return name(at, PM_NAMED_OUTPUT, x);
 }
 
-pm_value pm_decoder_embed(const pm_decoder *decoder) {
-    const layer at = layer_at(decoder, 0);
+pm_value pm_layers_embed(const pm_layers *layers) {
+    const layer at = layer_at(layers, 0);
     pm_value table = pm_graph_tensor(at.graph, weights_of(&at, PM_EMBEDDING).weight);
-    pm_value x = pm_graph_gather(at.graph, table, decoder->inputs->tokens);
+    pm_value x = pm_graph_gather(at.graph, table, layers->inputs->tokens);
     float scale = at.architecture->embedding_scale;
-    return decoder->named[0] = scale == 1 ? x : pm_graph_scale(at.graph, x, scale);
+    return layers->named[0] = scale == 1 ? x : pm_graph_scale(at.graph, x, scale);
 }
 
-pm_value pm_decoder_score(const pm_decoder *decoder, pm_value x) {
-    const layer at = layer_at(decoder, 0);
-    pm_value *named = decoder->named + pm_named_count(decoder->model) - 2;
+pm_value pm_layers_score(const pm_layers *layers, pm_value x) {
+    const layer at = layer_at(layers, 0);
+    pm_value *named = layers->named + pm_named_count(layers->model) - 2;
     x = named[0] = normalize(&at, x, PM_OUTPUT_NORM);
     x = project(&at, x, PM_OUTPUT);
     float cap = at.architecture->logit_cap;

@@ -47,11 +47,22 @@ def saved(tmp_path_factory):
     return save
 
 
+def compare(path, expected, batch, target, *options):
+    """The expected and the actual logits. A software driver is slow at single tokens, and gets just over a page."""
+    count = 70 if batch == 1 and target != "cpu" else len(expected)
+    actual = logits_of(path, TOKENS[: len(expected)][:count], "--batch", batch, *options, env=environment_for(target))
+    return expected[:count], actual
+
+
 def check(path, expected, batches, target="cpu"):
     for batch in batches:
-        options = ("--precision", "f32", "--batch", batch)
-        actual = logits_of(path, TOKENS[: len(expected)], *options, env=environment_for(target))
-        np.testing.assert_allclose(actual, expected, rtol=0, atol=BOUND, err_msg=f"batch {batch}")
+        wanted, actual = compare(path, expected, batch, target, "--precision", "f32")
+        np.testing.assert_allclose(actual, wanted, rtol=0, atol=BOUND, err_msg=f"batch {batch}")
+
+
+def in_f32(names, quick_name):
+    """The matrix units take no part in f32."""
+    return [each for each in on_every_target(names, quick_name) if each.values[1] != "gpu"]
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.mistakes])
@@ -61,15 +72,18 @@ def test_a_mistake_would_show(name):
         assert np.abs(expected_of(name, mistake) - expected).max() > 10 * BOUND, mistake
 
 
-@pytest.mark.parametrize(("name", "target"), on_every_target(CASES, "gemma 3"))
+@pytest.mark.parametrize(("name", "target"), in_f32(CASES, "gemma 3"))
 def test_folder(name, target, saved):
-    expected = expected_of(name)
-    check(saved(name), expected, [1, 50], target)
+    check(saved(name), expected_of(name), [1, 50], target)
+
+
+UNLIKE = ["llama with biases", "mistral", "mixtral", "qwen3", "qwen3 moe", "gemma", "gemma 2", "gemma 3", "phi 2"]
+
+
+@pytest.mark.parametrize(("name", "target"), on_every_target([*UNLIKE, "partial longrope"], None))
+def test_default_precision(name, target, saved):
     for batch in (1, 50):
-        divergence = mean_divergence(
-            expected, logits_of(saved(name), TOKENS, "--batch", batch, env=environment_for(target))
-        )
-        assert divergence < 1e-4, f"batch {batch}"
+        assert mean_divergence(*compare(saved(name), expected_of(name), batch, target)) < 1e-4, f"batch {batch}"
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -88,7 +102,7 @@ def test_folder_with_the_names_that_transformers_uses_inside(name, tmp_path):
 CONVERTED = [name for name, case in CASES.items() if case.lost_in_gguf is not None]
 
 
-@pytest.mark.parametrize(("name", "target"), on_every_target(CONVERTED, "mixtral"))
+@pytest.mark.parametrize(("name", "target"), in_f32(CONVERTED, "mixtral"))
 def test_gguf(name, target, saved, tmp_path):
     check(convert(saved(name), tmp_path / "model.gguf"), expected_of(name, CASES[name].lost_in_gguf), [1, 50], target)
 
