@@ -59,6 +59,20 @@ static bool is_real(const cli_option *option, const char *text) {
     return end != text && *end == '\0' && value >= option->least && value <= option->most;
 }
 
+/* 0 if the text is no size. */
+static uint64_t bytes_in(const char *text) {
+    static const char PREFIXES[] = "KMGT";
+    char *unit = NULL;
+    double bytes = strtod(text, &unit);
+    const char *prefix = *unit ? strchr(PREFIXES, toupper((unsigned char)*unit)) : NULL;
+    bool is_binary = prefix && unit[1] == 'i';
+    unit += (prefix != NULL) + is_binary;
+    unit += toupper((unsigned char)*unit) == 'B';
+    for (const char *power = PREFIXES; prefix && power <= prefix; power++)
+        bytes *= is_binary ? 1024 : 1000;
+    return *unit == '\0' && bytes >= 1 && bytes <= 1e18 ? (uint64_t)bytes : 0;
+}
+
 static bool is_choice(const char *choices, const char *text) {
     for (;;) {
         size_t size = strcspn(choices, "|");
@@ -77,6 +91,8 @@ static pumice_status check_value(const cli_option *option, const char *text, pum
         return cli_usage_error(err, "--%s takes %s from %.0f to %.0f, not '%.60s'", option->name,
                                option->kind == CLI_INTEGER ? "a whole number" : "comma-separated whole numbers",
                                option->least, option->most, text);
+    if (option->kind == CLI_BYTES && bytes_in(text) == 0)
+        return cli_usage_error(err, "--%s takes a size such as 500M, 6.5G or 8GiB, not '%.60s'", option->name, text);
     if (option->kind == CLI_REAL && !is_real(option, text))
         return cli_usage_error(err, "--%s takes a number from %g to %g, not '%.60s'", option->name, option->least,
                                option->most, text);
@@ -208,6 +224,11 @@ bool cli_flag(const cli_arguments *arguments, const char *name) {
 uint64_t cli_integer(const cli_arguments *arguments, const char *name, uint64_t fallback) {
     const char *text = cli_text(arguments, name);
     return text ? strtoull(text, NULL, 10) : fallback;
+}
+
+uint64_t cli_bytes(const cli_arguments *arguments, const char *name) {
+    const char *text = cli_text(arguments, name);
+    return text ? bytes_in(text) : 0;
 }
 
 double cli_real(const cli_arguments *arguments, const char *name, double fallback) {

@@ -11,7 +11,8 @@ typedef enum cli_value_kind {
     CLI_CHOICE,   /* one of the words in `value`, which has | between them */
     CLI_INTEGER,  /* from `least` to `most` */
     CLI_INTEGERS, /* the same, with commas between */
-    CLI_REAL
+    CLI_REAL,
+    CLI_BYTES /* a number, then perhaps a unit: K, M, G or T, alone or with B for powers of 1000, with iB of 1024 */
 } cli_value_kind;
 
 /* A list of options ends with one that has no name. */
@@ -78,6 +79,8 @@ const char *cli_text(const cli_arguments *arguments, const char *name);
 bool cli_flag(const cli_arguments *arguments, const char *name);
 uint64_t cli_integer(const cli_arguments *arguments, const char *name, uint64_t fallback);
 double cli_real(const cli_arguments *arguments, const char *name, double fallback);
+/* 0 where there is none. */
+uint64_t cli_bytes(const cli_arguments *arguments, const char *name);
 /* Walks the text of a CLI_INTEGERS option. False at its end. */
 bool cli_next_integer(const char **list, uint64_t *value);
 size_t cli_count_integers(const char *list);

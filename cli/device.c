@@ -7,6 +7,7 @@ const cli_option CLI_DEVICE_OPTIONS[] = {
     {"device", 0, CLI_TEXT, "NAME",
      "auto, cpu, gpu, low-power, an index, a UUID or part of a name (default: $PUMICE_DEVICE)"},
     {"threads", 0, CLI_INTEGER, "N", "host threads (default: the cores)", 1, 1024},
+    {"memory", 0, CLI_BYTES, "BYTES", "most GPU memory to take, such as 6G"},
     {0},
 };
 
@@ -14,7 +15,8 @@ const cli_option CLI_JSON_OPTION[] = {{"json", 0, CLI_FLAG, NULL, "print JSON"},
 
 pumice_device_desc cli_device_desc(const cli_arguments *arguments) {
     return *PUMICE_DESC(pumice_device_desc, .select = cli_text(arguments, "device"),
-                        .threads = (uint32_t)cli_integer(arguments, "threads", 0), .logger = cli_logger());
+                        .threads = (uint32_t)cli_integer(arguments, "threads", 0),
+                        .memory_cap = cli_bytes(arguments, "memory"), .logger = cli_logger());
 }
 
 static json_t *features_as_json(uint32_t features) {

@@ -35,9 +35,15 @@ pumice_status cli_model_open_device(cli_model *model, const cli_arguments *argum
     return cli_open_device(arguments, cli_device_desc(arguments), &model->device, err);
 }
 
+pumice_model_desc cli_model_desc(const cli_model *model) {
+    return *PUMICE_DESC(pumice_model_desc, .progress = cli_progress(),
+                        .context = (uint32_t)cli_integer(model->arguments, "context", model->context),
+                        .precision = cli_precision(model->arguments));
+}
+
 pumice_status cli_model_load_weights(cli_model *model, pumice_error *err) {
-    return pumice_model_open(model->device, model->path, PUMICE_DESC(pumice_model_desc, .progress = cli_progress()),
-                             &model->model, err);
+    pumice_model_desc desc = cli_model_desc(model);
+    return pumice_model_open(model->device, model->path, &desc, &model->model, err);
 }
 
 pumice_precision cli_precision(const cli_arguments *arguments) {

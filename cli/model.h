@@ -17,6 +17,7 @@ typedef struct cli_model {
     const char *path;
     pumice_tokenizer *tokenizer;
     const cli_arguments *arguments; /* that the device was opened with */
+    uint32_t context; /* tokens that the weights leave room for, unless --context is given; 0 for the default */
     pumice_device *device;
     pumice_model *model;
     pumice_session *session;
@@ -29,6 +30,8 @@ pumice_status cli_model_find(cli_model *model, const cli_arguments *arguments, b
 /* The same, and checks a language model's weights if they are wanted. */
 pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err);
 pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err);
+/* Once the device is open. */
+pumice_model_desc cli_model_desc(const cli_model *model);
 pumice_status cli_model_load_weights(cli_model *model, pumice_error *err);
 /* `desc` has the command's wishes. --context and --precision override them. */
 pumice_status cli_model_create_session(cli_model *model, const cli_arguments *arguments, pumice_session_desc *desc,

@@ -78,6 +78,7 @@ static pumice_status list_names(const cli_arguments *arguments, pumice_error *er
 
 static pumice_status compute(job *run, const cli_arguments *arguments, pumice_error *err) {
     CLI_TRY(read_tokens(run, cli_text(arguments, "tokens"), err));
+    run->model.context = (uint32_t)run->count;
     CLI_TRY(open_model(&run->model, arguments, err));
     pumice_session_desc *desc = PUMICE_DESC(pumice_session_desc, .context = (uint32_t)run->count, .all_logits = true,
                                             .step = (uint32_t)cli_integer(arguments, "batch", 0));

@@ -17,6 +17,9 @@ typedef struct pumice_model pumice_model;
 typedef struct pumice_model_desc {
     size_t struct_size;
     pumice_progress progress;
+    /* A model that does not fit a GPU beside a cache of this size and precision is split with the CPU. */
+    uint32_t context; /* tokens that its sessions will hold in all; default: 4096, or fewer where memory is short */
+    pumice_precision precision;
 } pumice_model_desc;
 
 /* Owned by the library, which may add fields at the end. */
@@ -28,10 +31,30 @@ typedef struct pumice_model_info {
 
 /* Finds the faults in a model's files that opening it would find, within milliseconds and with no device. */
 PUMICE_API pumice_status pumice_model_check(const char *path, pumice_error *err);
+/* A split is reported to the device's logger. */
 PUMICE_API pumice_status pumice_model_open(pumice_device *device, const char *path, const pumice_model_desc *desc,
                                            pumice_model **model, pumice_error *err);
 PUMICE_API void pumice_model_close(pumice_model *model);
 PUMICE_API const pumice_model_info *pumice_model_get_info(const pumice_model *model);
+
+/* In bytes. */
+typedef struct pumice_memory_need {
+    uint64_t weights, cache;
+    uint64_t other; /* activations, and memory that is reserved but free */
+} pumice_memory_need;
+
+typedef struct pumice_estimate {
+    uint32_t context; /* the one that was asked for, or else a session's default */
+    uint32_t layers;
+    uint32_t host_layers;        /* that the CPU runs whole */
+    uint32_t host_expert_layers; /* whose experts it runs, those included */
+    pumice_memory_need gpu;      /* its sum is a bound */
+    pumice_memory_need host;     /* its weights are mostly pages of the files, which the system can drop */
+} pumice_estimate;
+
+/* What opening the model now, and one session of it, would take. It reads no weights. */
+PUMICE_API pumice_status pumice_model_estimate(pumice_device *device, const char *path, const pumice_model_desc *desc,
+                                               pumice_estimate *estimate, pumice_error *err);
 
 /* A sequence of tokens and the model's memory of it. One thread uses it at a time. */
 typedef struct pumice_session pumice_session;

@@ -1,1 +1,1 @@
-pumice_layer(backend SOURCES backend.c USES pumice_backend_cpu pumice_backend_gpu)
+pumice_layer(backend SOURCES backend.c cut.c split.c USES pumice_backend_cpu pumice_backend_gpu)

@@ -90,6 +90,16 @@ bool pm_device_is_auto(const pumice_device *device) {
     return device->is_auto;
 }
 
+uint64_t pm_device_memory_limit(const pumice_device *device) {
+    /* A tenth is left to the driver and to other programs. */
+    uint64_t usable = device->adapter.info.memory_bytes / 10 * 9;
+    return device->heaps.cap ? PM_MIN(device->heaps.cap, usable) : usable;
+}
+
+uint64_t pm_device_memory_slack(const pumice_device *device, uint64_t used) {
+    return pm_heaps_slack(&device->heaps, PUMICE_MEMORY_DEVICE, used);
+}
+
 pumice_status pm_device_require_vulkan(const pumice_device *device, const char *things, pumice_error *err) {
     if (device->handle)
         return PUMICE_OK;

@@ -133,6 +133,13 @@ static void free_empty_blocks(pumice_device *device, pumice_memory memory, uint6
     }
 }
 
+uint64_t pm_heaps_slack(const pm_heaps *heaps, pumice_memory memory, uint64_t used) {
+    uint64_t least = memory == PUMICE_MEMORY_DEVICE ? LEAST_DEVICE_SLACK : LEAST_HOST_SLACK;
+    if (memory == PUMICE_MEMORY_DEVICE && heaps->cap)
+        least = PM_MIN(least, heaps->cap / 32);
+    return PM_MAX(least, PM_MIN(used / 32, MOST_SLACK));
+}
+
 static pumice_status grow(pumice_device *device, pumice_memory memory, uint64_t size, pumice_error *err) {
     pm_heaps *heaps = &device->heaps;
     const pumice_pool_usage *usage = usage_of(heaps, memory);
@@ -145,10 +152,9 @@ static pumice_status grow(pumice_device *device, pumice_memory memory, uint64_t 
         most = PM_MIN(most, heaps->cap - usage->reserved);
     }
     uint64_t used = usage->in_use + usage->padding, unused = usage->reserved - used;
-    uint64_t least_slack = memory == PUMICE_MEMORY_DEVICE ? LEAST_DEVICE_SLACK : LEAST_HOST_SLACK;
-    uint64_t allowed = PM_MAX(least_slack, PM_MIN(used / 32, MOST_SLACK));
+    uint64_t allowed = pm_heaps_slack(heaps, memory, used), shared = PM_MIN(allowed, MIB);
     /* Small buffers always share, or they would run into the driver's limit on the number of allocations. */
-    uint64_t slack = PM_MAX(allowed > unused ? allowed - unused : 0, size < MIB / 8 ? MIB : 0);
+    uint64_t slack = PM_MAX(allowed > unused ? allowed - unused : 0, size < shared / 8 ? shared : 0);
     /* Buffers tend to come in runs of one size, which a whole multiple holds without a gap. */
     uint64_t roomy = PM_MIN(size + slack, most) / size * size;
     if (roomy > size && add_block(device, memory, roomy, NULL) == PUMICE_OK)

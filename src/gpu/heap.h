@@ -30,6 +30,8 @@ void pm_heaps_release(pumice_device *device);
 pumice_status pm_heaps_take(pumice_device *device, pumice_memory memory, uint64_t size, pm_slice *slice,
                             pumice_error *err);
 void pm_heaps_give_back(pumice_device *device, const pm_slice *slice);
+/* The free space that a pool allows itself when it grows past `used` bytes. */
+uint64_t pm_heaps_slack(const pm_heaps *heaps, pumice_memory memory, uint64_t used);
 /* Frees the blocks that are empty. */
 void pm_heaps_trim(pumice_device *device);
 pumice_memory_usage pm_heaps_usage(pm_heaps *heaps);

@@ -6,3 +6,4 @@ pumice_layer(llm
 target_sources(pumice_llm PRIVATE token_index.c)
 target_sources(pumice_llm PRIVATE batch.c generation.c recommended.c schedule.c)
 target_link_libraries(pumice_llm PRIVATE dep::xxhash)
+target_sources(pumice_llm PRIVATE placement.c)

@@ -4,22 +4,16 @@
 #include "gpu/device.h"
 #include "llm/names.h"
 
-/* Rotary angles take positions as f32, which counts no further. */
-enum { MOST_CONTEXT = 1 << 24, DEFAULT_SEQUENCES = 16, DEFAULT_SHARED_STEP = 512 };
+enum { DEFAULT_SEQUENCES = 16, DEFAULT_SHARED_STEP = 512 };
 
 static pumice_status check_settings(const pumice_batch_desc *desc, pumice_error *err) {
-    uint32_t most_tokens = PM_MAX(desc->context, desc->cache_tokens);
-    if (most_tokens > MOST_CONTEXT)
-        return pm_fail(err, PUMICE_ERR_ARGUMENT, "a context of %u tokens is beyond the limit of %d", most_tokens,
-                       MOST_CONTEXT);
+    PM_TRY(pm_check_session_sizes(PM_MAX(desc->context, desc->cache_tokens), desc->precision, err));
     if (desc->cache_tokens != 0 && desc->cache_tokens < desc->context)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "a cache of %u tokens cannot hold a context of %u", desc->cache_tokens,
                        desc->context);
     if (desc->sequences > PUMICE_MAX_SEQUENCES)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "%u sequences are beyond the limit of %d", desc->sequences,
                        PUMICE_MAX_SEQUENCES);
-    if (desc->precision != PUMICE_PRECISION_DEFAULT && desc->precision != PUMICE_PRECISION_F32)
-        return pm_fail(err, PUMICE_ERR_ARGUMENT, "%d is not a precision", (int)desc->precision);
     return PUMICE_OK;
 }
 
@@ -42,7 +36,7 @@ static pm_buckets choose_joint_buckets(pm_buckets buckets, uint32_t sequences) {
 }
 
 static void choose_sizes(pumice_batch *batch, const pumice_batch_desc *desc, bool all_logits) {
-    pm_type cache_type = desc->precision == PUMICE_PRECISION_F32 ? PM_TYPE_F32 : PM_TYPE_F16;
+    pm_type cache_type = pm_cache_type(desc->precision);
     uint32_t context = choose_context(batch->model, desc, cache_type);
     uint32_t step = PM_MIN(desc->step, context);
     pm_buckets buckets = pm_choose_buckets(batch->model, PM_MAX(step, desc->sequences), all_logits);
@@ -61,7 +55,7 @@ static void choose_sizes(pumice_batch *batch, const pumice_batch_desc *desc, boo
 
 static uint32_t default_cache_tokens(const pumice_batch *batch) {
     uint64_t context = PM_ROUND_UP(batch->info.context, PM_PAGE_ROWS);
-    uint64_t fitting = PM_MIN(pm_fitting_tokens(batch->model, batch->options.cache_type), MOST_CONTEXT);
+    uint64_t fitting = pm_fitting_tokens(batch->model, batch->options.cache_type);
     return (uint32_t)PM_MIN(context * batch->info.sequences, PM_MAX(fitting, context));
 }
 

@@ -1,30 +1,48 @@
-/* Opening and closing a model. */
+/* Checking, estimating, opening and closing a model. Each does what the one before does, and more. */
 #include "llm/model.h"
 
 #include "backend/backend.h"
+#include "backend/split.h"
+#include "llm/sizes.h"
 
-static pumice_status load(pumice_model *model, const pumice_model_desc *desc, pumice_error *err) {
-    PM_TRY(pm_architecture_read(model->checkpoint, &model->architecture, err));
-    PM_TRY(pm_weights_find(model->checkpoint, &model->architecture, PM_TYPE_F32, &model->weights, err));
-    if (model->device) {
-        PM_TRY(pm_backend_create(model->device, &model->backend, err));
-        PM_TRY(pm_weights_place(&model->weights, model->backend, &desc->progress, err));
-    }
-    model->info =
-        (pumice_model_info){model->architecture.vocabulary, model->architecture.context, model->weights.bytes};
-    return PUMICE_OK;
+static pumice_status name_path(pumice_status status, const char *path, pumice_error *err) {
+    if (status != PUMICE_OK)
+        pm_error_prefix(err, "%s", path);
+    return status;
 }
 
-static pumice_status open_and_load(pumice_model *model, const char *path, const pumice_model_desc *desc,
-                                   pumice_error *err) {
+static pumice_status describe(pumice_model *model, const char *path, pm_type quant, pumice_error *err) {
     if (!path)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the model's path is NULL");
     PM_TRY(pm_checkpoint_open(path, &model->checkpoint, err));
     PM_TRY(pm_checkpoint_require_model(model->checkpoint, err));
-    pumice_status status = load(model, desc, err);
-    if (status != PUMICE_OK)
-        pm_error_prefix(err, "%s", path);
-    return status;
+    PM_TRY(name_path(pm_architecture_read(model->checkpoint, &model->architecture, err), path, err));
+    return name_path(pm_weights_find(model->checkpoint, &model->architecture, quant, &model->weights, err), path, err);
+}
+
+static pumice_status plan(pumice_model *model, const char *path, const pumice_model_desc *desc,
+                          pumice_estimate *estimate, pumice_error *err) {
+    if (!model->device)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "the model's device is NULL");
+    PM_TRY(pm_check_session_sizes(desc->context, desc->precision, err));
+    pm_type quant = (pm_type)desc->quant;
+    if (quant != PM_TYPE_F32 && quant != PM_TYPE_Q8_0 && quant != PM_TYPE_Q4_0 && quant != PM_TYPE_Q4TP)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "weights are quantised to q8_0, q4_0 or q4tp, not to type %d", (int)quant);
+    PM_TRY(describe(model, path, quant, err));
+    PM_TRY(pm_backend_create(model->device, &model->backend, err));
+    return name_path(pm_place_model(model, desc, estimate, err), path, err);
+}
+
+static pumice_status load(pumice_model *model, const char *path, const pumice_model_desc *desc, pumice_error *err) {
+    pumice_estimate estimate;
+    PM_TRY(plan(model, path, desc, &estimate, err));
+    if (pm_placement_is_split(&model->placement)) {
+        PM_TRY(pm_backend_split(model->device, &model->backend, err));
+        pm_report_split(model, &estimate);
+    }
+    model->info =
+        (pumice_model_info){model->architecture.vocabulary, model->architecture.context, model->weights.bytes};
+    return name_path(pm_weights_place(&model->weights, model->backend, &desc->progress, err), path, err);
 }
 
 static void unload(pumice_model *model) {
@@ -36,7 +54,18 @@ static void unload(pumice_model *model) {
 
 pumice_status pumice_model_check(const char *path, pumice_error *err) {
     pumice_model model = {0};
-    pumice_status status = open_and_load(&model, path, &(pumice_model_desc){0}, err);
+    pumice_status status = describe(&model, path, PM_TYPE_F32, err);
+    unload(&model);
+    return status;
+}
+
+pumice_status pumice_model_estimate(pumice_device *device, const char *path, const pumice_model_desc *desc,
+                                    pumice_estimate *estimate, pumice_error *err) {
+    *estimate = (pumice_estimate){0};
+    pumice_model_desc options;
+    PM_TRY(PM_DESC_READ(pumice_model_desc, &options, desc, err));
+    pumice_model model = {device};
+    pumice_status status = plan(&model, path, &options, estimate, err);
     unload(&model);
     return status;
 }
@@ -46,13 +75,11 @@ pumice_status pumice_model_open(pumice_device *device, const char *path, const p
     *model = NULL;
     pumice_model_desc options;
     PM_TRY(PM_DESC_READ(pumice_model_desc, &options, desc, err));
-    if (!device)
-        return pm_fail(err, PUMICE_ERR_ARGUMENT, "the model's device is NULL");
     pumice_model *opened = PM_NEW(pumice_model, 1);
     if (!opened)
         return pm_fail_memory(err);
     opened->device = device;
-    pumice_status status = open_and_load(opened, path, &options, err);
+    pumice_status status = load(opened, path, &options, err);
     if (status == PUMICE_OK)
         *model = opened;
     else

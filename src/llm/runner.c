@@ -34,7 +34,7 @@ static pumice_status create_caches(pm_runner *runner, pumice_error *err) {
     pm_host_matrix shape = {"the key/value cache", runner->options.cache_type, runner->options.cache_tokens,
                             architecture->kv_heads * architecture->head_size};
     for (size_t i = 0; i < count; i++)
-        descs[i] = (pm_tensor_desc){shape, PM_LAYOUT_ARRAY};
+        descs[i] = (pm_tensor_desc){shape, PM_LAYOUT_ARRAY, .on_host = i / 2 < runner->model->placement.host_layers};
     pumice_status status = backend->ops->tensors_create(backend, descs, count, NULL, runner->caches, err);
     pm_free(descs);
     if (status == PUMICE_OK)

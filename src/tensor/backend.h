@@ -10,6 +10,7 @@ typedef struct pm_tensor_desc {
     /* For a stack of matrices of the source's shape: the data of each. The list is borrowed too. */
     const void *const *stack;
     uint32_t stack_count;
+    bool on_host; /* a split back end gives it to the CPU; others ignore this */
 } pm_tensor_desc;
 
 typedef struct pm_program_options {

@@ -17,6 +17,7 @@ static pumice_model large_model(pm_backend *backend) {
                          .vocabulary = 128256,
                          .context = 131072},
         .weights.bytes = 4900000000,
+        .placement.step_bytes = 600000000,
     };
 }
 

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { STAGES = 2, LOAD_BYTES = 32 << 20, COPY_BYTES = 512 << 10 };
+enum { STAGES = 2, COPY_BYTES = 512 << 10 };
 
 /* Whole bands of one part of one matrix. In a load they lie as a matrix of their own. */
 typedef struct piece {
@@ -135,7 +135,9 @@ static pumice_status survey(uploader *u, size_t count, pumice_error *err) {
         pm_recipe recipe = pm_recipe_repack(source->type, source->columns, true);
         PM_TRY(pm_cookbook_add(&u->book, &recipe, &u->kernel_indices[i], err));
     }
-    u->capacity = aligned(u, PM_MAX(PM_MIN(u->total, LOAD_BYTES), widest_band));
+    /* Tens of megabytes, or less under a small cap. */
+    uint64_t most = pm_device_memory_slack(u->gpu->device, 0);
+    u->capacity = aligned(u, PM_MAX(PM_MIN(u->total, most), widest_band));
     return PUMICE_OK;
 }
 
