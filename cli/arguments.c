@@ -226,7 +226,7 @@ uint64_t cli_integer(const cli_arguments *arguments, const char *name, uint64_t 
     return text ? strtoull(text, NULL, 10) : fallback;
 }
 
-uint64_t cli_bytes(const cli_arguments *arguments, const char *name) {
+uint64_t cli_size(const cli_arguments *arguments, const char *name) {
     const char *text = cli_text(arguments, name);
     return text ? bytes_in(text) : 0;
 }

@@ -80,7 +80,7 @@ bool cli_flag(const cli_arguments *arguments, const char *name);
 uint64_t cli_integer(const cli_arguments *arguments, const char *name, uint64_t fallback);
 double cli_real(const cli_arguments *arguments, const char *name, double fallback);
 /* 0 where there is none. */
-uint64_t cli_bytes(const cli_arguments *arguments, const char *name);
+uint64_t cli_size(const cli_arguments *arguments, const char *name);
 /* Walks the text of a CLI_INTEGERS option. False at its end. */
 bool cli_next_integer(const char **list, uint64_t *value);
 size_t cli_count_integers(const char *list);

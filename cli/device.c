@@ -16,7 +16,7 @@ const cli_option CLI_JSON_OPTION[] = {{"json", 0, CLI_FLAG, NULL, "print JSON"},
 pumice_device_desc cli_device_desc(const cli_arguments *arguments) {
     return *PUMICE_DESC(pumice_device_desc, .select = cli_text(arguments, "device"),
                         .threads = (uint32_t)cli_integer(arguments, "threads", 0),
-                        .memory_cap = cli_bytes(arguments, "memory"), .logger = cli_logger());
+                        .memory_cap = cli_size(arguments, "memory"), .logger = cli_logger());
 }
 
 static json_t *features_as_json(uint32_t features) {

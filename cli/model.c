@@ -10,6 +10,7 @@
 const cli_option CLI_SESSION_OPTIONS[] = {
     {"context", 0, CLI_INTEGER, "N", "most tokens to hold", 1, 1 << 24},
     {"precision", 0, CLI_CHOICE, "default|f32", "f32 keeps activations and the cache in f32"},
+    {"quant", 0, CLI_CHOICE, "q8_0|q4_0|q4tp", "quantise the weights while loading"},
     {0},
 };
 
@@ -35,10 +36,18 @@ pumice_status cli_model_open_device(cli_model *model, const cli_arguments *argum
     return cli_open_device(arguments, cli_device_desc(arguments), &model->device, err);
 }
 
+static pumice_weight_type quant_of(const cli_arguments *arguments) {
+    const char *name = cli_text(arguments, "quant");
+    pumice_weight_type type = PUMICE_WEIGHTS_F32;
+    while (name && strcmp(pumice_weight_type_name(type), name) != 0)
+        type++;
+    return type;
+}
+
 pumice_model_desc cli_model_desc(const cli_model *model) {
     return *PUMICE_DESC(pumice_model_desc, .progress = cli_progress(),
                         .context = (uint32_t)cli_integer(model->arguments, "context", model->context),
-                        .precision = cli_precision(model->arguments));
+                        .precision = cli_precision(model->arguments), .quant = quant_of(model->arguments));
 }
 
 pumice_status cli_model_load_weights(cli_model *model, pumice_error *err) {

@@ -87,6 +87,7 @@ static pumice_status start_up(job *bench, const cli_arguments *arguments, pumice
     bench->start.located = cli_seconds();
     CLI_TRY(cli_model_open_device(&bench->model, arguments, err));
     bench->start.device = cli_seconds();
+    bench->model.context = bench->depth + bench->longest;
     CLI_TRY(cli_model_load_weights(&bench->model, err));
     bench->start.weights = cli_seconds();
     pumice_session_desc *desc = PUMICE_DESC(pumice_session_desc, .context = bench->depth + bench->longest);

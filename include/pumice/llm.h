@@ -5,6 +5,7 @@
 #define PUMICE_LLM_H
 
 #include <pumice/device.h>
+#include <pumice/tensor.h>
 #include <pumice/text.h>
 
 #ifdef __cplusplus
@@ -20,6 +21,7 @@ typedef struct pumice_model_desc {
     /* A model that does not fit a GPU beside a cache of this size and precision is split with the CPU. */
     uint32_t context; /* tokens that its sessions will hold in all; default: 4096, or fewer where memory is short */
     pumice_precision precision;
+    pumice_weight_type quant; /* quantises the matrices while loading, to Q8_0, Q4_0 or Q4TP; default: as stored */
 } pumice_model_desc;
 
 /* Owned by the library, which may add fields at the end. */

@@ -17,6 +17,7 @@ static const struct {
     [PM_EXTENSION_MATRIX] = {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, false, PUMICE_FEATURE_MATRIX},
     [PM_EXTENSION_ATOMIC_FLOAT] = {VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, false, PUMICE_FEATURE_ATOMIC_F32},
     [PM_EXTENSION_PUSH_DESCRIPTORS] = {VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, false, PUMICE_FEATURE_PUSH_DESCRIPTORS},
+    [PM_EXTENSION_MEMORY_BUDGET] = {VK_EXT_MEMORY_BUDGET_EXTENSION_NAME},
     [PM_EXTENSION_PORTABILITY] = {"VK_KHR_portability_subset"},
 };
 
@@ -362,4 +363,17 @@ pumice_status pm_adapter_open(const pm_adapter *adapter, const pm_vulkan *vk, Vk
                                .queueCreateInfoCount = 1,           .pQueueCreateInfos = &queue,
                                .enabledExtensionCount = name_count, .ppEnabledExtensionNames = names};
     return pm_vulkan_check(vk->CreateDevice(adapter->physical, &info, NULL, device), "open the device", err);
+}
+
+uint64_t pm_adapter_free_bytes(const pm_adapter *adapter, const pm_vulkan *vk) {
+    if (!adapter->lists[PM_EXTENSION_MEMORY_BUDGET])
+        return adapter->info.memory_bytes;
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT heaps = {PM_VK_TYPE(PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT)};
+    VkPhysicalDeviceMemoryProperties2 memory = {PM_VK_TYPE(PHYSICAL_DEVICE_MEMORY_PROPERTIES_2), .pNext = &heaps};
+    vk->GetPhysicalDeviceMemoryProperties2(adapter->physical, &memory);
+    uint64_t most = 0;
+    for (uint32_t i = 0; i < adapter->memory.memoryHeapCount; i++)
+        if (adapter->memory.memoryHeaps[i].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
+            most = PM_MAX(most, heaps.heapBudget[i] - PM_MIN(heaps.heapUsage[i], heaps.heapBudget[i]));
+    return most;
 }

@@ -14,7 +14,8 @@ typedef enum pm_extension {
     PM_EXTENSION_MATRIX,
     PM_EXTENSION_ATOMIC_FLOAT,
     PM_EXTENSION_PUSH_DESCRIPTORS,
-    PM_EXTENSION_PORTABILITY, /* has no feature: a device that lists it must be opened with it */
+    PM_EXTENSION_MEMORY_BUDGET, /* is only asked, and never enabled */
+    PM_EXTENSION_PORTABILITY,   /* has no feature: a device that lists it must be opened with it */
     PM_EXTENSION_COUNT
 } pm_extension;
 
@@ -51,3 +52,5 @@ void pm_adapter_copy(pm_adapter *to, const pm_adapter *from);
 
 /* Creates a device with one queue and only the features in `adapter->info`. */
 pumice_status pm_adapter_open(const pm_adapter *adapter, const pm_vulkan *vk, VkDevice *device, pumice_error *err);
+/* What other programs leave of `memory_bytes` now, or all of that where the driver does not say. */
+uint64_t pm_adapter_free_bytes(const pm_adapter *adapter, const pm_vulkan *vk);

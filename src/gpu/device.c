@@ -10,6 +10,7 @@ pumice_status pm_device_start(pumice_device *device, const pumice_device_desc *d
     PM_TRY(pm_pool_create(desc->threads, &device->pool, err));
     if (!device->handle)
         return PUMICE_OK;
+    device->free_bytes = pm_adapter_free_bytes(&device->adapter, &device->vk);
     PM_TRY(pm_heaps_init(device, desc->memory_cap, err));
     PM_TRY(pm_kernel_table_init(&device->kernels, desc->dump_folder, err));
     PM_TRY(pm_profile_init(&device->profile, err));
@@ -91,8 +92,8 @@ bool pm_device_is_auto(const pumice_device *device) {
 }
 
 uint64_t pm_device_memory_limit(const pumice_device *device) {
-    /* A tenth is left to the driver and to other programs. */
-    uint64_t usable = device->adapter.info.memory_bytes / 10 * 9;
+    /* A tenth is left to the driver and to other programs, and a twentieth of the rest where those have taken more. */
+    uint64_t usable = PM_MIN(device->adapter.info.memory_bytes / 10 * 9, device->free_bytes / 20 * 19);
     return device->heaps.cap ? PM_MIN(device->heaps.cap, usable) : usable;
 }
 

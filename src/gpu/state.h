@@ -19,6 +19,7 @@ struct pumice_device {
     pm_vulkan vk;
     VkDevice handle;
     bool owns_handle;
+    uint64_t free_bytes; /* of its memory, when it was opened */
     pm_queue queue;
     pm_heaps heaps;
     pm_kernel_table kernels;

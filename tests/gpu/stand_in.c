@@ -93,6 +93,11 @@ static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical, VkPhysi
         memory->memoryHeaps[i].size = (uint64_t)posed(physical)->memory_gib << 30;
 }
 
+static void GetPhysicalDeviceMemoryProperties2(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties2 *memory) {
+    real.GetPhysicalDeviceMemoryProperties2(real_device, memory);
+    GetPhysicalDeviceMemoryProperties(physical, &memory->memoryProperties);
+}
+
 static void GetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice physical, uint32_t *count,
                                                    VkQueueFamilyProperties *families) {
     real.GetPhysicalDeviceQueueFamilyProperties(real_device, count, families);
@@ -203,6 +208,7 @@ static PFN_vkVoidFunction find_wrapper(const char *name) {
         WRAPPER(CreateInstance) WRAPPER(EnumeratePhysicalDevices) WRAPPER(GetPhysicalDeviceProperties)
         WRAPPER(GetPhysicalDeviceProperties2) WRAPPER(GetPhysicalDeviceFeatures2)
         WRAPPER(GetPhysicalDeviceMemoryProperties) WRAPPER(GetPhysicalDeviceQueueFamilyProperties)
+        WRAPPER(GetPhysicalDeviceMemoryProperties2)
         WRAPPER(EnumerateDeviceExtensionProperties) WRAPPER(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
         WRAPPER(CreateDevice) WRAPPER(GetDeviceProcAddr) OBJECTS(OBJECT_WRAPPERS) WRAPPER(AllocateMemory)
         WRAPPER(FreeMemory) WRAPPER(CreateComputePipelines) WRAPPER(DestroyPipeline) WRAPPER(CreatePipelineCache)
