@@ -9,6 +9,8 @@ extern const cli_option CLI_TEMPLATE_OPTIONS[];
 
 /* The source that --chat-template names. Without the option, its bytes are NULL. */
 pumice_status cli_read_chat_template(const cli_arguments *arguments, cli_bytes *source, pumice_error *err);
+/* The template's variables as JSON, or NULL. */
+const char *cli_template_variables(const cli_arguments *arguments);
 /* Sets the command's own defaults for sampling, and over them the model's. */
 pumice_status cli_sampling_defaults(const pumice_model *model, pumice_generate_desc *desc, pumice_error *err);
 

@@ -1,6 +1,6 @@
 /* The `bench llm` command. Like llama-bench, it feeds random token ids and waits for the logits of each step. */
 #include "commands.h"
-#include "model.h"
+#include "generate.h"
 #include "statistics.h"
 #include "system.h"
 
@@ -13,14 +13,20 @@ static const cli_option OPTIONS[] = {
      MOST_TOKENS},
     {"generate", 'n', CLI_INTEGER, "N", "time generating N tokens; 0 for none (default: 128)", 0, MOST_TOKENS},
     {"depth", 'd', CLI_INTEGER, "N", "tokens in the cache before each run (default: 0)", 0, MOST_TOKENS},
+    {"sequences", 0, CLI_INTEGER, "N", "run N sequences in one batch, which generate after the first prompt length", 1,
+     PUMICE_MAX_SEQUENCES},
     {"repeats", 'r', CLI_INTEGER, "N", "report the median of N runs (default: 5)", 1, MAX_REPEATS},
     {0},
 };
 
+/* Sampling is generating as an application does it: with the model's default settings, and with text if it can. */
+typedef enum work { READ, GENERATE, SAMPLE } work;
+static const char *const WORK_NAMES[] = {"read", "generate", "sample"};
+
 typedef struct test {
-    bool generates;
-    uint32_t tokens;
-    cli_spread tokens_per_s;
+    work kind;
+    uint32_t depth, tokens;  /* of each sequence */
+    cli_spread tokens_per_s; /* of all together */
 } test;
 
 /* Seconds since the process started, when each part was done. */
@@ -30,56 +36,124 @@ typedef struct start_times {
 
 typedef struct job {
     cli_model model;
-    test tests[MAX_PROMPTS + 1];
+    test tests[MAX_PROMPTS + 2];
     size_t test_count;
-    uint32_t depth, repeats, longest;
-    int32_t *tokens;
+    uint32_t depth, repeats, context, sequences;
+    pumice_session *sessions[PUMICE_MAX_SEQUENCES]; /* the model's own, or those of its batch */
+    uint32_t filled;                                /* tokens at their start that stay from run to run */
+    int32_t *tokens;                                /* a context for each sequence */
     uint64_t random_state;
     start_times start;
 } job;
 
-static void add_test(job *bench, bool generates, uint64_t tokens) {
-    if (tokens > 0)
-        bench->tests[bench->test_count++] = (test){generates, (uint32_t)tokens};
-    if (tokens > bench->longest)
-        bench->longest = (uint32_t)tokens;
+static void add_test(job *bench, work kind, uint32_t depth, uint64_t tokens) {
+    if (tokens == 0)
+        return;
+    bench->tests[bench->test_count++] = (test){kind, depth, (uint32_t)tokens};
+    uint32_t context = depth + (uint32_t)tokens + (kind == SAMPLE);
+    if (context > bench->context)
+        bench->context = context;
 }
 
 static pumice_status plan_tests(job *bench, const cli_arguments *arguments, pumice_error *err) {
     const char *prompts = cli_flag(arguments, "prompt") ? cli_text(arguments, "prompt") : "512";
     if (cli_count_integers(prompts) > MAX_PROMPTS)
         return cli_usage_error(err, "--prompt takes %d lengths at most", MAX_PROMPTS);
-    for (uint64_t tokens = 0; cli_next_integer(&prompts, &tokens);)
-        add_test(bench, false, tokens);
-    add_test(bench, true, cli_integer(arguments, "generate", 128));
-    if (bench->test_count == 0)
-        return cli_usage_error(err, "-p 0 and -n 0 leave nothing to time");
     bench->depth = (uint32_t)cli_integer(arguments, "depth", 0);
     bench->repeats = (uint32_t)cli_integer(arguments, "repeats", 5);
-    bench->tokens = calloc((size_t)bench->depth + bench->longest, sizeof *bench->tokens);
+    bench->sequences = (uint32_t)cli_integer(arguments, "sequences", 1);
+    for (uint64_t tokens = 0; cli_next_integer(&prompts, &tokens);)
+        add_test(bench, READ, bench->depth, tokens);
+    uint32_t prompt = cli_flag(arguments, "sequences") ? bench->tests[0].tokens : 0;
+    for (work kind = GENERATE; kind <= SAMPLE; kind++)
+        add_test(bench, kind, bench->depth + prompt, cli_integer(arguments, "generate", 128));
+    if (bench->test_count == 0)
+        return cli_usage_error(err, "-p 0 and -n 0 leave nothing to time");
+    bench->tokens = calloc((size_t)bench->sequences * bench->context, sizeof *bench->tokens);
     return bench->tokens ? PUMICE_OK : cli_memory_error(err);
 }
 
-/* Feeds `count` fresh ids after the first `depth` tokens, `at_once` at a time. */
-static pumice_status feed_random(job *bench, uint32_t depth, uint32_t count, uint32_t at_once, double *seconds,
-                                 pumice_error *err) {
-    uint32_t vocabulary = pumice_model_get_info(bench->model.model)->vocabulary;
-    for (uint32_t i = 0; i < count; i++)
-        bench->tokens[i] = (int32_t)(cli_random(&bench->random_state) % vocabulary);
-    CLI_TRY(pumice_session_rewind(bench->model.session, depth, err));
-    double start = cli_seconds();
-    for (uint32_t done = 0; done < count; done += at_once) {
-        if (cli_interrupted())
-            return cli_fail(err, PUMICE_ERR_CANCELLED, "interrupted");
-        CLI_TRY(pumice_session_feed(bench->model.session, bench->tokens + done, at_once, NULL, err));
+static pumice_status check_interrupt(pumice_error *err) {
+    return cli_interrupted() ? cli_fail(err, PUMICE_ERR_CANCELLED, "interrupted") : PUMICE_OK;
+}
+
+/* Feeds each sequence `count` of its tokens, from the `first` on. */
+static pumice_status feed(job *bench, uint32_t first, uint32_t count, pumice_error *err) {
+    CLI_TRY(check_interrupt(err));
+    if (!bench->model.batch)
+        return pumice_session_feed(bench->sessions[0], bench->tokens + first, count, NULL, err);
+    pumice_feed feeds[PUMICE_MAX_SEQUENCES];
+    for (size_t i = 0; i < bench->sequences; i++)
+        feeds[i] = (pumice_feed){bench->sessions[i], bench->tokens + i * bench->context + first, count};
+    return pumice_batch_feed(bench->model.batch, feeds, bench->sequences, err);
+}
+
+/* Continues from the logits at hand. */
+static pumice_status sample(job *bench, pumice_generate_desc desc, pumice_error *err) {
+    for (uint32_t i = 0; i < bench->sequences; i++, desc.seed++)
+        CLI_TRY(pumice_session_start(bench->sessions[i], bench->model.tokenizer, &desc, err));
+    for (uint32_t running = bench->sequences; running > 0;) {
+        const pumice_piece *lone = NULL, *const *pieces = &lone;
+        size_t count = 1;
+        CLI_TRY(check_interrupt(err));
+        CLI_TRY(bench->model.batch ? pumice_batch_step(bench->model.batch, &pieces, &count, err)
+                                   : pumice_session_next(bench->sessions[0], &lone, err));
+        for (size_t i = 0; i < count; i++) {
+            if (pieces[i]->error)
+                return cli_fail(err, pieces[i]->error->status, "%s", pieces[i]->error->message);
+            running -= pieces[i]->stop != PUMICE_STOP_NONE;
+        }
     }
+    return PUMICE_OK;
+}
+
+/* Leaves the sequences with `depth` tokens, and fresh ids to feed them. */
+static pumice_status prepare(job *bench, uint32_t depth, pumice_error *err) {
+    uint32_t vocabulary = pumice_model_get_info(bench->model.model)->vocabulary;
+    for (size_t i = 0; i < (size_t)bench->sequences * bench->context; i++)
+        bench->tokens[i] = (int32_t)(cli_random(&bench->random_state) % vocabulary);
+    for (uint32_t i = 0; i < bench->sequences; i++)
+        CLI_TRY(pumice_session_rewind(bench->sessions[i], bench->filled, err));
+    if (depth > bench->filled)
+        CLI_TRY(feed(bench, bench->filled, depth - bench->filled, err));
+    bench->filled = depth;
+    return PUMICE_OK;
+}
+
+static pumice_status run_once(job *bench, test timed, double *seconds, pumice_error *err) {
+    pumice_generate_desc desc = {.struct_size = sizeof desc, .max_tokens = timed.tokens, .ignore_end = true};
+    if (timed.kind == SAMPLE)
+        CLI_TRY(cli_sampling_defaults(bench->model.model, &desc, err));
+    CLI_TRY(prepare(bench, timed.depth, err));
+    double start = cli_seconds();
+    CLI_TRY(feed(bench, timed.depth, timed.kind == READ ? timed.tokens : 1, err));
+    for (uint32_t done = 1; timed.kind == GENERATE && done < timed.tokens; done++)
+        CLI_TRY(feed(bench, timed.depth + done, 1, err));
+    if (timed.kind == SAMPLE)
+        CLI_TRY(sample(bench, desc, err));
     *seconds = cli_seconds() - start;
     return PUMICE_OK;
 }
 
-/* The tokens that a test feeds at a time, which are also its warm-up. */
-static uint32_t step_of(const test *timed) {
-    return timed->generates ? 1 : timed->tokens;
+/* A prompt, or else one token. */
+static pumice_status warm_up(job *bench, const test *timed, uint32_t depth, pumice_error *err) {
+    return run_once(bench, (test){timed->kind, depth, timed->kind == READ ? timed->tokens : 1}, &(double){0}, err);
+}
+
+static pumice_status create_sessions(job *bench, const cli_arguments *arguments, pumice_error *err) {
+    cli_model *model = &bench->model;
+    if (!cli_flag(arguments, "sequences")) {
+        pumice_session_desc *desc = PUMICE_DESC(pumice_session_desc, .context = bench->context);
+        CLI_TRY(cli_model_create_session(model, arguments, desc, err));
+        bench->sessions[0] = model->session;
+        return PUMICE_OK;
+    }
+    pumice_batch_desc *desc = PUMICE_DESC(pumice_batch_desc, .sequences = bench->sequences, .context = bench->context,
+                                          .step = bench->context);
+    CLI_TRY(cli_model_create_batch(model, arguments, desc, err));
+    for (uint32_t i = 0; i < bench->sequences; i++)
+        CLI_TRY(pumice_batch_add_session(model->batch, &bench->sessions[i], err));
+    return PUMICE_OK;
 }
 
 static pumice_status start_up(job *bench, const cli_arguments *arguments, pumice_error *err) {
@@ -87,35 +161,36 @@ static pumice_status start_up(job *bench, const cli_arguments *arguments, pumice
     bench->start.located = cli_seconds();
     CLI_TRY(cli_model_open_device(&bench->model, arguments, err));
     bench->start.device = cli_seconds();
-    bench->model.context = bench->depth + bench->longest;
+    bench->model.context = bench->sequences * bench->context;
     CLI_TRY(cli_model_load_weights(&bench->model, err));
     bench->start.weights = cli_seconds();
-    pumice_session_desc *desc = PUMICE_DESC(pumice_session_desc, .context = bench->depth + bench->longest);
-    CLI_TRY(cli_model_create_session(&bench->model, arguments, desc, err));
+    CLI_TRY(create_sessions(bench, arguments, err));
     bench->start.kernels = cli_seconds();
-    double seconds = 0;
-    CLI_TRY(feed_random(bench, 0, step_of(bench->tests), step_of(bench->tests), &seconds, err));
+    CLI_TRY(warm_up(bench, bench->tests, 0, err));
     bench->start.first_token = cli_seconds();
-    return feed_random(bench, 0, bench->depth, bench->depth, &seconds, err);
+    return PUMICE_OK;
 }
 
 static pumice_status run_test(job *bench, test *timed, pumice_error *err) {
     double rates[MAX_REPEATS];
-    double seconds = 0;
+    if (timed->kind == SAMPLE && pumice_tokenizer_open(bench->model.path, &bench->model.tokenizer, err) != PUMICE_OK &&
+        err->status != PUMICE_ERR_UNSUPPORTED)
+        return err->status;
     bool warmed_by_start_up = timed == bench->tests;
     if (!warmed_by_start_up)
-        CLI_TRY(feed_random(bench, bench->depth, step_of(timed), step_of(timed), &seconds, err));
+        CLI_TRY(warm_up(bench, timed, timed->depth, err));
     for (uint32_t i = 0; i < bench->repeats; i++) {
-        CLI_TRY(feed_random(bench, bench->depth, timed->tokens, step_of(timed), &seconds, err));
-        rates[i] = timed->tokens / seconds;
+        double seconds = 0;
+        CLI_TRY(run_once(bench, *timed, &seconds, err));
+        rates[i] = (double)bench->sequences * timed->tokens / seconds;
     }
     timed->tokens_per_s = cli_spread_of(rates, bench->repeats);
     return PUMICE_OK;
 }
 
-static json_t *first_rate(const job *bench, bool generates) {
+static json_t *first_rate(const job *bench, work kind) {
     for (size_t i = 0; i < bench->test_count; i++)
-        if (bench->tests[i].generates == generates)
+        if (bench->tests[i].kind == kind)
             return json_real(bench->tests[i].tokens_per_s.median);
     return json_null();
 }
@@ -124,9 +199,9 @@ static json_t *tests_as_json(const job *bench) {
     json_t *tests = json_array();
     for (const test *timed = bench->tests; timed < bench->tests + bench->test_count; timed++)
         json_array_append_new(tests,
-                              json_pack("{s:s, s:i, s:f, s:f, s:f}", "work", timed->generates ? "generate" : "read",
-                                        "tokens", (int)timed->tokens, "tokens_per_s", timed->tokens_per_s.median,
-                                        "slowest", timed->tokens_per_s.least, "fastest", timed->tokens_per_s.most));
+                              json_pack("{s:s, s:i, s:f, s:f, s:f}", "work", WORK_NAMES[timed->kind], "tokens",
+                                        (int)timed->tokens, "tokens_per_s", timed->tokens_per_s.median, "slowest",
+                                        timed->tokens_per_s.least, "fastest", timed->tokens_per_s.most));
     return tests;
 }
 
@@ -138,23 +213,27 @@ static pumice_status print_json(const job *bench, pumice_error *err) {
                               start->kernels - start->weights, "reading", start->first_token - start->kernels);
     json_t *memory = json_pack("{s:I, s:I, s:I, s:I, s:I}", "weights",
                                (json_int_t)pumice_model_get_info(bench->model.model)->weight_bytes, "cache",
-                               (json_int_t)pumice_session_get_info(bench->model.session)->cache_bytes, "device",
+                               (json_int_t)pumice_session_get_info(bench->sessions[0])->cache_bytes, "device",
                                (json_int_t)usage.device.reserved, "device_peak", (json_int_t)usage.device.peak,
                                "host_visible", (json_int_t)usage.host.reserved);
-    return cli_print_json(json_pack("{s:s, s:i, s:i, s:o, s:o, s:o, s:f, s:o, s:o}", "device",
+    return cli_print_json(json_pack("{s:s, s:i, s:i, s:i, s:o, s:o, s:o, s:o, s:f, s:o, s:o}", "device",
                                     pumice_device_get_info(bench->model.device)->name, "depth", (int)bench->depth,
-                                    "repeats", (int)bench->repeats, "read_tokens_per_s", first_rate(bench, false),
-                                    "generate_tokens_per_s", first_rate(bench, true), "tests", tests_as_json(bench),
-                                    "first_token_s", start->first_token, "first_token_parts_s", parts, "memory_bytes",
-                                    memory),
+                                    "repeats", (int)bench->repeats, "sequences", (int)bench->sequences,
+                                    "read_tokens_per_s", first_rate(bench, READ), "generate_tokens_per_s",
+                                    first_rate(bench, GENERATE), "sample_tokens_per_s", first_rate(bench, SAMPLE),
+                                    "tests", tests_as_json(bench), "first_token_s", start->first_token,
+                                    "first_token_parts_s", parts, "memory_bytes", memory),
                           err);
 }
 
 static void print_table(const job *bench) {
     const pumice_device_info *device = pumice_device_get_info(bench->model.device);
-    printf("%s; medians of %u, after %u cached tokens\n", device->name, bench->repeats, bench->depth);
+    printf("%s; medians of %u, after %u cached tokens", device->name, bench->repeats, bench->depth);
+    if (bench->sequences > 1)
+        printf("; %u sequences together", bench->sequences);
+    putchar('\n');
     for (const test *timed = bench->tests; timed < bench->tests + bench->test_count; timed++)
-        printf("%-8s %6u %10.1f tokens/s (%.1f to %.1f)\n", timed->generates ? "generate" : "read", timed->tokens,
+        printf("%-8s %6u %10.1f tokens/s (%.1f to %.1f)\n", WORK_NAMES[timed->kind], timed->tokens,
                timed->tokens_per_s.median, timed->tokens_per_s.least, timed->tokens_per_s.most);
     const start_times *start = &bench->start;
     printf("first token after %.3f s: process %.3f, device %.3f, weights %.3f, kernels %.3f, reading %.3f\n",
@@ -162,7 +241,7 @@ static void print_table(const job *bench) {
            start->kernels - start->weights, start->first_token - start->kernels);
     printf("memory in MB: weights %.1f, cache %.1f",
            (double)pumice_model_get_info(bench->model.model)->weight_bytes / 1e6,
-           (double)pumice_session_get_info(bench->model.session)->cache_bytes / 1e6);
+           (double)pumice_session_get_info(bench->sessions[0])->cache_bytes / 1e6);
     pumice_memory_usage usage = pumice_device_get_memory_usage(bench->model.device);
     if (device->kind != PUMICE_DEVICE_CPU)
         printf("; device %.1f (peak %.1f), host-visible %.1f", (double)usage.device.reserved / 1e6,
@@ -184,6 +263,8 @@ static pumice_status measure(job *bench, const cli_arguments *arguments, pumice_
 static pumice_status bench_llm(const cli_arguments *arguments, pumice_error *err) {
     job bench = {0};
     pumice_status status = measure(&bench, arguments, err);
+    for (uint32_t i = 0; bench.model.batch && i < bench.sequences; i++)
+        pumice_session_destroy(bench.sessions[i]);
     cli_model_close(&bench.model);
     free(bench.tokens);
     return status;
@@ -197,4 +278,5 @@ const cli_command CLI_BENCH_LLM = {
     .most_operands = 1,
     .options = {OPTIONS, CLI_JSON_OPTION, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = bench_llm,
+    .examples = {"model.gguf -p 512 -n 128", "model.gguf -p 128 -n 128 --sequences 16 --json"},
 };

@@ -113,4 +113,6 @@ const cli_command CLI_LOGITS = {
     .most_operands = 1,
     .options = {OPTIONS, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS, CLI_PROFILE_OPTIONS},
     .run = write_logits,
+    .examples = {"model.gguf --tokens 1,15043,3186 -o logits.npy",
+                 "model.gguf --tokens 1,15043 --fetch layers.0.keys -o keys.npy"},
 };

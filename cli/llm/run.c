@@ -36,18 +36,21 @@ static pumice_status read_prompt(job *run, pumice_error *err) {
 static pumice_status tokenize_prompt(job *run, pumice_error *err) {
     const pumice_tokenizer *tokenizer = run->model.tokenizer;
     const char *system = cli_text(run->arguments, "system");
+    const char *variables = cli_template_variables(run->arguments);
     CLI_TRY(cli_read_chat_template(run->arguments, &run->template, err));
     bool has_template = run->template.bytes || pumice_tokenizer_get_info(tokenizer)->chat_template;
     bool is_chat = has_template && !cli_flag(run->arguments, "raw");
-    if ((system || run->template.bytes) && !is_chat)
-        return cli_usage_error(err, "--system and --chat-template need a chat template, and do not go with --raw");
+    if ((system || variables || run->template.bytes) && !is_chat)
+        return cli_usage_error(
+            err, "--system, --chat-template and --thinking need a chat template, and do not go with --raw");
     if (!run->arguments->operands[1])
         CLI_TRY(read_prompt(run, err));
     const char *text = run->arguments->operands[1] ? run->arguments->operands[1] : run->input.bytes;
     run->starts_text = is_chat || !*text;
     const pumice_message messages[] = {{"system", system}, {"user", text}};
-    const pumice_chat_desc *chat = PUMICE_DESC(pumice_chat_desc, .messages = messages + !system,
-                                               .message_count = system ? 2 : 1, .chat_template = run->template.bytes);
+    const pumice_chat_desc *chat =
+        PUMICE_DESC(pumice_chat_desc, .messages = messages + !system, .message_count = system ? 2 : 1,
+                    .variables_json = variables, .chat_template = run->template.bytes);
     CLI_TRY(is_chat ? pumice_tokenize_chat(tokenizer, chat, &run->prompt, err)
                     : pumice_tokenize(tokenizer, text, strlen(text), NULL, &run->prompt, err));
     if (run->prompt.count == 0)

@@ -57,4 +57,5 @@ const cli_command CLI_TOKENIZE = {
     .most_operands = 2,
     .options = {OPTIONS},
     .run = tokenize,
+    .examples = {"model.gguf \"Hello, world\"", "model.gguf --file prompt.txt"},
 };

@@ -160,7 +160,8 @@ def test_a_model_without_a_tokenizer(bare_model):
 
 def test_bench_reports(bare_model):
     report = json.loads(output_of("bench", "llm", bare_model, "-p", "40,8", "-n", 4, "--depth", 30, "-r", 2, "--json"))
-    assert [(test["work"], test["tokens"]) for test in report["tests"]] == [("read", 40), ("read", 8), ("generate", 4)]
+    rows = [("read", 40), ("read", 8), ("generate", 4), ("sample", 4)]
+    assert [(test["work"], test["tokens"]) for test in report["tests"]] == rows
     assert report["read_tokens_per_s"] == report["tests"][0]["tokens_per_s"] > 0
     assert report["generate_tokens_per_s"] == report["tests"][2]["tokens_per_s"] > 0
     assert report["first_token_s"] == pytest.approx(sum(report["first_token_parts_s"].values()), rel=1e-4)

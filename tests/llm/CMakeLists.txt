@@ -1,14 +1,14 @@
 # Each program runs on the CPU and on the test GPU, whose matrix kernels take lavapipe minutes to build.
-foreach(name generate session sizes)
-    pumice_test(llm_${name} SOURCES ${name}.c tiny_model.c USES pumice_llm)
+foreach(name batch generate session sizes)
+    pumice_test(llm_${name} SOURCES ${name}.c tiny_model.c USES pumice_llm test_faults)
     set_tests_properties(llm_${name} PROPERTIES ENVIRONMENT PUMICE_DISABLE=matrix)
     add_test(NAME llm_${name}_long COMMAND test_llm_${name})
     set_tests_properties(llm_${name}_long PROPERTIES LABELS long SKIP_RETURN_CODE 77)
     add_test(NAME llm_${name}_cpu COMMAND test_llm_${name})
     set_tests_properties(llm_${name}_cpu PROPERTIES ENVIRONMENT PUMICE_TEST_DEVICE=cpu)
 endforeach()
-target_link_options(test_llm_generate PRIVATE LINKER:--wrap=calloc,--wrap=realloc)
 pumice_test_program(llm_same_description SOURCES same_description.c USES pumice_llm)
+target_link_options(test_llm_batch PRIVATE LINKER:--wrap=free)
 pumice_test_program(llm_host_locale SOURCES host_locale.c USES pumice_llm)
 
 pumice_pytest(llm_families test_families.py)

@@ -44,17 +44,12 @@ static void check_close(const row *actual, const row *expected, float tolerance)
                    actual->logits[i], expected->logits[i]);
 }
 
-static void random_tokens(int32_t *tokens, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        tokens[i] = (int32_t)(TINY_FIRST_BYTE + random_bits() % 256);
-}
-
 #define F32_SESSION(...) PUMICE_DESC(pumice_session_desc, .precision = PUMICE_PRECISION_F32, __VA_ARGS__)
 
 static void the_last_logits_do_not_depend_on_the_steps(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     int32_t tokens[130];
-    random_tokens(tokens, PM_COUNT(tokens));
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
     pumice_session *single = create(&tiny, F32_SESSION(.step = 1, .all_logits = true));
     pumice_session *whole = create(&tiny, F32_SESSION(.step = 0));
     pumice_session *parted = create(&tiny, F32_SESSION(.step = 20));
@@ -81,8 +76,8 @@ static void rewound_tokens_leave_no_trace(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     int32_t kept[70];
     int32_t discarded[70];
-    random_tokens(kept, PM_COUNT(kept));
-    random_tokens(discarded, PM_COUNT(discarded));
+    tiny_random_tokens(kept, PM_COUNT(kept));
+    tiny_random_tokens(discarded, PM_COUNT(discarded));
     pumice_session *session = create(&tiny, NULL);
     pumice_session *fresh = create(&tiny, NULL);
     row before = feed(session, kept, 62);
@@ -113,7 +108,7 @@ static void a_cache_full_of_nan_leaves_no_trace(void) {
     int32_t tokens[40];
     for (size_t i = 0; i < TINY_CONTEXT; i++)
         poison[i] = TINY_NAN;
-    random_tokens(tokens, PM_COUNT(tokens));
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
     const pumice_session_desc *descs[] = {F32_SESSION(.step = 0), NULL};
     for (size_t i = 0; i < PM_COUNT(descs); i++) {
         pumice_session *session = create(&tiny, descs[i]);
@@ -134,7 +129,7 @@ static void a_cache_full_of_nan_leaves_no_trace(void) {
 static void values_beyond_f16_move_the_cache_to_f32(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     int32_t tokens[50];
-    random_tokens(tokens, PM_COUNT(tokens));
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
     tokens[40] = TINY_HUGE;
     const struct {
         size_t count;
@@ -162,7 +157,7 @@ static void values_beyond_f16_move_the_cache_to_f32(void) {
 static void refused_tokens_change_nothing(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     int32_t tokens[33];
-    random_tokens(tokens, PM_COUNT(tokens));
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
     pumice_session *session =
         create(&tiny, PUMICE_DESC(pumice_session_desc, .context = 32, .step = 31, .all_logits = true));
     CHECK_FAILS(pumice_session_feed(session, tokens, 0, NULL, &test_error), PUMICE_ERR_ARGUMENT, "0 tokens");
@@ -191,7 +186,7 @@ static bool stop_midway(void *user, const char *activity, uint64_t done, uint64_
 static void a_cancelled_feed_is_undone(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     int32_t tokens[40];
-    random_tokens(tokens, PM_COUNT(tokens));
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
     bool cancels = true;
     pumice_session *session = create(&tiny, F32_SESSION(.step = 8, .progress = {stop_midway, &cancels}));
     feed(session, tokens, 4);
@@ -229,7 +224,7 @@ static void sessions_on_several_threads_match_serial_ones(void) {
     pthread_t threads[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
         parallel[i].tiny = &tiny;
-        random_tokens(parallel[i].tokens, THREAD_STEPS);
+        tiny_random_tokens(parallel[i].tokens, THREAD_STEPS);
         CHECK(pthread_create(&threads[i], NULL, feed_one_by_one, &parallel[i]) == 0);
     }
     for (size_t i = 0; i < THREADS; i++)
@@ -246,7 +241,7 @@ static void sessions_on_several_threads_match_serial_ones(void) {
 static void a_value_is_fetched_once_it_is_watched(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     int32_t tokens[7];
-    random_tokens(tokens, PM_COUNT(tokens));
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
     row expected = feed_fresh(&tiny, F32_SESSION(.step = 0), tokens, 7);
     pumice_session *session = create(&tiny, F32_SESSION(.step = 0));
     pumice_watched value;
@@ -272,9 +267,58 @@ static void a_value_is_fetched_once_it_is_watched(void) {
     tiny_model_close(&tiny);
 }
 
+static void assigning_keeps_the_common_start(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t tokens[33];
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
+    pumice_session *session = create(&tiny, F32_SESSION(.context = 32));
+    const pumice_session_info *info = pumice_session_get_info(session);
+    feed(session, tokens, 20);
+    tokens[12] = TINY_HELLO;
+    CHECK_FAILS(pumice_session_assign(session, tokens, 33, &test_error), PUMICE_ERR_CONTEXT_FULL,
+                "33 tokens do not fit the context of 32");
+    CHECK_FAILS(pumice_session_assign(session, tokens, 0, &test_error), PUMICE_ERR_ARGUMENT, "0 tokens");
+    CHECK(info->length == 20);
+    const uint32_t cases[][2] = {{25, 12}, {32, 25}, {7, 6}}; /* tokens, and those that are reused */
+    for (size_t i = 0; i < PM_COUNT(cases); i++) {
+        CHECK_OK(pumice_session_assign(session, tokens, cases[i][0], &test_error));
+        row actual = feed(session, NULL, 0),
+            expected = feed_fresh(&tiny, F32_SESSION(.context = 32), tokens, cases[i][0]);
+        check_close(&actual, &expected, IN_F32);
+        CHECK(info->length == cases[i][0] && info->reused == cases[i][1]);
+    }
+    pumice_session_destroy(session);
+    tiny_model_close(&tiny);
+}
+
+static void scores_are_the_logarithms_of_the_softmax(void) {
+    tiny_model tiny = tiny_model_open(NULL, 0);
+    int32_t tokens[24];
+    float scores[2][PM_COUNT(tokens) - 3];
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
+    pumice_session *session = NULL;
+    for (size_t i = 0; i < 2; i++) {
+        pumice_session_destroy(session);
+        session = create(&tiny, F32_SESSION(.step = 8, .all_logits = i == 0));
+        CHECK_FAILS(pumice_session_score(session, tokens, 1, scores[i], &test_error), PUMICE_ERR_ARGUMENT, "0 tokens");
+        feed(session, tokens, 3);
+        CHECK_OK(pumice_session_score(session, tokens + 3, PM_COUNT(scores[i]), scores[i], &test_error));
+        CHECK(pumice_session_get_info(session)->length == PM_COUNT(tokens));
+    }
+    for (size_t i = PM_COUNT(tokens) - 1; i >= 3; i--) {
+        CHECK_OK(pumice_session_rewind(session, i, &test_error));
+        row before = feed(session, NULL, 0);
+        double expected = tiny_log_probability(before.logits, tokens[i]);
+        CHECK(fabs(scores[0][i - 3] - expected) < 1e-4 && fabs(scores[1][i - 3] - expected) < 1e-4);
+    }
+    pumice_session_destroy(session);
+    tiny_model_close(&tiny);
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(the_last_logits_do_not_depend_on_the_steps), TEST(rewound_tokens_leave_no_trace),
                      TEST(a_cache_full_of_nan_leaves_no_trace), TEST(values_beyond_f16_move_the_cache_to_f32),
                      TEST(refused_tokens_change_nothing), TEST(a_cancelled_feed_is_undone),
-                     TEST(sessions_on_several_threads_match_serial_ones), TEST(a_value_is_fetched_once_it_is_watched));
+                     TEST(sessions_on_several_threads_match_serial_ones), TEST(a_value_is_fetched_once_it_is_watched),
+                     TEST(assigning_keeps_the_common_start), TEST(scores_are_the_logarithms_of_the_softmax));
 }

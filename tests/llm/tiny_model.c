@@ -43,6 +43,10 @@ static pm_string *start_token_array(writer *out, const char *key, uint32_t type)
 
 static void put_architecture(writer *out) {
     put_text(start_setting(out, "general.architecture", TYPE_STRING), "llama");
+    PUT(start_setting(out, "general.sampling.temp", TYPE_F32), float, 0.25F);
+    PUT(start_setting(out, "general.sampling.top_k", TYPE_I32), int32_t, -1);
+    PUT(start_setting(out, "general.sampling.penalty_repeat", TYPE_F32), float, 1.5F);
+    PUT(start_setting(out, "general.sampling.penalty_last_n", TYPE_I32), int32_t, 64);
     PUT(start_setting(out, "llama.block_count", TYPE_U32), uint32_t, LAYERS);
     PUT(start_setting(out, "llama.context_length", TYPE_U32), uint32_t, TINY_CONTEXT);
     PUT(start_setting(out, "llama.embedding_length", TYPE_U32), uint32_t, WIDTH);
@@ -204,4 +208,16 @@ void tiny_model_close(tiny_model *tiny) {
     pumice_model_close(tiny->model);
     pumice_tokenizer_close(tiny->tokenizer);
     CHECK(remove(tiny->path) == 0);
+}
+
+void tiny_random_tokens(int32_t *tokens, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        tokens[i] = (int32_t)(TINY_FIRST_BYTE + random_bits() % 256);
+}
+
+double tiny_log_probability(const float *logits, int32_t token) {
+    double sum = 0;
+    for (size_t i = 0; i < TINY_VOCABULARY; i++)
+        sum += exp((double)logits[i] - logits[token]);
+    return -log(sum);
 }

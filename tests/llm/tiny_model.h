@@ -30,3 +30,7 @@ int tiny_notices(const char *text);
 /* With a script, the model follows each of its tokens, which must differ, with the next. Without, it is random. */
 tiny_model tiny_model_open(const int32_t *script, size_t script_length);
 void tiny_model_close(tiny_model *tiny);
+
+/* Tokens that stand for bytes. */
+void tiny_random_tokens(int32_t *tokens, size_t count);
+double tiny_log_probability(const float *logits, int32_t token);
