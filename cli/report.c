@@ -92,8 +92,10 @@ pumice_status cli_report(const char *activity, uint64_t done, uint64_t total, pu
 pumice_status cli_print_json(json_t *value, pumice_error *err) {
     if (!value)
         return cli_memory_error(err);
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    bool is_whole = json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0;
     json_decref(value);
+    if (!is_whole && !ferror(stdout))
+        return cli_fail(err, PUMICE_ERR_FORMAT, "the result holds a name that is not UTF-8, which JSON cannot");
     putchar('\n');
     return PUMICE_OK;
 }

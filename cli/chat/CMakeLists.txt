@@ -1,0 +1,8 @@
+pumice_commands(CLI_CHAT SOURCES chat.c input.c)
+if(PUMICE_LINE_EDITING)
+    pkg_check_modules(libedit REQUIRED IMPORTED_TARGET GLOBAL libedit)
+    target_sources(pumice PRIVATE editor.c)
+    target_link_libraries(pumice PRIVATE PkgConfig::libedit)
+else()
+    target_sources(pumice PRIVATE no_editor.c)
+endif()

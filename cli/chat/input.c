@@ -1,0 +1,90 @@
+/* Reading messages. */
+#include "input.h"
+
+#include "model.h"
+#include "system.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+pumice_status cli_input_open(cli_input *input, pumice_error *err) {
+    input->is_typed = cli_is_terminal(stdin);
+    return input->is_typed && cli_is_terminal(stderr) ? cli_editor_create(&input->editor, err) : PUMICE_OK;
+}
+
+void cli_input_close(cli_input *input) {
+    cli_editor_destroy(input->editor);
+    free(input->line);
+}
+
+static pumice_status append(cli_input *input, char letter, pumice_error *err) {
+    if (input->size == CLI_MOST_TEXT_BYTES)
+        return cli_fail(err, PUMICE_ERR_UNSUPPORTED, "line %zu of the input is longer than %d MiB", input->number,
+                        CLI_MOST_TEXT_BYTES >> 20);
+    if (input->size + 2 > input->capacity) {
+        char *grown = realloc(input->line, 2 * (input->size + 2));
+        if (!grown)
+            return cli_memory_error(err);
+        input->line = grown;
+        input->capacity = 2 * (input->size + 2);
+    }
+    input->line[input->size++] = letter;
+    return PUMICE_OK;
+}
+
+/* Leaves the line empty at the end of the input. */
+static pumice_status read_line(cli_input *input, pumice_error *err) {
+    input->size = 0;
+    input->number++;
+    if (input->editor) {
+        for (const char *typed = cli_editor_read(input->editor); typed && *typed; typed++)
+            CLI_TRY(append(input, *typed, err));
+        return PUMICE_OK;
+    }
+    fputs(input->is_typed ? CLI_CHAT_PROMPT : "", stderr);
+    clearerr(stdin);
+    for (int letter = 0; letter != '\n' && !cli_interrupted() && (letter = getchar()) != EOF;)
+        CLI_TRY(append(input, (char)letter, err));
+    if (ferror(stdin) && !cli_interrupted())
+        return cli_fail(err, PUMICE_ERR_IO, "cannot read standard input: %s", strerror(errno));
+    return PUMICE_OK;
+}
+
+static pumice_status take_text(cli_input *input, const char **text, pumice_error *err) {
+    size_t size = input->size - (input->line[input->size - 1] == '\n');
+    size -= size > 0 && input->line[size - 1] == '\r';
+    input->line[size] = '\0';
+    /* With no room to write to, this only counts characters. */
+    if (strlen(input->line) < size ||
+        utf8proc_decompose((const uint8_t *)input->line, (utf8proc_ssize_t)size, NULL, 0, 0) < 0)
+        return cli_fail(err, PUMICE_ERR_FORMAT, "line %zu of the input is not UTF-8 text", input->number);
+    bool has_mark = input->number == 1 && strncmp(input->line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;
+    *text = input->line + (has_mark ? strlen(BYTE_ORDER_MARK) : 0);
+    return PUMICE_OK;
+}
+
+pumice_status cli_input_read(cli_input *input, const char **message, pumice_error *err) {
+    for (*message = NULL;;) {
+        CLI_TRY(read_line(input, err));
+        bool has_ended = input->size == 0 || cli_interrupted();
+        if (has_ended && input->is_typed)
+            fputc('\n', stderr);
+        if (cli_interrupted() && input->is_typed) {
+            cli_forget_interrupt();
+            cli_notice("Ctrl-D or /exit ends the chat");
+            continue;
+        }
+        if (has_ended)
+            return PUMICE_OK;
+        const char *text = NULL;
+        CLI_TRY(take_text(input, &text, err));
+        if (text[strspn(text, " \t\r\n")]) {
+            *message = text;
+            return PUMICE_OK;
+        }
+    }
+}

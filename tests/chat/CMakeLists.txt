@@ -1,0 +1,1 @@
+pumice_pytest(chat_command test_chat_command.py)
