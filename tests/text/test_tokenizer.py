@@ -201,6 +201,23 @@ def test_a_damaged_tokenizer_json_is_refused(pumice, tmp_path, damage, cause):
     assert refusal.value.status == ERR_FORMAT
 
 
+def test_mutated_tokenizer_files_work_or_are_refused(pumice, tmp_path):
+    generator, outcomes = random.Random(3), set()
+    text = tiny.metaspace("always").to_str().encode()
+    for _ in range(400):
+        cut, start = generator.randrange(generator.choice([1500, len(text)])), generator.randrange(len(text))
+        mutated = text[:cut] + text[start : start + generator.randrange(4)] + text[cut + generator.randrange(4) :]
+        (tmp_path / "tokenizer.json").write_bytes(mutated)
+        try:
+            count = pumice.call("open", path=str(tmp_path))["tokens"]
+        except RefusedError as refusal:
+            outcomes.add(refusal.status)
+        else:
+            assert max(pumice.encode(" ".join(tiny.TEXTS))) < count
+            outcomes.add(0)
+    assert outcomes == {0, ERR_FORMAT, ERR_UNSUPPORTED}
+
+
 @pytest.mark.parametrize("marker", ["<start_of_turn>", "[INST]", "<|turn|>", "<｜User｜>"])
 @pytest.mark.parametrize("form", ["folder", "user-defined", "normal"])
 def test_turn_markers_are_control_tokens_whatever_their_file_says(pumice, tmp_path, marker, form):
