@@ -10,11 +10,4 @@ pumice_pytest(text_real_tokenizers test_real_tokenizers.py)
 pumice_pytest(text_real_templates test_real_templates.py)
 pumice_test(text_stop SOURCES stop.c USES pumice_text)
 
-# Without libFuzzer the target is still compiled, so that it cannot go stale.
-if(PUMICE_SANITIZE MATCHES fuzzer)
-    pumice_test_program(text_fuzz SOURCES fuzz.c USES pumice_text)
-    target_link_options(test_text_fuzz PRIVATE -fsanitize=fuzzer)
-else()
-    add_library(test_text_fuzz OBJECT fuzz.c)
-    target_link_libraries(test_text_fuzz PRIVATE pumice_text)
-endif()
+pumice_fuzz_target(text_fuzz fuzz.c pumice_text)

@@ -8,11 +8,4 @@ pumice_pytest(wgsl_against_wgpu test_against_wgpu.py)
 pumice_pytest(wgsl_standard test_standard.py gpu)
 pumice_pytest(wgsl_matrices test_matrices.py)
 
-# Without libFuzzer the target is still compiled, so that it cannot go stale.
-if(PUMICE_SANITIZE MATCHES fuzzer)
-    pumice_test_program(wgsl_fuzz SOURCES fuzz.c USES pumice_wgsl)
-    target_link_options(test_wgsl_fuzz PRIVATE -fsanitize=fuzzer)
-else()
-    add_library(test_wgsl_fuzz OBJECT fuzz.c)
-    target_link_libraries(test_wgsl_fuzz PRIVATE pumice_wgsl)
-endif()
+pumice_fuzz_target(wgsl_fuzz fuzz.c pumice_wgsl)
