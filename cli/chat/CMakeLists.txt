@@ -1,4 +1,4 @@
-pumice_commands(CLI_CHAT SOURCES chat.c input.c)
+pumice_commands(CLI_CHAT SOURCES chat.c lines.c)
 if(PUMICE_LINE_EDITING)
     pkg_check_modules(libedit REQUIRED IMPORTED_TARGET GLOBAL libedit)
     target_sources(pumice PRIVATE editor.c)

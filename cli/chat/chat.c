@@ -1,7 +1,7 @@
 /* The `chat` command: a conversation with a language model. */
 #include "commands.h"
 #include "generate.h"
-#include "input.h"
+#include "lines.h"
 #include "system.h"
 
 #include <stdlib.h>
@@ -16,7 +16,7 @@ typedef struct chat {
     const cli_arguments *arguments;
     cli_model model;
     cli_bytes chat_template;
-    cli_input input;
+    cli_lines input;
     pumice_message *messages; /* owns each content */
     size_t count, first_turn;
 } chat;
@@ -118,12 +118,12 @@ static pumice_status take_turn(chat *self, const char *message, pumice_error *er
 }
 
 static pumice_status converse(chat *self, pumice_error *err) {
-    CLI_TRY(cli_input_open(&self->input, err));
+    CLI_TRY(cli_lines_open(&self->input, err));
     if (self->input.is_typed)
         cli_notice("Ctrl-C stops an answer, /undo forgets the last turn, /clear forgets all, and Ctrl-D ends the chat");
     for (;;) {
         const char *message = NULL;
-        CLI_TRY(cli_input_read(&self->input, &message, err));
+        CLI_TRY(cli_lines_read(&self->input, &message, err));
         if (!message || strcmp(message, "/exit") == 0)
             return PUMICE_OK;
         if (strcmp(message, "/clear") == 0)
@@ -157,7 +157,7 @@ static pumice_status run_chat(const cli_arguments *arguments, pumice_error *err)
     keep_messages(&self, 0);
     free(self.messages);
     free(self.chat_template.bytes);
-    cli_input_close(&self.input);
+    cli_lines_close(&self.input);
     cli_model_close(&self.model);
     return status;
 }

@@ -1,5 +1,5 @@
 /* Reading messages. */
-#include "input.h"
+#include "lines.h"
 
 #include "model.h"
 #include "system.h"
@@ -11,17 +11,17 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-pumice_status cli_input_open(cli_input *input, pumice_error *err) {
+pumice_status cli_lines_open(cli_lines *input, pumice_error *err) {
     input->is_typed = cli_is_terminal(stdin);
     return input->is_typed && cli_is_terminal(stderr) ? cli_editor_create(&input->editor, err) : PUMICE_OK;
 }
 
-void cli_input_close(cli_input *input) {
+void cli_lines_close(cli_lines *input) {
     cli_editor_destroy(input->editor);
     free(input->line);
 }
 
-static pumice_status append(cli_input *input, char letter, pumice_error *err) {
+static pumice_status append(cli_lines *input, char letter, pumice_error *err) {
     if (input->size == CLI_MOST_TEXT_BYTES)
         return cli_fail(err, PUMICE_ERR_UNSUPPORTED, "line %zu of the input is longer than %d MiB", input->number,
                         CLI_MOST_TEXT_BYTES >> 20);
@@ -37,7 +37,7 @@ static pumice_status append(cli_input *input, char letter, pumice_error *err) {
 }
 
 /* Leaves the line empty at the end of the input. */
-static pumice_status read_line(cli_input *input, pumice_error *err) {
+static pumice_status read_line(cli_lines *input, pumice_error *err) {
     input->size = 0;
     input->number++;
     if (input->editor) {
@@ -54,7 +54,7 @@ static pumice_status read_line(cli_input *input, pumice_error *err) {
     return PUMICE_OK;
 }
 
-static pumice_status take_text(cli_input *input, const char **text, pumice_error *err) {
+static pumice_status take_text(cli_lines *input, const char **text, pumice_error *err) {
     size_t size = input->size - (input->line[input->size - 1] == '\n');
     size -= size > 0 && input->line[size - 1] == '\r';
     input->line[size] = '\0';
@@ -67,7 +67,7 @@ static pumice_status take_text(cli_input *input, const char **text, pumice_error
     return PUMICE_OK;
 }
 
-pumice_status cli_input_read(cli_input *input, const char **message, pumice_error *err) {
+pumice_status cli_lines_read(cli_lines *input, const char **message, pumice_error *err) {
     for (*message = NULL;;) {
         CLI_TRY(read_line(input, err));
         bool has_ended = input->size == 0 || cli_interrupted();
