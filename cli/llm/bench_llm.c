@@ -69,6 +69,13 @@ static pumice_status plan_tests(job *bench, const cli_arguments *arguments, pumi
         add_test(bench, kind, bench->depth + prompt, cli_integer(arguments, "generate", 128));
     if (bench->test_count == 0)
         return cli_usage_error(err, "-p 0 and -n 0 leave nothing to time");
+    uint64_t cache_tokens = cli_integer(arguments, "context", bench->context);
+    if (cli_flag(arguments, "sequences"))
+        cache_tokens =
+            bench->sequences * ((cache_tokens + PUMICE_PAGE_TOKENS - 1) / PUMICE_PAGE_TOKENS * PUMICE_PAGE_TOKENS);
+    if (cache_tokens > UINT32_MAX)
+        return cli_usage_error(err, "%u sequences of that length do not fit any cache", bench->sequences);
+    bench->model.context = (uint32_t)cache_tokens;
     bench->tokens = calloc((size_t)bench->sequences * bench->context, sizeof *bench->tokens);
     return bench->tokens ? PUMICE_OK : cli_memory_error(err);
 }
@@ -149,7 +156,7 @@ static pumice_status create_sessions(job *bench, const cli_arguments *arguments,
         return PUMICE_OK;
     }
     pumice_batch_desc *desc = PUMICE_DESC(pumice_batch_desc, .sequences = bench->sequences, .context = bench->context,
-                                          .step = bench->context);
+                                          .cache_tokens = bench->model.context, .step = bench->context);
     CLI_TRY(cli_model_create_batch(model, arguments, desc, err));
     for (uint32_t i = 0; i < bench->sequences; i++)
         CLI_TRY(pumice_batch_add_session(model->batch, &bench->sessions[i], err));
@@ -161,7 +168,6 @@ static pumice_status start_up(job *bench, const cli_arguments *arguments, pumice
     bench->start.located = cli_seconds();
     CLI_TRY(cli_model_open_device(&bench->model, arguments, err));
     bench->start.device = cli_seconds();
-    bench->model.context = bench->sequences * bench->context;
     CLI_TRY(cli_model_load_weights(&bench->model, err));
     bench->start.weights = cli_seconds();
     CLI_TRY(create_sessions(bench, arguments, err));

@@ -15,12 +15,14 @@ extern "C" {
 typedef struct pumice_batch pumice_batch;
 
 enum { PUMICE_MAX_SEQUENCES = 256 };
+/* Sessions take room in the cache, and share it, in pages of this many tokens. */
+enum { PUMICE_PAGE_TOKENS = 64 };
 
 typedef struct pumice_batch_desc {
     size_t struct_size;
     uint32_t sequences;    /* most sessions in one step; default: 16 */
     uint32_t context;      /* most tokens of one session; default: as for a session */
-    uint32_t cache_tokens; /* of all together, at least `context`; default: a context for each, or what fits */
+    uint32_t cache_tokens; /* of all together, at least `context`; default: one for each, up to half of what fits */
     uint32_t step;         /* most tokens to run at once, which is how long prompts hold others up; default: 512 */
     pumice_precision precision;
 } pumice_batch_desc;
@@ -42,9 +44,9 @@ PUMICE_API const pumice_batch_info *pumice_batch_get_info(const pumice_batch *ba
  */
 PUMICE_API pumice_status pumice_batch_add_session(pumice_batch *batch, pumice_session **session, pumice_error *err);
 
-/* Runs one step for the sessions that generate: a token for each that has read its prompt, and a part of the prompts
- * of the others. Those that started first go first; one that finds no place or no room waits. There is at most one
- * piece for a session, and the array lasts until the next step. Allocates nothing. A failure leaves the sessions'
+/* Does one round of work for the sessions that generate: a token for each that has read its prompt, and a part of the
+ * prompts of the others. Those that started first go first; one that finds no place or no room waits. There is at most
+ * one piece for a session, and the array lasts until the next step. Allocates nothing. A failure leaves the sessions'
  * tokens as they were. */
 PUMICE_API pumice_status pumice_batch_step(pumice_batch *batch, const pumice_piece *const **pieces, size_t *count,
                                            pumice_error *err);

@@ -4,6 +4,8 @@
 #include "gpu/device.h"
 #include "llm/names.h"
 
+_Static_assert((int)PUMICE_PAGE_TOKENS == PM_PAGE_ROWS, "users size caches by the pages that attention reads");
+
 enum { DEFAULT_SEQUENCES = 16, DEFAULT_SHARED_STEP = 512 };
 
 static pumice_status check_settings(const pumice_batch_desc *desc, pumice_error *err) {
@@ -53,9 +55,10 @@ static void choose_sizes(pumice_batch *batch, const pumice_batch_desc *desc, boo
                                          .watched = batch->watched};
 }
 
+/* Ended texts fill any cache in time, so one that nobody sized takes only half of the room. */
 static uint32_t default_cache_tokens(const pumice_batch *batch) {
     uint64_t context = PM_ROUND_UP(batch->info.context, PM_PAGE_ROWS);
-    uint64_t fitting = pm_fitting_tokens(batch->model, batch->options.cache_type);
+    uint64_t fitting = pm_fitting_tokens(batch->model, batch->options.cache_type) / PM_PAGE_ROWS / 2 * PM_PAGE_ROWS;
     return (uint32_t)PM_MIN(context * batch->info.sequences, PM_MAX(fitting, context));
 }
 

@@ -27,7 +27,8 @@ static pumice_status plan(pumice_model *model, const char *path, const pumice_mo
     PM_TRY(pm_check_session_sizes(desc->context, desc->precision, err));
     pm_type quant = (pm_type)desc->quant;
     if (quant != PM_TYPE_F32 && quant != PM_TYPE_Q8_0 && quant != PM_TYPE_Q4_0 && quant != PM_TYPE_Q4TP)
-        return pm_fail(err, PUMICE_ERR_ARGUMENT, "weights are quantised to q8_0, q4_0 or q4tp, not to type %d", (int)quant);
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "weights are quantised to q8_0, q4_0 or q4tp, not to type %d",
+                       (int)quant);
     PM_TRY(describe(model, path, quant, err));
     PM_TRY(pm_backend_create(model->device, &model->backend, err));
     return name_path(pm_place_model(model, desc, estimate, err), path, err);

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MOST_NEW = 100, PAGE = 64 };
+enum { MOST_NEW = 100, PAGE = PUMICE_PAGE_TOKENS };
 
 typedef struct request {
     int32_t prompt[TINY_CONTEXT];
