@@ -10,8 +10,13 @@ cmake_dependent_option(PUMICE_FFMPEG "Read and write pictures and video (needs F
                        "NOT PUMICE_STATIC_DEPENDENCIES" OFF)
 cmake_dependent_option(PUMICE_LINE_EDITING "Edit lines in the chat command (needs libedit)" ON
                        "NOT PUMICE_STATIC_DEPENDENCIES" OFF)
-cmake_dependent_option(PUMICE_SERVER "Build the serve command (needs libmicrohttpd)" ON
-                       "NOT PUMICE_STATIC_DEPENDENCIES" OFF)
+# Distributions build libmicrohttpd with GnuTLS, which cannot be linked statically. So a static command has the server
+# only on request, and then needs libgnutls.so.
+set(server_by_default ON)
+if(PUMICE_STATIC_DEPENDENCIES)
+    set(server_by_default OFF)
+endif()
+option(PUMICE_SERVER "Build the serve command (needs libmicrohttpd)" ${server_by_default})
 set(PUMICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

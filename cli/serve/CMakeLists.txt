@@ -1,14 +1,5 @@
-# Distributions build libmicrohttpd with GnuTLS, which cannot be linked statically. So a static command has the server
-# only on request, and then needs libgnutls.so.
-if(PUMICE_STATIC_DEPENDENCIES)
-    set(serve_by_default OFF)
-else()
-    set(serve_by_default ON)
-endif()
-option(PUMICE_SERVE "Build the server (needs libmicrohttpd)" ${serve_by_default})
-
 pumice_commands(CLI_SERVE SOURCES serve.c)
-if(NOT PUMICE_SERVE)
+if(NOT PUMICE_SERVER)
     target_sources(pumice PRIVATE no_server.c)
     return()
 endif()

@@ -12,6 +12,7 @@ enum {
     IDLE_SECONDS = 60,
     SPARE_CONNECTIONS = 256,
     CONNECTION_BYTES = 64 << 10, /* which bounds the headers */
+    STACK_BYTES = 8 << 20,       /* templates and schemas recurse, and some systems give threads little */
     STREAM_BLOCK_BYTES = 16 << 10,
     /* Most clients read no reply until they have sent their whole body, so a refused one is read and dropped. */
     MOST_DROPPED_BYTES = 64 << 20
@@ -248,11 +249,12 @@ pumice_status serve_http_start(serve_listener *listener, const serve_guard *guar
         return cli_memory_error(err);
     *created = (serve_http){guard, service, most_body};
     json_object_seed(0); /* before there are threads */
-    created->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, created,
-        MHD_OPTION_LISTEN_SOCKET, listener->socket, MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)service->capacity + SPARE_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES, MHD_OPTION_END);
+    created->daemon =
+        MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+                         handle, created, MHD_OPTION_LISTEN_SOCKET, listener->socket, MHD_OPTION_NOTIFY_COMPLETED,
+                         finish, NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)service->capacity + SPARE_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                         (size_t)CONNECTION_BYTES, MHD_OPTION_THREAD_STACK_SIZE, (size_t)STACK_BYTES, MHD_OPTION_END);
     if (!created->daemon) {
         free(created);
         return cli_fail(err, PUMICE_ERR_NETWORK, "cannot start the HTTP server at %s", listener->url);

@@ -6,7 +6,7 @@ target_include_directories(test_serve_driver PRIVATE ${command})
 
 pumice_pytest(serve_grammar test_grammar.py)
 pumice_pytest(serve_parser test_parser.py)
-if(PUMICE_SERVE)
+if(PUMICE_SERVER)
     pumice_pytest(serve_completions test_completions.py)
     pumice_pytest(serve_tools test_tools.py)
     pumice_pytest(serve_guards test_guards.py)

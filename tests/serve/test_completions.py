@@ -12,6 +12,9 @@ from serve.schemas import Person
 from serve.serving import CHAT, HELLO, serving
 from serve.tiny import END, id_of, new_tokenizer
 
+# The client warns of /v1/completions, which OpenAI is giving up.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")
+
 GREEDY = {"temperature": 0, "max_tokens": 24}
 CLOSING = {str(token): 5 for token in [END, *map(id_of, '"]},')]}
 NO_REASONING = {"reasoning_effort": "none"}

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import signal
+import time
 
 import openai
 import pytest
@@ -121,6 +122,24 @@ def test_the_queue_is_bounded_and_hanging_up_frees_a_place(endless_model, stream
             running.close()
             assert behind.getresponse().status == 200
         server.await_answers(0)
+
+
+@pytest.mark.long
+def test_a_long_wait_is_not_idleness(endless_model):
+    """The server is held still for longer than it lets a connection idle."""
+    with serving(endless_model, "--context", 1 << 19, "--sequences", 1) as server:
+        running = server.send(CHAT, ENDLESS)
+        server.await_answers(1)
+        waiting = [server.send(CHAT, SHORT | {"stream": stream}) for stream in (False, True)]
+        server.await_answers(3)
+        time.sleep(1)
+        server.process.send_signal(signal.SIGSTOP)
+        time.sleep(63)
+        server.process.send_signal(signal.SIGCONT)
+        running.close()
+        for connection in waiting:
+            with contextlib.closing(connection):
+                assert b'"finish_reason":"length"' in connection.getresponse().read()
 
 
 def test_ctrl_c_tells_the_clients(endless_model):
