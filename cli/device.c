@@ -71,6 +71,8 @@ void cli_print_device(const pumice_device_info *device, bool chosen) {
     puts(device->features ? "" : " none");
     if (*device->uuid)
         printf("     uuid: %s\n", device->uuid);
+    if (device->processors)
+        printf("     processors: %u\n", device->processors);
     if (device->subgroup_size)
         printf("     subgroup size: %u\n", device->subgroup_size);
     for (uint32_t i = 0; i < device->matrix_shape_count; i++) {

@@ -14,5 +14,5 @@ if(PUMICE_SANITIZE)
     add_library(sanitizer_settings INTERFACE)
     target_sources(sanitizer_settings INTERFACE
         $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${PROJECT_SOURCE_DIR}/tests/support/sanitizers.c>)
-    link_libraries(sanitizer_settings)
+    link_libraries($<BUILD_INTERFACE:sanitizer_settings>)
 endif()

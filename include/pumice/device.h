@@ -74,7 +74,8 @@ typedef struct pumice_device_info {
     pumice_limits limits;
     const pumice_matrix_shape *matrix_shapes;
     uint32_t matrix_shape_count;
-    const char *uuid; /* in the usual 8-4-4-4-12 form, as CUDA and other APIs know it; empty for the CPU */
+    const char *uuid;    /* in the usual 8-4-4-4-12 form, as CUDA and other APIs know it; empty for the CPU */
+    uint32_t processors; /* a GPU's multiprocessors or compute units; 0 if it does not say */
 } pumice_device_info;
 
 typedef struct pumice_device_desc {

@@ -18,6 +18,8 @@ static const struct {
     [PM_EXTENSION_ATOMIC_FLOAT] = {VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, false, PUMICE_FEATURE_ATOMIC_F32},
     [PM_EXTENSION_PUSH_DESCRIPTORS] = {VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, false, PUMICE_FEATURE_PUSH_DESCRIPTORS},
     [PM_EXTENSION_MEMORY_BUDGET] = {VK_EXT_MEMORY_BUDGET_EXTENSION_NAME},
+    [PM_EXTENSION_NVIDIA_CORES] = {VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME},
+    [PM_EXTENSION_AMD_CORES] = {VK_AMD_SHADER_CORE_PROPERTIES_EXTENSION_NAME},
     [PM_EXTENSION_PORTABILITY] = {"VK_KHR_portability_subset"},
 };
 
@@ -40,6 +42,8 @@ typedef struct property_chain {
     VkPhysicalDeviceSubgroupSizeControlProperties subgroup_size;
     VkPhysicalDeviceShaderIntegerDotProductProperties dot;
     VkPhysicalDevicePushDescriptorPropertiesKHR push;
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
+    VkPhysicalDeviceShaderCorePropertiesAMD amd;
 } property_chain;
 
 #define LINK(chain, member, type)                         \
@@ -88,7 +92,17 @@ static void query_properties(property_chain *chain, const pm_adapter *adapter, c
         LINK(chain, dot, PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES);
     if (uses(adapter, PM_EXTENSION_PUSH_DESCRIPTORS, UINT32_MAX))
         LINK(chain, push, PHYSICAL_DEVICE_PUSH_DESCRIPTOR_PROPERTIES_KHR);
+    if (adapter->lists[PM_EXTENSION_NVIDIA_CORES])
+        LINK(chain, nvidia, PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV);
+    if (adapter->lists[PM_EXTENSION_AMD_CORES])
+        LINK(chain, amd, PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD);
     vk->GetPhysicalDeviceProperties2(adapter->physical, &chain->head);
+}
+
+static uint32_t count_processors(const property_chain *chain) {
+    const VkPhysicalDeviceShaderCorePropertiesAMD *amd = &chain->amd;
+    uint32_t compute_units = amd->shaderEngineCount * amd->shaderArraysPerEngineCount * amd->computeUnitsPerShaderArray;
+    return PM_MAX(chain->nvidia.shaderSMCount, compute_units);
 }
 
 static pumice_status find_extensions(pm_adapter *adapter, const pm_vulkan *vk, pumice_error *err) {
@@ -304,6 +318,7 @@ pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPh
     query_features(&has, adapter, vk);
     query_properties(&properties, adapter, vk);
     snprintf(adapter->driver, sizeof adapter->driver, "%s %s", properties.v12.driverName, properties.v12.driverInfo);
+    adapter->info.processors = count_processors(&properties);
     spell_uuid(adapter->uuid, properties.v11.deviceUUID);
     adapter->allocation_bytes = TIGHTER(properties.v11.maxMemoryAllocationSize, properties.maintenance.maxBufferSize);
     settle_features(adapter, vk, offered_features(adapter, &has, &properties) & ~desc->disable, &properties);

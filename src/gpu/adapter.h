@@ -15,7 +15,9 @@ typedef enum pm_extension {
     PM_EXTENSION_ATOMIC_FLOAT,
     PM_EXTENSION_PUSH_DESCRIPTORS,
     PM_EXTENSION_MEMORY_BUDGET, /* is only asked, and never enabled */
-    PM_EXTENSION_PORTABILITY,   /* has no feature: a device that lists it must be opened with it */
+    PM_EXTENSION_NVIDIA_CORES,  /* these two are only asked for properties */
+    PM_EXTENSION_AMD_CORES,
+    PM_EXTENSION_PORTABILITY, /* has no feature: a device that lists it must be opened with it */
     PM_EXTENSION_COUNT
 } pm_extension;
 

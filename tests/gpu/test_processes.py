@@ -138,6 +138,16 @@ def test_kernel_needs_vulkan_and_says_what_it_takes():
     assert "driver" in pumice(f"kernel scale.wgsl {BUFFERS}", status=1, **without_driver).stderr
 
 
+def test_a_portability_driver_is_found(device):
+    """The loader hides a driver whose manifest has this mark, as MoltenVK's has, from programs that do not ask."""
+    drivers = os.environ.get("VK_DRIVER_FILES") or pytest.skip("VK_DRIVER_FILES does not name the driver under test")
+    manifest = json.loads(Path(drivers).read_text())
+    manifest["file_format_version"] = "1.0.1"
+    manifest["ICD"]["is_portability_driver"] = True
+    Path("portable.json").write_text(json.dumps(manifest))
+    assert device["name"] in pumice("devices", VK_DRIVER_FILES=str(Path("portable.json").resolve())).stdout
+
+
 def test_without_a_loader_only_the_cpu_is_listed():
     Path("libvulkan.so.1").touch()
     listed = json.loads(pumice("devices --json --device auto", LD_LIBRARY_PATH=os.getcwd()).stdout)
