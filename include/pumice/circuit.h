@@ -149,12 +149,11 @@ PUMICE_API pumice_status pumice_circuit_decode(const void *bytes, size_t size, c
 PUMICE_API pumice_status pumice_circuit_encode(const pumice_circuit *circuit, void **bytes, size_t *size,
                                                pumice_error *err);
 
-#define PUMICE_NO_TAG UINT32_MAX
-
 /* What a cell of a record may hold. Only files have tags and sets of values. */
 typedef struct pumice_cell_info {
     pumice_interval range;
-    /* A cell with a tag is in use only where that earlier cell is in use and holds `variant`. Elsewhere it is zero. */
+    /* A tagged cell is in use only where the earlier cell `tag` is in use and holds `variant`. Elsewhere it is zero. */
+    bool tagged;
     uint32_t tag, variant;
     const float *values; /* if there are any, the only ones allowed */
     uint32_t value_count;
@@ -165,7 +164,7 @@ typedef struct pumice_circuit_info {
     const char *description;
     const pumice_cell_info *sources;
     const pumice_interval *output_ranges; /* as proven */
-    const uint32_t *outputs;              /* their wires: the sources are numbered first, and then the ops */
+    const uint32_t *outputs;              /* their wires, which number the sources and then the ops */
     uint32_t source_count, output_count;
     uint32_t op_count, layer_count;
     uint64_t statement_count;   /* about one for each addition, product and choice */
@@ -179,6 +178,37 @@ PUMICE_API const pumice_circuit_info *pumice_circuit_get_info(const pumice_circu
 /* The text is for pumice_free. */
 PUMICE_API pumice_status pumice_circuit_get_wgsl(const pumice_circuit *circuit, uint32_t stage, char **text,
                                                  pumice_error *err);
+
+typedef enum pumice_op_kind {
+    PUMICE_OP_SOURCE,
+    PUMICE_OP_AFFINE,
+    PUMICE_OP_REGLU,
+    PUMICE_OP_BOOLEAN,
+    PUMICE_OP_INDEX
+} pumice_op_kind;
+
+typedef struct pumice_term {
+    uint32_t wire;
+    float weight;
+} pumice_term;
+
+/* A form over earlier wires. */
+typedef struct pumice_sum {
+    float bias;
+    uint32_t count;
+    const pumice_term *terms;
+} pumice_sum;
+
+/* `other` is a reglu's gate, or lists an index's table, whose entries stand for the positions from `first` on and
+ * whose ends reach outward. */
+typedef struct pumice_op {
+    pumice_op_kind kind;
+    int32_t first;
+    pumice_sum form, other;
+} pumice_op;
+
+/* What makes a wire, for tools that translate circuits; NULL past the last. `range` may be NULL. */
+PUMICE_API const pumice_op *pumice_circuit_get_op(const pumice_circuit *circuit, uint32_t wire, pumice_interval *range);
 
 /* ---- Running ---- */
 
@@ -195,7 +225,7 @@ typedef enum pumice_field_type {
     PUMICE_FIELD_I64
 } pumice_field_type;
 
-/* A member of a struct, or an array of `count` of them. It need not be aligned. */
+/* A member of a struct, or with a `count` above 1 an array. It need not be aligned. */
 typedef struct pumice_field {
     pumice_field_type type;
     size_t offset, count;
@@ -232,7 +262,7 @@ PUMICE_API pumice_status pumice_circuit_runner_create(pumice_device *device, con
                                                       pumice_circuit_runner **runner, pumice_error *err);
 PUMICE_API void pumice_circuit_runner_destroy(pumice_circuit_runner *runner);
 
-typedef struct pumice_batch_desc {
+typedef struct pumice_circuit_run_desc {
     size_t struct_size;
     const void *records;
     size_t record_bytes; /* of all records; a partial one is refused */
@@ -241,11 +271,11 @@ typedef struct pumice_batch_desc {
     uint64_t first;      /* the number that messages give the first record */
     size_t *refused;     /* if a record is refused, receives its position in this batch */
     pumice_progress progress;
-} pumice_batch_desc;
+} pumice_circuit_run_desc;
 
 /* Returns when all results are written. The first record with a value that its cell or its result's field cannot hold
  * gives PUMICE_ERR_ARGUMENT. After a failure the results are unspecified. */
-PUMICE_API pumice_status pumice_circuit_run(pumice_circuit_runner *runner, const pumice_batch_desc *batch,
+PUMICE_API pumice_status pumice_circuit_run(pumice_circuit_runner *runner, const pumice_circuit_run_desc *batch,
                                             pumice_error *err);
 
 /* Who did a runner's work so far. */

@@ -1,0 +1,14 @@
+pumice_layer(circuit
+    SOURCES arithmetic.c bits.c builder.c circuit.c code.c division.c facts.c generate.c gpu.c host.c kernels.c
+            lanes/portable.c program.c read_hwc.c records.c reference.c runner.c stages.c wires.c write_hwc.c
+    USES pumice_gpu pumice_checkpoint dep::utf8proc m)
+pumice_embed(pumice_circuit exact.wgsl)
+pumice_embed(pumice_circuit interpret.wgsl)
+# A product and a sum are two roundings.
+target_compile_options(pumice_circuit PRIVATE -ffp-contract=off -fno-fast-math)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    target_sources(pumice_circuit PRIVATE lanes/avx2.c)
+    set_source_files_properties(lanes/avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
+    target_compile_definitions(pumice_circuit PRIVATE PM_CIRCUIT_AVX2)
+endif()

@@ -1,0 +1,40 @@
+/* A circuit as the fast evaluators take it: the same bits from ops that are short and few in kind. */
+#pragma once
+
+#include "circuit/wires.h"
+
+enum { PM_MOST_TERMS = 32, PM_MOST_CHOICES = 8 };
+
+/* Constants are folded, no op is a boolean, and no form passes PM_MOST_TERMS. A table with more than PM_MOST_CHOICES
+ * entries holds only constants: it is a lookup, and its values are in `constants`. */
+typedef struct pm_circuit_program {
+    pm_wires wires;
+    uint32_t source_count, output_count;
+    uint32_t *outputs;
+    pm_words constants;
+    uint32_t *table_starts; /* by wire, for lookups */
+    /* By wire. GPUs may flush subnormals and lose the sign of a zero, so there these values are held as u32. */
+    bool *emulated;
+    bool *needs_sign; /* by wire: it may be -0, and that may reach an output */
+} pm_circuit_program;
+
+pumice_status pm_circuit_lower(const pm_wires *wires, const pumice_circuit_info *info, pm_circuit_program *program,
+                               pumice_error *err);
+void pm_circuit_program_free(pm_circuit_program *program);
+
+static inline bool pm_is_lookup(const pumice_op *op) {
+    return op->kind == PUMICE_OP_INDEX && op->other.count > PM_MOST_CHOICES;
+}
+
+/* The operands, from op->form.terms on, that an evaluator reads as wires. */
+static inline uint32_t pm_read_count(const pumice_op *op) {
+    return pm_is_lookup(op) ? op->form.count : pm_operand_count(op);
+}
+
+static inline bool pm_is_literal(const pumice_op *op) {
+    return op->kind == PUMICE_OP_AFFINE && op->form.count == 0;
+}
+
+static inline uint32_t pm_statement_count(const pumice_op *op) {
+    return op->kind == PUMICE_OP_AFFINE ? op->form.count : pm_read_count(op) + (op->kind == PUMICE_OP_REGLU);
+}
