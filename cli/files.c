@@ -10,8 +10,18 @@ const char *cli_display_name(const char *path) {
     return strcmp(path, "-") == 0 ? "standard input" : path;
 }
 
-static pumice_status read_stream(FILE *stream, const char *name, size_t most_bytes, cli_bytes *content,
-                                 pumice_error *err) {
+pumice_status cli_open_input(const char *path, FILE **stream, pumice_error *err) {
+    *stream = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
+    return *stream ? PUMICE_OK : cli_fail(err, PUMICE_ERR_IO, "%s: %s", path, strerror(errno));
+}
+
+void cli_close_input(FILE *stream) {
+    if (stream && stream != stdin)
+        fclose(stream);
+}
+
+pumice_status cli_read_stream(FILE *stream, const char *name, size_t most_bytes, cli_bytes *content,
+                              pumice_error *err) {
     size_t capacity = 1 << 16;
     do {
         char *grown = realloc(content->bytes, capacity + 1);
@@ -40,13 +50,10 @@ static pumice_status free_on_failure(pumice_status status, cli_bytes *content) {
 
 pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *content, pumice_error *err) {
     *content = (cli_bytes){0};
-    if (strcmp(path, "-") == 0)
-        return free_on_failure(read_stream(stdin, cli_display_name(path), most_bytes, content, err), content);
-    FILE *stream = fopen(path, "rb");
-    if (!stream)
-        return cli_fail(err, PUMICE_ERR_IO, "%s: %s", path, strerror(errno));
-    pumice_status status = read_stream(stream, path, most_bytes, content, err);
-    fclose(stream);
+    FILE *stream = NULL;
+    CLI_TRY(cli_open_input(path, &stream, err));
+    pumice_status status = cli_read_stream(stream, cli_display_name(path), most_bytes, content, err);
+    cli_close_input(stream);
     return free_on_failure(status, content);
 }
 

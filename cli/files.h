@@ -3,6 +3,8 @@
 
 #include "report.h"
 
+#include <stdio.h>
+
 /* For free(). A NUL follows the bytes. */
 typedef struct cli_bytes {
     char *bytes;
@@ -11,6 +13,11 @@ typedef struct cli_bytes {
 
 /* What messages call the input. */
 const char *cli_display_name(const char *path);
+/* The path "-" is standard input. Closing accepts NULL. */
+pumice_status cli_open_input(const char *path, FILE **stream, pumice_error *err);
+void cli_close_input(FILE *stream);
+/* Reads the rest into an empty `content`, which needs free() also after a failure. */
+pumice_status cli_read_stream(FILE *stream, const char *name, size_t most_bytes, cli_bytes *content, pumice_error *err);
 /* The path "-" is standard input. More than `most_bytes` is an error. */
 pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *content, pumice_error *err);
 /* As cli_read_file, for UTF-8 text as editors save it: drops a byte-order mark, and makes each line end in \n. */

@@ -5,11 +5,17 @@
 #include "paths.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char MAGIC[] = "\x93NUMPY";
-enum { MAGIC_BYTES = sizeof MAGIC - 1, LENGTH_POSITION = MAGIC_BYTES + 2, ALIGNMENT = 64, MAX_HEADER_BYTES = 1024 };
+enum {
+    MAGIC_BYTES = sizeof MAGIC - 1,
+    LENGTH_POSITION = MAGIC_BYTES + 2,
+    ALIGNMENT = 64,
+    MOST_READ_HEADER_BYTES = 10000
+};
 
 size_t cli_npy_bytes(const cli_npy *array) {
     size_t bytes = array->item_size;
@@ -63,48 +69,67 @@ static pumice_status parse_header(const char *path, const char *header, cli_npy 
     return PUMICE_OK;
 }
 
-/* Moves the data to the start of `file`. */
-static pumice_status parse(const char *path, cli_bytes file, cli_npy *array, pumice_error *err) {
-    if (file.size < LENGTH_POSITION + 4 || memcmp(file.bytes, MAGIC, MAGIC_BYTES) != 0)
-        return cli_fail(err, PUMICE_ERR_FORMAT, "%s: not a .npy file", path);
-    size_t length_bytes = file.bytes[MAGIC_BYTES] == 1 ? 2 : 4;
-    size_t header_start = LENGTH_POSITION + length_bytes;
-    size_t header_bytes = 0;
-    for (size_t i = 0; i < length_bytes; i++)
-        header_bytes |= (size_t)(unsigned char)file.bytes[LENGTH_POSITION + i] << (8 * i);
-    if (header_bytes == 0 || header_bytes > file.size - header_start)
-        return cli_fail(err, PUMICE_ERR_FORMAT, "%s: the file is cut short in its header", path);
-    size_t data_start = header_start + header_bytes;
-    file.bytes[data_start - 1] = '\0';
-    CLI_TRY(parse_header(path, file.bytes + header_start, array, err));
-    if (cli_npy_bytes(array) != file.size - data_start)
-        return cli_fail(err, PUMICE_ERR_FORMAT, "%s: it has %zu bytes of data, and its shape calls for %zu", path,
-                        file.size - data_start, cli_npy_bytes(array));
-    array->data = memmove(file.bytes, file.bytes + data_start, file.size - data_start);
-    return PUMICE_OK;
+static pumice_status read_bytes(FILE *stream, const char *name, void *bytes, size_t size, pumice_error *err) {
+    if (fread(bytes, 1, size, stream) == size)
+        return PUMICE_OK;
+    return ferror(stream) ? cli_fail(err, PUMICE_ERR_IO, "%s: %s", name, strerror(errno))
+                          : cli_fail(err, PUMICE_ERR_FORMAT, "%s: the file is cut short in its header", name);
+}
+
+pumice_status cli_npy_read_header(FILE *stream, const char *name, cli_npy *array, pumice_error *err) {
+    *array = (cli_npy){0};
+    unsigned char start[LENGTH_POSITION] = {0}, length[4] = {0};
+    pumice_status status = read_bytes(stream, name, start, sizeof start, err);
+    if (status != PUMICE_ERR_IO && memcmp(start, MAGIC, MAGIC_BYTES) != 0)
+        return cli_fail(err, PUMICE_ERR_FORMAT, "%s: not a .npy file", name);
+    CLI_TRY(status);
+    CLI_TRY(read_bytes(stream, name, length, start[MAGIC_BYTES] == 1 ? 2 : 4, err));
+    char header[MOST_READ_HEADER_BYTES + 1];
+    size_t size = length[0] | (size_t)length[1] << 8 | (size_t)length[2] << 16 | (size_t)length[3] << 24;
+    if (size > MOST_READ_HEADER_BYTES)
+        return cli_fail(err, PUMICE_ERR_FORMAT, "%s: its header has %zu bytes, and the limit is %d", name, size,
+                        MOST_READ_HEADER_BYTES);
+    CLI_TRY(read_bytes(stream, name, header, size, err));
+    header[size] = '\0';
+    return parse_header(name, header, array, err);
+}
+
+pumice_status cli_npy_check_size(const char *name, const cli_npy *array, size_t bytes, pumice_error *err) {
+    if (bytes == cli_npy_bytes(array))
+        return PUMICE_OK;
+    return cli_fail(err, PUMICE_ERR_FORMAT, "%s: it has %zu bytes of data, and its shape calls for %zu", name, bytes,
+                    cli_npy_bytes(array));
 }
 
 pumice_status cli_npy_read(const char *path, cli_npy *array, pumice_error *err) {
     *array = (cli_npy){0};
-    cli_bytes file;
-    CLI_TRY(cli_read_file(path, SIZE_MAX / 4, &file, err));
-    pumice_status status = parse(path, file, array, err);
-    if (status != PUMICE_OK)
-        free(file.bytes);
+    const char *name = cli_display_name(path);
+    FILE *stream = NULL;
+    cli_bytes data = {0};
+    CLI_TRY(cli_open_input(path, &stream, err));
+    pumice_status status = cli_npy_read_header(stream, name, array, err);
+    if (status == PUMICE_OK)
+        status = cli_read_stream(stream, name, SIZE_MAX / 4, &data, err);
+    if (status == PUMICE_OK)
+        status = cli_npy_check_size(name, array, data.size, err);
+    if (status == PUMICE_OK)
+        array->data = data.bytes;
+    else
+        free(data.bytes);
+    cli_close_input(stream);
     return status;
 }
 
-/* Returns its size. */
-static size_t format_header(const cli_npy *array, char header[MAX_HEADER_BYTES]) {
+size_t cli_npy_format_header(const cli_npy *array, char header[CLI_NPY_HEADER_BYTES]) {
     const size_t start = LENGTH_POSITION + 2;
     size_t size = start;
-    size += (size_t)snprintf(header + size, MAX_HEADER_BYTES - size,
+    size += (size_t)snprintf(header + size, CLI_NPY_HEADER_BYTES - size,
                              "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
                              array->item_size == 1 ? '|' : '<', array->kind, array->item_size);
     for (size_t i = 0; i < array->rank; i++)
-        size += (size_t)snprintf(header + size, MAX_HEADER_BYTES - size, "%zu, ", array->shape[i]);
+        size += (size_t)snprintf(header + size, CLI_NPY_HEADER_BYTES - size, "%zu, ", array->shape[i]);
     int padding = (int)(ALIGNMENT - (size + strlen(")}\n")) % ALIGNMENT);
-    size += (size_t)snprintf(header + size, MAX_HEADER_BYTES - size, ")}%*s\n", padding, "");
+    size += (size_t)snprintf(header + size, CLI_NPY_HEADER_BYTES - size, ")}%*s\n", padding, "");
     const unsigned char version_and_length[] = {1, 0, (size - start) & 0xff, (size - start) >> 8 & 0xff};
     memcpy(header, MAGIC, MAGIC_BYTES);
     memcpy(header + MAGIC_BYTES, version_and_length, sizeof version_and_length);
@@ -112,7 +137,7 @@ static size_t format_header(const cli_npy *array, char header[MAX_HEADER_BYTES])
 }
 
 pumice_status cli_npy_write(const char *path, const cli_npy *array, pumice_error *err) {
-    char header[MAX_HEADER_BYTES];
-    const cli_piece pieces[] = {{header, format_header(array, header)}, {array->data, cli_npy_bytes(array)}};
+    char header[CLI_NPY_HEADER_BYTES];
+    const cli_piece pieces[] = {{header, cli_npy_format_header(array, header)}, {array->data, cli_npy_bytes(array)}};
     return cli_write_whole(path, pieces, CLI_COUNT(pieces), err);
 }

@@ -109,9 +109,13 @@ static bool write_pieces(const char *path, const cli_piece *pieces, size_t count
     return stream && fclose(stream) == 0 && written;
 }
 
-pumice_status cli_write_whole(const char *path, const cli_piece *pieces, size_t count, pumice_error *err) {
+bool cli_is_stream(const char *path) {
     struct stat target;
-    if (stat(path, &target) == 0 && (!S_ISREG(target.st_mode) || is_named_in(path, "/dev")))
+    return stat(path, &target) == 0 && (!S_ISREG(target.st_mode) || is_named_in(path, "/dev"));
+}
+
+pumice_status cli_write_whole(const char *path, const cli_piece *pieces, size_t count, pumice_error *err) {
+    if (cli_is_stream(path))
         return write_pieces(path, pieces, count) ? PUMICE_OK : cli_write_error(err, path);
     cli_path draft;
     CLI_TRY(cli_draft_of(path, &draft, err));

@@ -32,6 +32,8 @@ typedef struct cli_piece {
     size_t size;
 } cli_piece;
 
-/* Writes a draft and publishes it. A pipe or a device is written directly. */
+/* Whether it is a pipe or a device, which is written directly. */
+bool cli_is_stream(const char *path);
+/* Writes a draft and publishes it, unless the path is a stream. */
 pumice_status cli_write_whole(const char *path, const cli_piece *pieces, size_t count, pumice_error *err);
 #define cli_write_error(err, path) cli_fail(err, PUMICE_ERR_IO, "cannot write %s: %s", path, strerror(errno))
