@@ -31,7 +31,11 @@ include(cmake/embed.cmake)
 pumice_add_folders(src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/ops
                    src/check src/checkpoint src/text src/llm src/sam2 src/circuit)
 include(cmake/library.cmake)
-pumice_add_folders(hub cli examples python)
+pumice_add_folders(hub python)
+if(SKBUILD)
+    return()
+endif()
+pumice_add_folders(cli examples)
 include(cmake/package.cmake)
 
 if(PUMICE_TESTS)
