@@ -9,7 +9,7 @@ build_packages=(ca-certificates cmake gcc libc6-dev ninja-build pkgconf libvulka
     libedit-dev libmicrohttpd-dev mesa-vulkan-drivers)
 # libcurl's flavours exclude each other, and any will do.
 pkg-config --exists libcurl 2>/dev/null || build_packages+=(libcurl4-openssl-dev)
-test_packages=(ffmpeg g++ locales python3-venv vulkan-validationlayers)
+test_packages=(dpkg-dev ffmpeg file fish g++ git groff-base locales python3-venv vulkan-validationlayers zsh)
 
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi

@@ -1,6 +1,5 @@
 """The rules that hold the tree together: the order of the layers, and what the public interface shows."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-LIBRARY = Path(os.environ["PUMICE_BUILD"], "libpumice.so")
 PUBLIC_HEADERS = sorted((ROOT / "include/pumice").glob("*.h"))
 
 # A folder of src/ may include itself and the rows before its own.
@@ -63,15 +61,3 @@ def test_users_include_only_the_public_headers():
 def test_public_header_compiles_alone(header, compiler):
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", "-"]
     subprocess.run(compiler + flags, input=f"#include <pumice/{header.name}>\n" * 2, text=True, check=True)
-
-
-def test_shared_library_exports_exactly_the_public_calls():
-    if not LIBRARY.exists():
-        pytest.skip("a build with static dependencies has no shared library")
-    headers = "".join(header.read_text() for header in PUBLIC_HEADERS if header.name != "hub.h")
-    declared = set(re.findall(r"^PUMICE_API[^(;]*\b(pumice_\w+)\(", headers, re.MULTILINE))
-    symbols = subprocess.check_output(
-        ["nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY], text=True
-    )
-    assert set(symbols.split()) == declared
-    assert re.search(r"SONAME\s+libpumice\.so\.\d+\n", subprocess.check_output(["objdump", "-p", LIBRARY], text=True))

@@ -1,0 +1,6 @@
+pumice_pytest(manual test_manual.py)
+if(TARGET python_package)
+    pumice_pytest(install test_install.py)
+    pumice_pytest(readme test_readme.py)
+    set_property(TEST install readme PROPERTY COST 100)
+endif()
