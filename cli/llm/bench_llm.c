@@ -67,7 +67,7 @@ static pumice_status plan_tests(job *bench, const cli_arguments *arguments, pumi
     uint32_t prompt = cli_flag(arguments, "sequences") ? bench->tests[0].tokens : 0;
     for (work kind = GENERATE; kind <= SAMPLE; kind++)
         add_test(bench, kind, bench->depth + prompt, cli_integer(arguments, "generate", 128));
-    if (bench->test_count == 0)
+    if (bench->context == 0)
         return cli_usage_error(err, "-p 0 and -n 0 leave nothing to time");
     uint64_t cache_tokens = cli_integer(arguments, "context", bench->context);
     if (cli_flag(arguments, "sequences"))
@@ -76,7 +76,7 @@ static pumice_status plan_tests(job *bench, const cli_arguments *arguments, pumi
     if (cache_tokens > UINT32_MAX)
         return cli_usage_error(err, "%u sequences of that length do not fit any cache", bench->sequences);
     bench->model.context = (uint32_t)cache_tokens;
-    bench->tokens = calloc((size_t)bench->sequences * bench->context, sizeof *bench->tokens);
+    bench->tokens = calloc(bench->sequences, bench->context * sizeof *bench->tokens);
     return bench->tokens ? PUMICE_OK : cli_memory_error(err);
 }
 

@@ -21,7 +21,8 @@ pm_forward pm_forward_build(pm_graph *graph, const pumice_model *model, pm_tenso
     if (shape.most_logits < shape.most_tokens)
         step.picked = pm_graph_indices(graph, rows_up_to(shape.most_logits, PM_EXTENT_PICKED));
 
-    pm_layers layers = {graph, model, &step, named};
+    pm_layers layers = {graph, model, &step};
+    layers.named = named;
     pm_value x = pm_layers_embed(&layers);
     for (uint32_t i = 0; i < architecture->layers; i++) {
         bool is_last = i + 1 == architecture->layers;

@@ -157,7 +157,8 @@ static pumice_status score_tokens(pumice_session *session, const int32_t *tokens
         pm_session_forget(session, session->info.length - 1);
         append_tokens(session, tokens + done, rows - 1);
         PM_TRY(pm_session_catch_up(session, (uint32_t)rows, err));
-        scoring job = {batch->samplers, session->logits, tokens + done, log_probabilities + done};
+        scoring job = {batch->samplers, session->logits, tokens + done};
+        job.log_probabilities = log_probabilities + done;
         job.logits.values += (job.logits.rows - rows) * job.logits.pitch;
         pm_pool_run(pm_device_pool(batch->model->device), rows, score_row, &job);
         append_tokens(session, tokens + done + rows - 1, 1);
