@@ -80,21 +80,35 @@ PUMICE_API pumice_status pumice_tensor_view(const pumice_tensor *tensor, pumice_
 
 typedef struct pumice_weights pumice_weights;
 
-/* The quantised types have the bytes that GGUF files, and for q4tp CMF files, give a matrix. */
+/* The quantised types have the bytes that GGUF files, or from q4tp on CMF files, give a matrix. Of these, q8_0, q4_0
+ * and q4tp can be encoded. */
 typedef enum pumice_weight_type {
     PUMICE_WEIGHTS_F32,
     PUMICE_WEIGHTS_F16,
     PUMICE_WEIGHTS_BF16,
     PUMICE_WEIGHTS_Q8_0,
     PUMICE_WEIGHTS_Q4_0,
-    PUMICE_WEIGHTS_Q4_K, /* no encoder */
-    PUMICE_WEIGHTS_Q6_K, /* no encoder */
-    PUMICE_WEIGHTS_Q4TP
+    PUMICE_WEIGHTS_Q4_1,
+    PUMICE_WEIGHTS_Q5_0,
+    PUMICE_WEIGHTS_Q5_1,
+    PUMICE_WEIGHTS_Q2_K,
+    PUMICE_WEIGHTS_Q3_K,
+    PUMICE_WEIGHTS_Q4_K,
+    PUMICE_WEIGHTS_Q5_K,
+    PUMICE_WEIGHTS_Q6_K,
+    PUMICE_WEIGHTS_IQ4_NL,
+    PUMICE_WEIGHTS_IQ4_XS,
+    PUMICE_WEIGHTS_Q4TP,
+    PUMICE_WEIGHTS_Q4T,
+    PUMICE_WEIGHTS_Q8_ROW,
+    PUMICE_WEIGHTS_Q8_2F
 } pumice_weight_type;
 
 typedef struct pumice_weights_format {
     pumice_weight_type type;
-    uint32_t rows, columns; /* the columns fill whole blocks: of 256 for q4_k and q6_k, of 32 for the other q types */
+    /* The columns fill whole blocks: of 256 for q2_k to q6_k and iq4_xs, and of 32 for the other types from q8_0 to
+     * q4t. */
+    uint32_t rows, columns;
 } pumice_weights_format;
 
 /* The data is not needed after the call. */

@@ -141,37 +141,13 @@ static void precision_f32(pm_trial *t) {
     }
 }
 
-/* Makes every weight 8. */
-static void fill_with_eights(pm_trial *t, const pm_host_matrix *matrix) {
-    const pm_type_info *info = pm_type_get_info(matrix->type);
-    size_t count = (size_t)matrix->rows * matrix->columns;
-    float *eights = info->encode ? pm_trial_alloc(t, count, sizeof *eights) : NULL;
-    for (size_t i = 0; eights && i < count; i++)
-        eights[i] = 8;
-    uint8_t *block = (uint8_t *)matrix->data;
-    if (eights)
-        (void)pm_matrix_encode(NULL, matrix->type, matrix->rows, matrix->columns, eights, block, &t->graph.error);
-    uint16_t unit = pm_f32_to_f16(8);
-    for (size_t done = 0; done < count && !info->encode; done += info->block_values, block += info->block_bytes) {
-        memset(block, 0x11, info->block_bytes);
-        if (matrix->type == PM_TYPE_Q4_K) {
-            memcpy(block, (uint16_t[]){unit, 0}, 2 * sizeof unit);
-            memset(block + 4, 1, 12);
-        } else {
-            memset(block + 128, 0xaa, 64);
-            memset(block + 192, 1, 16);
-            memcpy(block + 208, &unit, sizeof unit);
-        }
-    }
-}
-
 /* Sums of 4096 products of 8 with 8 are 262144, which f16 cannot hold, and stay right with one activation of 1e5. */
 static void check_large_sums(pm_trial *t, pm_type type, uint32_t rows) {
     enum { COLUMNS = 4096, OUTPUTS = 19 };
     product p = begin_product(t, "large sums", (pm_product_case){type, rows, rows, OUTPUTS, COLUMNS});
     const pm_trial_item *weights = pm_trial_item_of(t, p.weights);
     if (weights)
-        fill_with_eights(t, &weights->matrix);
+        pm_fill_evenly(&weights->matrix, 8);
     pm_trial_set(t, p.x, 0, (size_t)rows * COLUMNS, 8);
     PM_EACH(first, 8, 100000) {
         pm_trial_set(t, p.x, 0, 1, (float)*first);
@@ -312,10 +288,9 @@ static void check_largest_codes(pm_trial *t, pm_type type, uint32_t rows, int fi
     product p = begin_product(t, "largest codes", (pm_product_case){type, rows, 0, OUTPUTS, COLUMNS});
     for (size_t row = 0; row < rows; row++)
         pm_trial_set(t, p.x, row * COLUMNS, COLUMNS, row % 2 ? -1 : 1);
-    uint8_t *blocks = pm_trial_data(t, p.weights);
-    size_t block_bytes = pm_type_get_info(type)->block_bytes;
-    for (size_t offset = 0; blocks && offset < pm_type_bytes(type, (size_t)OUTPUTS * COLUMNS); offset += block_bytes)
-        memset(blocks + offset + 4, fill, block_bytes - 6);
+    const pm_trial_item *weights = pm_trial_item_of(t, p.weights);
+    if (weights)
+        pm_fill_codes(&weights->matrix, (uint8_t)fill);
     pm_trial_compare(t, pm_product_tolerance(t));
 }
 
@@ -323,7 +298,7 @@ static void narrowing(pm_trial *t) {
     static const float outliers[] = {0, 1e5F, -1e20F, NAN};
     t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
-        bool is_quantised = pm_type_get_info(type)->block_values > 1;
+        bool is_quantised = pm_is_quantised(type);
         PM_EACH(rows, 2, 7)
             PM_EACH(fill, 0x00, 0x7f, 0x80, 0xff)
                 if (is_quantised)

@@ -35,7 +35,7 @@ static pumice_status read_tensor(pm_checkpoint *checkpoint, const char *name, js
     if (!tensor.type_name)
         return pm_fail_memory(err);
     tensor.type = pm_contents_type_named(type_name);
-    if (tensor.type != PM_TYPE_COUNT && pm_type_get_info(tensor.type)->block_values != 1)
+    if (tensor.type != PM_TYPE_COUNT && pm_is_quantised(tensor.type))
         tensor.type = PM_TYPE_COUNT;
     if (tensor.type != PM_TYPE_COUNT && tensor.size != pm_type_bytes(tensor.type, tensor.rows * tensor.columns))
         return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %s has %" PRIu64 " bytes for %" PRIu64 " %s values", name,

@@ -2,20 +2,25 @@
 #include "backend/backend.h"
 #include "gpu/device.h"
 #include "ops/tensor.h"
+#include "tensor/blocks.h"
 
 #include <string.h>
 
-#define SAME_TYPE(name) ((int)PUMICE_WEIGHTS_##name == (int)PM_TYPE_##name)
-_Static_assert(SAME_TYPE(F32) && SAME_TYPE(F16) && SAME_TYPE(BF16) && SAME_TYPE(Q8_0) && SAME_TYPE(Q4_0) &&
-                   SAME_TYPE(Q4_K) && SAME_TYPE(Q6_K) && SAME_TYPE(Q4TP) && PM_TYPE_Q4TP + 1 == PM_TYPE_COUNT,
-               "the public types are the internal ones");
+#define SAME_TYPE(type, ...) \
+    _Static_assert((int)PUMICE_WEIGHTS_##type == (int)PM_TYPE_##type, "the public types are the internal ones");
+SAME_TYPE(F32, )
+SAME_TYPE(F16, )
+SAME_TYPE(BF16, )
+PM_BLOCK_TYPES(SAME_TYPE)
+PM_ROW_TYPES(SAME_TYPE)
 
 const char *pumice_weight_type_name(pumice_weight_type type) {
     return (unsigned)type < PM_TYPE_COUNT ? pm_type_get_info((pm_type)type)->name : NULL;
 }
 
 static size_t bytes_of(pumice_weights_format format) {
-    return format.columns > 0 ? pm_matrix_bytes((pm_type)format.type, format.rows, format.columns) : 0;
+    return format.rows > 0 && format.columns > 0 ? pm_matrix_bytes((pm_type)format.type, format.rows, format.columns)
+                                                 : 0;
 }
 
 static pm_host_matrix matrix_of(pumice_weights_format format, const void *encoded) {

@@ -1,7 +1,7 @@
 /* Copying a matrix's rows on all cores, and encoding those that are stored as another type. */
 #include "base/file.h"
 #include "base/memory.h"
-#include "tensor/type.h"
+#include "tensor/blocks.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -70,6 +70,9 @@ pumice_status pm_matrix_copy_rows(pm_pool *pool, const pm_host_matrix *matrix, u
         if (!job.scratch)
             return pm_fail_memory(err);
     }
+    memcpy(pm_matrix_piece(&job.target, 0, 0).planes[PM_COLUMN_SCALES],
+           pm_matrix_piece(&job.source, 0, 0).planes[PM_COLUMN_SCALES],
+           pm_matrix_bytes(matrix->type, 0, matrix->columns));
     size_t row_bytes = pm_type_bytes(job.source.type, matrix->columns);
     size_t task_bytes = PM_MIN(PM_MAX(count * row_bytes / threads, LEAST_TASK_BYTES), MOST_TASK_BYTES);
     job.task_rows = PM_DIVIDE_UP(task_bytes, row_bytes);

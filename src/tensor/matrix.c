@@ -1,22 +1,32 @@
 /* Whole matrices in host memory: where their planes lie, and views of them. */
+#include "tensor/blocks.h"
 #include "tensor/q4tp.h"
+
+static bool has_column_scales(pm_type type) {
+    return pm_block_formats[type].scaling == PM_SCALING_ROW_COLUMN;
+}
 
 uint64_t pm_plane_offset(pm_type type, uint32_t plane, uint32_t column) {
     if (plane == 0)
         return pm_type_bytes(type, column);
+    if (plane == PM_COLUMN_SCALES && has_column_scales(type))
+        return (uint64_t)column * sizeof(uint16_t);
     return type == PM_TYPE_Q4TP && plane == PM_Q4TP_RUNGS ? pm_q4tp_rung_bytes(column) : 0;
 }
 
 uint64_t pm_plane_row_bytes(pm_type type, uint32_t plane, uint32_t columns) {
-    return type == PM_TYPE_Q4TP && plane == PM_Q4TP_LADDERS ? PM_Q4TP_LADDER_BYTES
-                                                            : pm_plane_offset(type, plane, columns);
+    if (plane == PM_ROW_SCALES && type == PM_TYPE_Q4TP)
+        return PM_Q4TP_LADDER_BYTES;
+    if (plane == PM_ROW_SCALES)
+        return pm_block_formats[type].values == 1 ? sizeof(uint16_t) : 0;
+    return plane == PM_COLUMN_SCALES && has_column_scales(type) ? 0 : pm_plane_offset(type, plane, columns);
 }
 
 uint64_t pm_matrix_bytes(pm_type type, uint64_t rows, uint32_t columns) {
-    uint64_t row_bytes = 0;
+    uint64_t bytes = has_column_scales(type) ? pm_plane_offset(type, PM_COLUMN_SCALES, columns) : 0;
     for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++)
-        row_bytes += pm_plane_row_bytes(type, plane, columns);
-    return rows * row_bytes;
+        bytes += rows * pm_plane_row_bytes(type, plane, columns);
+    return bytes;
 }
 
 pm_row_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t column) {
@@ -36,7 +46,7 @@ void pm_matrix_decode_row(const pm_host_matrix *matrix, size_t row, float *value
 }
 
 pumice_status pm_matrix_take_rows(pm_host_matrix *matrix, uint32_t first, uint32_t count, pumice_error *err) {
-    if (pm_plane_row_bytes(matrix->type, 1, matrix->columns) > 0)
+    if (pm_plane_row_bytes(matrix->type, PM_ROW_SCALES, matrix->columns) > 0)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "tensor %s joins several matrices, which %s does not allow",
                        matrix->name, pm_type_get_info(matrix->type)->name);
     matrix->data = pm_matrix_piece(matrix, first, 0).planes[0];

@@ -5,12 +5,12 @@
 #include <math.h>
 #include <string.h>
 
-enum { BLOCK = PM_Q4TP_BLOCK_VALUES, RUNGS = 1 << PM_Q4TP_RUNG_BITS, ZERO = 8, LARGEST_CODE = 7 };
+enum { BLOCK = PM_Q4TP_BLOCK_VALUES, RUNGS = PM_Q4TP_LADDER_RUNGS, ZERO = 8, LARGEST_CODE = 7 };
 
 /* The format defines the rungs by this recurrence in f32. */
-static void build_ladder(const uint8_t *stored, float ladder[RUNGS]) {
+void pm_q4tp_build_ladder(const pm_row_piece *row, float ladder[RUNGS]) {
     uint16_t logs[2];
-    memcpy(logs, stored, sizeof logs);
+    memcpy(logs, row->planes[PM_Q4TP_LADDERS], sizeof logs);
     float ratio = exp2f(pm_f16_to_f32(logs[1]));
     ladder[0] = exp2f(pm_f16_to_f32(logs[0]));
     for (size_t rung = 1; rung < RUNGS; rung++)
@@ -21,7 +21,8 @@ static bool spans_two_bytes(size_t bit) {
     return bit % 8 + PM_Q4TP_RUNG_BITS > 8;
 }
 
-static unsigned read_rung(const uint8_t *rungs, size_t block) {
+unsigned pm_q4tp_rung(const pm_row_piece *piece, size_t block) {
+    const uint8_t *rungs = piece->planes[PM_Q4TP_RUNGS];
     size_t bit = block * PM_Q4TP_RUNG_BITS;
     unsigned bits = rungs[bit / 8] | (spans_two_bytes(bit) ? (unsigned)rungs[bit / 8 + 1] << 8 : 0);
     return (bits >> bit % 8) % RUNGS;
@@ -33,17 +34,6 @@ void pm_q4tp_set_rung(const pm_row_piece *row, size_t block, size_t rung) {
     bytes[0] = (uint8_t)((bit % 8 ? bytes[0] : 0) | rung << bit % 8);
     if (spans_two_bytes(bit))
         bytes[1] = (uint8_t)(rung >> (8 - bit % 8));
-}
-
-void pm_q4tp_decode(const pm_row_piece *piece, float *values, size_t count) {
-    float ladder[RUNGS];
-    build_ladder(piece->planes[PM_Q4TP_LADDERS], ladder);
-    const uint8_t *codes = piece->planes[PM_Q4TP_BLOCKS];
-    for (size_t first = 0; first < count; first += BLOCK) {
-        float scale = ladder[read_rung(piece->planes[PM_Q4TP_RUNGS], first / BLOCK)];
-        for (size_t i = first; i < first + BLOCK; i++)
-            values[i] = (float)((codes[i / 2] >> i % 2 * 4 & 15) - ZERO) * scale;
-    }
 }
 
 /* log2 of the scale that a block would choose for itself, or minus infinity for a block of zeros. */
@@ -113,7 +103,7 @@ bool pm_q4tp_encode(const float *values, size_t count, const pm_row_piece *row) 
         return false;
     memcpy(row->planes[PM_Q4TP_LADDERS], logs, sizeof logs);
     float ladder[RUNGS];
-    build_ladder(row->planes[PM_Q4TP_LADDERS], ladder);
+    pm_q4tp_build_ladder(row, ladder);
     for (size_t first = 0; first < count; first += BLOCK) {
         unsigned rung = choose_rung(values + first, logs, ladder);
         pm_q4tp_set_rung(row, first / BLOCK, rung);

@@ -9,12 +9,14 @@
 
 enum { PM_Q4TP_BLOCKS, PM_Q4TP_LADDERS, PM_Q4TP_RUNGS };
 enum { PM_Q4TP_BLOCK_VALUES = 32, PM_Q4TP_BLOCK_BYTES = 16, PM_Q4TP_LADDER_BYTES = 4, PM_Q4TP_RUNG_BITS = 5 };
+enum { PM_Q4TP_LADDER_RUNGS = 1 << PM_Q4TP_RUNG_BITS };
 
 static inline size_t pm_q4tp_rung_bytes(size_t values) {
     return PM_DIVIDE_UP(values / PM_Q4TP_BLOCK_VALUES * PM_Q4TP_RUNG_BITS, 8);
 }
 
+void pm_q4tp_build_ladder(const pm_row_piece *row, float ladder[PM_Q4TP_LADDER_RUNGS]);
+unsigned pm_q4tp_rung(const pm_row_piece *piece, size_t block);
 /* Call it for a row's blocks in order. */
 void pm_q4tp_set_rung(const pm_row_piece *row, size_t block, size_t rung);
-void pm_q4tp_decode(const pm_row_piece *piece, float *values, size_t count);
 bool pm_q4tp_encode(const float *values, size_t count, const pm_row_piece *row);

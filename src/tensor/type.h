@@ -9,16 +9,32 @@ typedef enum pm_type {
     PM_TYPE_BF16,
     PM_TYPE_Q8_0,
     PM_TYPE_Q4_0,
+    PM_TYPE_Q4_1,
+    PM_TYPE_Q5_0,
+    PM_TYPE_Q5_1,
+    PM_TYPE_Q2_K,
+    PM_TYPE_Q3_K,
     PM_TYPE_Q4_K,
+    PM_TYPE_Q5_K,
     PM_TYPE_Q6_K,
+    PM_TYPE_IQ4_NL,
+    PM_TYPE_IQ4_XS,
     PM_TYPE_Q4TP,
+    PM_TYPE_Q4T,
+    PM_TYPE_Q8_ROW,
+    PM_TYPE_Q8_2F,
     PM_TYPE_COUNT
 } pm_type;
 
+static inline bool pm_is_quantised(pm_type type) {
+    return type > PM_TYPE_BF16;
+}
+
 enum { PM_MAX_BLOCK_VALUES = 256, PM_MAX_PLANES = 3 };
 
-/* A matrix is stored as planes that follow each other, each with its part of every row. The first holds the blocks, and
- * only q4tp has more. A piece points at a column of one row in each plane, and needs no alignment. */
+/* A matrix is stored as planes that follow each other. The first holds the blocks, and the others the scales of some of
+ * CMF's types: those of each row, then those along the columns. A piece points at a column of one row in each plane,
+ * and needs no alignment. */
 typedef struct pm_row_piece {
     uint8_t *planes[PM_MAX_PLANES];
 } pm_row_piece;
@@ -49,12 +65,12 @@ typedef struct pm_host_matrix {
     pm_type data_type;
 } pm_host_matrix;
 
-/* 0 for a plane that the type lacks. */
+/* 0 for a plane that the type lacks, or that all rows share. */
 uint64_t pm_plane_row_bytes(pm_type type, uint32_t plane, uint32_t columns);
 /* Where a piece starts within its row of a plane. In a quantised type, `column` is a multiple of PM_MAX_BLOCK_VALUES.
  */
 uint64_t pm_plane_offset(pm_type type, uint32_t plane, uint32_t column);
-/* Of all planes. */
+/* Of all planes. For no rows, it is the size of what they share. */
 uint64_t pm_matrix_bytes(pm_type type, uint64_t rows, uint32_t columns);
 pm_row_piece pm_matrix_piece(const pm_host_matrix *matrix, size_t row, uint32_t column);
 void pm_matrix_decode_row(const pm_host_matrix *matrix, size_t row, float *values);

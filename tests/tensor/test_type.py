@@ -13,7 +13,7 @@ import pytest
 
 CONVERT = Path(os.environ["PUMICE_BUILD"]) / "tests" / "test_type_convert"
 TYPES = [line.split() for line in subprocess.check_output([CONVERT], text=True).splitlines()]
-GGUF_TYPES = [row for row in TYPES if row[0] != "q4tp"]
+GGUF_TYPES = [row for row in TYPES if row[0] not in ("q4tp", "q4t", "q8_row", "q8_2f")]
 # The format's ladder starts from the C library's exp2f, whose last bit differs from NumPy's now and then.
 EXP2F = ctypes.CFUNCTYPE(ctypes.c_float, ctypes.c_float)(("exp2f", ctypes.CDLL(ctypes.util.find_library("m"))))
 
@@ -54,7 +54,8 @@ def test_decodes_as_gguf_does(name: str, block_values: str, block_bytes: str) ->
 
     # Random bytes hold every code and every kind of scale; the counting gives 16-bit types each of their values.
     counting = np.arange(1 << 16, dtype="<u2").view(np.uint8)
-    data = np.random.default_rng(1).integers(0, 256, (1 << 16) * int(block_bytes), dtype=np.uint8)
+    blocks = max((1 << 20) // int(block_values), 1 << 12)
+    data = np.random.default_rng(1).integers(0, 256, blocks * int(block_bytes), dtype=np.uint8)
     data[: counting.size] = counting
 
     actual = decode(name, data.tobytes(), 512).ravel()
@@ -96,6 +97,25 @@ def test_decodes_the_q4tp_example() -> None:
     expected[:16] = np.arange(-8, 8, dtype=np.float32) * np.float32(0.0312499944)
     expected[32:36] = [-1.1892066, 1.04055572, 0.148650825, -0.148650825]
     assert decode("q4tp", data, 64).tobytes() == expected.tobytes()
+
+
+def test_q4t_is_q4_0_with_neighbours_in_a_byte() -> None:
+    blocks = np.random.default_rng(2).integers(0, 256, (64, 18), dtype=np.uint8)
+    blocks[:, 1] &= 0xBF
+    codes = np.stack([blocks[:, 2:] & 15, blocks[:, 2:] >> 4], axis=2).reshape(-1, 32)
+    expected = (codes.astype(np.float32) - 8) * blocks[:, :2].copy().view(np.float16)
+    np.testing.assert_array_equal(decode("q4t", blocks.tobytes(), 32), expected)
+
+
+@pytest.mark.parametrize("name", ["q8_row", "q8_2f"])
+def test_bytes_with_scales_for_rows_and_columns(name: str) -> None:
+    random = np.random.default_rng(3)
+    codes = random.integers(-128, 128, (5, 301), dtype=np.int8)
+    rows, columns = (random.normal(size=shape).astype(np.float16) for shape in ((5, 1), 301))
+    data, expected = codes.tobytes() + rows.tobytes(), codes.astype(np.float32) * rows
+    if name == "q8_2f":
+        data, expected = data + columns.tobytes(), expected * columns
+    np.testing.assert_array_equal(decode(name, data, 301), expected)
 
 
 def q4tp_row(row: np.ndarray) -> tuple[bytes, bytes, bytes, np.ndarray]:

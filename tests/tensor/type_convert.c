@@ -11,7 +11,9 @@
 static void convert(pm_type type, bool encodes, const char *path, uint32_t columns) {
     pm_mapping file;
     CHECK_OK(pm_file_map(path, &file, &test_error));
-    uint32_t rows = (uint32_t)(file.size / pm_matrix_bytes(encodes ? PM_TYPE_F32 : type, 1, columns));
+    pm_type stored = encodes ? PM_TYPE_F32 : type;
+    uint64_t shared = pm_matrix_bytes(stored, 0, columns);
+    uint32_t rows = (uint32_t)((file.size - shared) / (pm_matrix_bytes(stored, 1, columns) - shared));
     size_t size = pm_matrix_bytes(encodes ? type : PM_TYPE_F32, rows, columns);
     void *result = pm_alloc(size, 1);
     CHECK(result);

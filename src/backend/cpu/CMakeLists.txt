@@ -1,10 +1,16 @@
 pumice_layer(backend_cpu SOURCES attention.c batches.c cpu.c matmul.c portable.c positions.c program.c reference.c reference_attention.c reference_images.c rows.c
              USES pumice_tensor pumice_gpu m)
 
-# Each instruction set has a folder that alone is compiled for it, and cpu.c chooses one at run time.
+# simd/ is compiled once for each instruction set, and cpu.c chooses one at run time.
+function(add_simd_set name)
+    pumice_layer(simd_${name} SOURCES simd/blocks.c simd/floats.c simd/narrow.c simd/rows.c simd/tiles.c
+                 USES pumice_tensor)
+    target_compile_definitions(pumice_simd_${name} PRIVATE PM_SIMD_SET=${name})
+    target_compile_options(pumice_simd_${name} PRIVATE ${ARGN})
+    target_link_libraries(pumice_backend_cpu PUBLIC pumice_simd_${name})
+endfunction()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-    set(avx2_sources avx2/bytes.c avx2/floats.c avx2/rows.c avx2/words.c)
-    target_sources(pumice_backend_cpu PRIVATE ${avx2_sources})
-    set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-mf16c")
-    target_compile_definitions(pumice_backend_cpu PRIVATE PM_CPU_AVX2)
+    add_simd_set(avx2 -mavx2 -mfma -mf16c)
+    target_compile_definitions(pumice_backend_cpu PRIVATE PM_CPU_X86)
 endif()

@@ -8,15 +8,40 @@
 
 #include <string.h>
 
-static uint64_t tensor_bytes(const pm_tensor *tensor) {
-    return pm_matrix_bytes(tensor->type, tensor->rows, tensor->columns);
-}
-
 static void tensor_destroy(pm_tensor *base) {
     pm_cpu_tensor *tensor = (pm_cpu_tensor *)base;
-    if (tensor && base->layout == PM_LAYOUT_ARRAY && tensor->bytes)
-        pm_pages_free(tensor->bytes, tensor_bytes(base));
+    if (tensor && tensor->own_bytes > 0)
+        pm_pages_free(tensor->bytes, tensor->own_bytes);
     pm_free(tensor);
+}
+
+static pumice_status take_pages(const pm_backend *backend, const pm_host_matrix *source, uint64_t size,
+                                pm_cpu_tensor *tensor, pumice_error *err) {
+    if ((uint64_t)source->rows * source->columns <= backend->largest_array_bytes / sizeof(float))
+        tensor->bytes = pm_pages_alloc(size);
+    if (!tensor->bytes)
+        return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %s, which has %u x %u values",
+                       source->name ? source->name : "an array", source->rows, source->columns);
+    tensor->own_bytes = size;
+    return PUMICE_OK;
+}
+
+/* The list of a stack follows its matrices. */
+static pumice_status encode_matrices(const pm_backend *backend, const pm_tensor_desc *desc, pm_cpu_tensor *tensor,
+                                     pumice_error *err) {
+    pm_host_matrix source = desc->source;
+    uint64_t size = PM_ROUND_UP(pm_matrix_bytes(source.type, source.rows, source.columns), PM_CACHE_LINE);
+    uint32_t count = PM_MAX(desc->stack_count, 1);
+    PM_TRY(take_pages(backend, &source, count * (size + sizeof(void *)), tensor, err));
+    const void **stack = (const void **)(tensor->bytes + count * size);
+    tensor->stack = desc->stack ? stack : NULL;
+    for (uint32_t i = 0; i < count; i++) {
+        source.data = desc->stack ? desc->stack[i] : source.data;
+        stack[i] = tensor->bytes + i * size;
+        PM_TRY(pm_matrix_copy_rows(((const pm_cpu_backend *)backend)->pool, &source, 0, source.rows,
+                                   tensor->bytes + i * size, err));
+    }
+    return PUMICE_OK;
 }
 
 /* On failure, `*created` may be half built. */
@@ -29,18 +54,16 @@ static pumice_status tensor_create(const pm_backend *backend, const pm_tensor_de
     *tensor = (pm_cpu_tensor){{source->type, source->rows, source->columns, desc->layout, desc->stack_count},
                               .stack = desc->stack};
     *created = &tensor->base;
-    uint64_t size = tensor_bytes(&tensor->base);
+    if (source->awaits_encoding)
+        return encode_matrices(backend, desc, tensor, err);
+    uint64_t size = pm_matrix_bytes(source->type, source->rows, source->columns);
     if (desc->layout == PM_LAYOUT_MATRIX) {
         tensor->bytes = (uint8_t *)source->data;
         for (uint32_t i = 0; i < PM_MAX(desc->stack_count, 1); i++)
             pm_mapping_prefetch(desc->stack ? desc->stack[i] : source->data, size);
         return PUMICE_OK;
     }
-    if ((uint64_t)source->rows * source->columns <= backend->largest_array_bytes / sizeof(float))
-        tensor->bytes = pm_pages_alloc(size);
-    if (!tensor->bytes)
-        return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %s, which has %u x %u values",
-                       source->name ? source->name : "an array", source->rows, source->columns);
+    PM_TRY(take_pages(backend, source, size, tensor, err));
     if (source->data)
         memcpy(tensor->bytes, source->data, size);
     return PUMICE_OK;
@@ -80,9 +103,9 @@ static const pm_backend_ops ops = {
 
 static const pm_cpu_kernels *choose_kernels(bool may_use_simd) {
     const pm_cpu_kernels *fastest = pm_cpu_portable_kernels();
-#ifdef PM_CPU_AVX2
+#ifdef PM_CPU_X86
     if (pm_cpu_has_avx2())
-        fastest = pm_cpu_avx2_kernels();
+        fastest = pm_avx2_kernels();
 #endif
     return may_use_simd ? fastest : pm_cpu_portable_kernels();
 }

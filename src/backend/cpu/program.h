@@ -13,7 +13,8 @@ typedef struct pm_cpu_backend {
 
 typedef struct pm_cpu_tensor {
     pm_tensor base;
-    uint8_t *bytes; /* an array's own pages, or a matrix's borrowed data, which is never written */
+    uint8_t *bytes;   /* a matrix's are never written */
+    size_t own_bytes; /* of its pages; 0 where it borrows them */
     const void *const *stack;
 } pm_cpu_tensor;
 

@@ -2,12 +2,9 @@
 #include "backend/gpu/upload.h"
 
 #include "backend/gpu/formats.h"
-#include "base/file.h"
 #include "gpu/device.h"
 
-#include <string.h>
-
-enum { STAGES = 2, COPY_BYTES = 512 << 10 };
+enum { STAGES = 2 };
 
 /* Whole bands of one part of one matrix. In a load they lie as a matrix of their own. */
 typedef struct piece {
@@ -15,12 +12,6 @@ typedef struct piece {
     uint32_t part, first_row, rows;
     uint64_t offset, size; /* in the load */
 } piece;
-
-typedef struct host_copy {
-    uint8_t *to;
-    const uint8_t *from;
-    size_t size;
-} host_copy;
 
 typedef struct uploader {
     const pm_gpu_backend *gpu;
@@ -35,15 +26,7 @@ typedef struct uploader {
     uint64_t capacity, filled, done, total;
     uint32_t stage;
     PM_LIST(piece) pieces;
-    PM_LIST(host_copy) copies;
 } uploader;
-
-static void copy_task(void *context, size_t index, uint32_t thread) {
-    (void)thread;
-    const host_copy *copy = (const host_copy *)context + index;
-    pm_mapping_prefetch(copy->from, copy->size);
-    memcpy(copy->to, copy->from, copy->size);
-}
 
 static pumice_status repack(uploader *u, const piece *p, pumice_error *err) {
     const pm_gpu_tensor *tensor = (const pm_gpu_tensor *)u->tensors[p->tensor];
@@ -62,8 +45,6 @@ static pumice_status repack(uploader *u, const piece *p, pumice_error *err) {
 }
 
 static pumice_status send_load(uploader *u, pumice_error *err) {
-    PM_TRY(pumice_event_wait(u->copied[u->stage], err));
-    pm_pool_run(pm_device_pool(u->gpu->device), u->copies.count, copy_task, u->copies.items);
     PM_TRY(pumice_stream_copy(u->stream, (pumice_range){u->landing}, (pumice_range){u->stages[u->stage], 0, u->filled},
                               err));
     for (size_t i = 0; i < u->pieces.count; i++) {
@@ -72,8 +53,9 @@ static pumice_status send_load(uploader *u, pumice_error *err) {
     }
     PM_TRY(pumice_stream_signal(u->stream, &u->copied[u->stage], err));
     u->stage = (u->stage + 1) % STAGES;
-    u->filled = u->pieces.count = u->copies.count = 0;
-    return pm_report(u->progress, "loading weights", u->done, u->total, err);
+    u->filled = u->pieces.count = 0;
+    PM_TRY(pumice_event_wait(u->copied[u->stage], err));
+    return pm_report(u->progress, "loading weights", PM_MIN(u->done, u->total), u->total, err);
 }
 
 static uint64_t aligned(const uploader *u, uint64_t size) {
@@ -82,15 +64,8 @@ static uint64_t aligned(const uploader *u, uint64_t size) {
 
 static pumice_status add_piece(uploader *u, piece p, const pm_host_matrix *source, uint32_t source_row,
                                pumice_error *err) {
-    pm_row_piece from = pm_matrix_piece(source, source_row, 0);
     uint8_t *to = (uint8_t *)pumice_buffer_mapped(u->stages[u->stage]) + p.offset;
-    for (uint32_t plane = 0; plane < PM_MAX_PLANES; plane++) {
-        size_t size = p.rows * pm_plane_row_bytes(source->type, plane, source->columns);
-        for (size_t at = 0; at < size; at += COPY_BYTES)
-            if (!PM_PUSH(&u->copies, (host_copy){to + at, from.planes[plane] + at, PM_MIN(size - at, COPY_BYTES)}))
-                return pm_fail_memory(err);
-        to += size;
-    }
+    PM_TRY(pm_matrix_copy_rows(pm_device_pool(u->gpu->device), source, source_row, p.rows, to, err));
     u->filled += aligned(u, p.size);
     return PM_PUSH(&u->pieces, p) ? PUMICE_OK : pm_fail_memory(err);
 }
@@ -103,14 +78,15 @@ static pumice_status add_matrix(uploader *u, size_t index, uint32_t in_stack, pu
     pm_host_matrix source = u->descs[index].source;
     source.data = u->descs[index].stack ? u->descs[index].stack[in_stack] : source.data;
     const pm_gpu_tensor *tensor = (const pm_gpu_tensor *)u->tensors[index];
-    uint64_t row_bytes = pm_matrix_bytes(source.type, 1, source.columns);
+    uint64_t shared_bytes = pm_matrix_bytes(source.type, 0, source.columns);
+    uint64_t band_bytes = pm_matrix_bytes(source.type, PM_BAND_ROWS, source.columns) - shared_bytes;
     for (uint32_t row = 0; row < source.rows;) {
-        if (u->capacity - u->filled < row_bytes * PM_BAND_ROWS)
+        if (u->capacity - u->filled < shared_bytes + band_bytes)
             PM_TRY(send_load(u, err));
-        uint64_t room = (u->capacity - u->filled) / (row_bytes * PM_BAND_ROWS) * PM_BAND_ROWS;
+        uint64_t room = (u->capacity - u->filled - shared_bytes) / band_bytes * PM_BAND_ROWS;
         piece p = {index, row / tensor->part_rows, row % tensor->part_rows, .offset = u->filled};
         p.rows = (uint32_t)PM_MIN(room, pm_part_rows(tensor, p.part) - p.first_row);
-        p.size = p.rows * row_bytes;
+        p.size = pm_matrix_bytes(source.type, p.rows, source.columns);
         p.part += in_stack / tensor->part_matrices;
         p.first_row += in_stack % tensor->part_matrices * PM_ROUND_UP(source.rows, PM_BAND_ROWS);
         PM_TRY(add_piece(u, p, &source, row, err));
@@ -129,9 +105,8 @@ static pumice_status survey(uploader *u, size_t count, pumice_error *err) {
         const pm_host_matrix *source = &u->descs[i].source;
         if (u->descs[i].layout != PM_LAYOUT_MATRIX)
             continue;
-        uint64_t row_bytes = pm_matrix_bytes(source->type, 1, source->columns);
-        u->total += row_bytes * source->rows * matrices_of(&u->descs[i]);
-        widest_band = PM_MAX(widest_band, row_bytes * PM_BAND_ROWS);
+        u->total += pm_matrix_bytes(source->type, source->rows, source->columns) * matrices_of(&u->descs[i]);
+        widest_band = PM_MAX(widest_band, pm_matrix_bytes(source->type, PM_BAND_ROWS, source->columns));
         pm_recipe recipe = pm_recipe_repack(source->type, source->columns, true);
         PM_TRY(pm_cookbook_add(&u->book, &recipe, &u->kernel_indices[i], err));
     }
@@ -190,6 +165,5 @@ pumice_status pm_upload_matrices(const pm_gpu_backend *gpu, const pm_tensor_desc
     pm_cookbook_free(&u.book);
     pm_free(u.kernel_indices);
     pm_free(u.pieces.items);
-    pm_free(u.copies.items);
     return status;
 }

@@ -1,20 +1,24 @@
-// Weights of the form (code - ZERO) * scale - least. A band has up to four planes:
+// Weights of the form level * scale - least. A band has these planes, where the type calls for them:
 //
-//   low     LOW_BITS (4 or 8) of each code
-//   high    HIGH_BITS (0 or 2) more
-//   scales  16 bits a unit; lines i and i + 8 share a word
-//   block   32 bits a block, under HAS_BLOCK_SCALES
+//   low      LOW_BITS (2, 4 or 8) of each code
+//   high     HIGH_BITS (1 or 2) more
+//   scales   16 bits a unit; lines i and i + 8 share a word
+//   block    32 bits a block
+//   columns  an f16 for each column, which all lines share
 //
 // Codes lie so that one mask leaves two neighbours in the mantissas of two f16 values, with no conversion.
-// A format defines those constants, HAS_LEAST, SPLITS_SCALE, unit_scale, and how to read its blocks: source_code,
-// source_scales and source_block_scales.
+// The constants come from the type's description in tensor/blocks.h. Its kind of scaling has a part that defines
+// SPLITS_SCALE and unit_scale, and for packing.wgsl, source_scales and source_block_scales.
 
-const LOW_QUADS = LOW_BITS / 4;
+const LOW_BITS = LOW_CODES[1];
+const HIGH_BITS = HIGH_CODES[1];
+const LOW_QUADS = (LOW_BITS + 3) / 4;
 const BLOCKS = UNITS / BLOCK_UNITS;
 const HIGH_PLANE = SLOTS * LOW_BITS;
 const SCALE_PLANE = HIGH_PLANE + SLOTS * HIGH_BITS;
-const BLOCK_PLANE = SCALE_PLANE + SLOTS / 2;
-const_assert BAND_QUADS * 4 == BLOCK_PLANE + select(0, BLOCKS * BAND, HAS_BLOCK_SCALES);
+const BLOCK_PLANE = SCALE_PLANE + SLOTS * UNIT_SCALE_BYTES / 4;
+const COLUMN_PLANE = BLOCK_PLANE + BLOCKS * BAND * BLOCK_SCALE_BYTES / 4;
+const_assert BAND_QUADS * 4 == COLUMN_PLANE + UNITS * COLUMN_QUADS * 4;
 
 // Words stay as loaded, so that nothing waits for a load before the unit is used.
 struct Unit {
@@ -23,10 +27,12 @@ struct Unit {
     scales: u32,
     scales_shift: u32,
     block_scales: u32,
+    columns: array<vec4u, max(COLUMN_QUADS, 1)>,
 }
 
+// Codes of 2 bits fill half a quad, so lines i and i + 8 share one.
 fn low_index(line: u32, unit: u32, quad: u32) -> u32 {
-    return (unit * LOW_QUADS + quad) * BAND + line;
+    return select((unit * LOW_QUADS + quad) * BAND + line, unit * 8 + line % 8, LOW_BITS == 2);
 }
 
 fn high_index(line: u32, unit: u32, word: u32) -> u32 {
@@ -41,18 +47,28 @@ fn block_index(line: u32, unit: u32) -> u32 {
     return BLOCK_PLANE + unit / BLOCK_UNITS * BAND + line;
 }
 
+fn columns_index(unit: u32, quad: u32) -> u32 {
+    return COLUMN_PLANE / 4 + unit * COLUMN_QUADS + quad;
+}
+
 fn load_unit(row: Row, unit: u32) -> Unit {
     var loaded: Unit;
     @unroll for (var quad = 0u; quad < LOW_QUADS; quad++) {
-        loaded.low[quad] = load_quad(row, low_index(row.line, unit, quad));
+        let words = load_quad(row, low_index(row.line, unit, quad));
+        loaded.low[quad] = select(words, words.zwzw, LOW_BITS == 2 && (row.line & 8) != 0);
     }
     @unroll for (var word = 0u; word < HIGH_BITS; word++) {
         loaded.high[word] = load_word(row, high_index(row.line, unit, word));
     }
-    loaded.scales = load_word(row, scales_index(row.line, unit));
-    loaded.scales_shift = row.line / 8 * 16;
-    if HAS_BLOCK_SCALES {
+    if UNIT_SCALE_BYTES > 0 {
+        loaded.scales = load_word(row, scales_index(row.line, unit));
+        loaded.scales_shift = row.line / 8 * 16;
+    }
+    if BLOCK_SCALE_BYTES > 0 {
         loaded.block_scales = load_word(row, block_index(row.line, unit));
+    }
+    @unroll for (var quad = 0u; quad < COLUMN_QUADS; quad++) {
+        loaded.columns[quad] = load_quad(row, columns_index(unit, quad));
     }
     return loaded;
 }
@@ -61,16 +77,20 @@ fn load_unit(row: Row, unit: u32) -> Unit {
 struct PairPlace {
     low_word: u32,
     low_bit: u32,
-    high_bit: u32, // in word pair / 8
+    high_word: u32,
+    high_bit: u32,
 }
 
+// The pairs of one byte have their high bits as far apart as their low ones, so that one shift serves them all.
 fn place_of(pair: u32) -> PairPlace {
-    const WORD_PAIRS = 16 / LOW_BITS;
-    return PairPlace(pair / WORD_PAIRS, pair % WORD_PAIRS * LOW_BITS, pair % 2 * 4 + (pair & 2) + (pair & 4) * 2);
+    const BYTE_PAIRS = 8 / LOW_BITS;
+    let taken = pair / BYTE_PAIRS * HIGH_BITS;
+    let high_bit = pair % BYTE_PAIRS * LOW_BITS + taken % LOW_BITS + taken / LOW_BITS % 2 * 8;
+    return PairPlace(pair * LOW_BITS / 16, pair * LOW_BITS % 16, taken / LOW_BITS / 2, high_bit);
 }
 
-// Two f16 values, each `bias` more than its code. In 1024 + code the mantissa's lowest bit counts 1, and in
-// 64 + code its fifth does, which spares the odd nibbles a shift.
+// Two f16 values, each `bias` more than its code less ZERO. In 1024 + code the mantissa's lowest bit counts 1, and in
+// 64 + code its fifth does, which spares all but the first code of a byte a shift.
 struct BiasedPair {
     bits: u32,
     bias: f32,
@@ -86,10 +106,26 @@ fn biased_pair(unit: Unit, pair: u32) -> BiasedPair {
     if HIGH_BITS > 0 {
         let wanted = lift + LOW_BITS;
         let lower = min(wanted, place.high_bit);
-        let high = (unit.high[pair / 8] << (wanted - lower)) >> (place.high_bit - lower);
-        bits |= high & (0x30003u << wanted);
+        let high = (unit.high[place.high_word] << (wanted - lower)) >> (place.high_bit - lower);
+        bits |= high & ((((1u << HIGH_BITS) - 1) * 0x10001) << wanted);
     }
-    return BiasedPair(bits, f32((1024u >> lift) + ZERO));
+    return BiasedPair(bits, f32((1024u >> lift) + select(ZERO, CURVE_CODE, IS_CURVED != 0)));
+}
+
+// A table would cost a load for each curved level. This quartic in code - CURVE_CODE is within 0.45 of each level less
+// CURVE_LEVEL, in f32 or f16 and fused or not. Adding a number whose last bit counts 1 then rounds it to the level.
+const CURVE_CODE = 5u;
+const CURVE_LEVEL = -35.0;
+const CURVE = vec4(0x1.b14p3, -0x1.574p-1, 0x1.078p-4, 0x1.86p-10);
+
+@exact fn curved(x: vec2f) -> vec2f {
+    let slope = fma(fma(fma(vec2(CURVE.w), x, vec2(CURVE.z)), x, vec2(CURVE.y)), x, vec2(CURVE.x));
+    return fma(slope, x, vec2(0x1.8p23 + CURVE_LEVEL)) - 0x1.8p23;
+}
+
+@exact fn curved_f16(x: vec2<f16>) -> vec2<f16> {
+    let slope = fma(fma(fma(vec2(CURVE.w), x, vec2(CURVE.z)), x, vec2(CURVE.y)), x, vec2(CURVE.x));
+    return fma(slope, x, vec2(0x1.8p10 + CURVE_LEVEL)) - 0x1.8p10;
 }
 
 // The scale and the least value of a pair.
@@ -97,24 +133,42 @@ fn pair_scale(unit: Unit, pair: u32) -> vec2f {
     return unit_scale(unit.scales >> unit.scales_shift, unit.block_scales, pair / 8);
 }
 
+fn column_scales(unit: Unit, pair: u32) -> vec2f {
+    return unpack2x16float(unit.columns[pair / 4 % max(COLUMN_QUADS, 1)][pair % 4]);
+}
+
 fn unit_pair(unit: Unit, pair: u32) -> vec2f {
     let biased = biased_pair(unit, pair);
     let scale = pair_scale(unit, pair);
-    let scaled = (unpack2x16float(biased.bits) - biased.bias) * scale.x;
-    return select(scaled, scaled - scale.y, HAS_LEAST);
+    var levels = unpack2x16float(biased.bits) - biased.bias;
+    if IS_CURVED != 0 {
+        levels = curved(levels);
+    }
+    let scaled = levels * scale.x;
+    if COLUMN_QUADS > 0 {
+        return scaled * column_scales(unit, pair);
+    }
+    return select(scaled, scaled - scale.y, HAS_LEAST != 0);
 }
 
 fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
     let biased = biased_pair(unit, pair);
-    let scale = vec2<f16>(pair_scale(unit, pair));
-    let codes = exact_difference(bitcast<vec2<f16>>(biased.bits), f16(biased.bias));
+    let scale = pair_scale(unit, pair);
+    var levels = exact_difference(bitcast<vec2<f16>>(biased.bits), f16(biased.bias));
+    if IS_CURVED != 0 {
+        levels = curved_f16(levels);
+    }
     if SPLITS_SCALE {
-        return times_split_scale(codes, pair_scale(unit, pair).x);
+        return times_split_scale(levels, scale.x);
     }
-    if HAS_LEAST {
-        return fma(codes, scale.xx, -scale.yy);
+    if COLUMN_QUADS > 0 {
+        return levels * vec2<f16>(scale.x * column_scales(unit, pair));
     }
-    return codes * scale.x;
+    let narrowed = vec2<f16>(scale);
+    if HAS_LEAST != 0 {
+        return fma(levels, narrowed.xx, -narrowed.yy);
+    }
+    return levels * narrowed.x;
 }
 
 // Rounds once, where a scale in f16 would round twice: 4-bit codes times a scale of 8 bits are exact.
@@ -126,34 +180,4 @@ fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
 // Regrouped with the scale, the difference would lose most of its bits.
 @exact fn exact_difference(biased: vec2<f16>, bias: f16) -> vec2<f16> {
     return biased - bias;
-}
-
-fn pack_unit(source_row: u32, unit: u32) -> Unit {
-    let block = source_row + unit / BLOCK_UNITS * BLOCK_BYTES;
-    var packed: Unit;
-    @unroll for (var i = 0u; i < 32; i++) {
-        let code = source_code(block, unit % BLOCK_UNITS, i);
-        let place = place_of(i / 2);
-        let low = code & ((1u << LOW_BITS) - 1);
-        packed.low[place.low_word / 4][place.low_word % 4] |= low << (place.low_bit + i % 2 * 16);
-        packed.high[i / 16] |= (code >> LOW_BITS) << (place.high_bit + i % 2 * 16);
-    }
-    packed.scales = source_scales(block, unit % BLOCK_UNITS);
-    packed.block_scales = source_block_scales(block);
-    return packed;
-}
-
-fn store_units(band: u32, line: u32, unit: u32, units: array<Unit, 2>) {
-    @unroll for (var i = 0u; i < 2; i++) {
-        @unroll for (var quad = 0u; quad < LOW_QUADS; quad++) {
-            store_quad(band, low_index(line + 8 * i, unit, quad), units[i].low[quad]);
-        }
-        @unroll for (var word = 0u; word < HIGH_BITS; word++) {
-            store_word(band, high_index(line + 8 * i, unit, word), units[i].high[word]);
-        }
-        if HAS_BLOCK_SCALES && unit % BLOCK_UNITS == 0 {
-            store_word(band, block_index(line + 8 * i, unit), units[i].block_scales);
-        }
-    }
-    store_word(band, scales_index(line, unit), units[0].scales | (units[1].scales << 16));
 }

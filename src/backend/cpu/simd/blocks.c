@@ -1,0 +1,178 @@
+/* Decoding, streaming and packing the types of PM_BLOCK_TYPES. Only two loops are compiled for each type. */
+#include "backend/cpu/simd/spans.h"
+#include "backend/cpu/simd/table.h"
+
+/* Loads a row's span number `span`, which has `columns`. A partial one is read whole, into the next row, or at the
+ * matrix's `end` from a padded copy. */
+typedef void (*span_loader)(const pm_row_piece *row, size_t span, size_t columns, const uint8_t *end,
+                            span_part parts[PARTS]);
+
+TEMPLATE void load_span(pm_type type, const pm_row_piece *row, size_t span, size_t columns, const uint8_t *end,
+                        span_part parts[PARTS]) {
+    const uint8_t *stored = row->planes[0] + span * stored_bytes(type);
+    uint8_t copy[MOST_STORED_BYTES];
+    if ((size_t)(end - stored) < stored_bytes(type)) {
+        memset(copy, 0, stored_bytes(type));
+        stored = memcpy(copy, stored, (size_t)(end - stored));
+    }
+    UNROLL
+    for (size_t part = 0; part < PARTS; part++) {
+        parts[part] = load_part(type, stored, row, span, columns, part);
+    }
+}
+
+static void decode(pm_type type, span_loader load, const pm_row_piece *piece, float *values, size_t count) {
+    const uint8_t *end = piece->planes[0] + pm_type_bytes(type, count);
+    summing way = summing_of(type);
+    /* Wide codes are made signed, and lose their offsets with that. */
+    uint8_t zero = IS_WIDE(type) ? WIDE_CODE_ZERO : (uint8_t)centre_of(way);
+    for (size_t span = 0; span * PM_SPAN < count; span++) {
+        size_t columns = PM_MIN(count - span * PM_SPAN, PM_SPAN);
+        span_part parts[PARTS];
+        load(piece, span, columns, end, parts);
+        for (size_t i = 0; i < (size_t)PARTS * 8; i++)
+            parts[i / 8].codes[i / 2 % 4][i % 2] -= zero;
+        for (size_t group = 0; group < columns / GROUP; group++) {
+            const span_part *part = &parts[group / LANES];
+            UNROLL
+            for (size_t i = 0; i < GROUP; i += LANES, values += LANES) {
+                size_t half = in_halves(way) ? i / PIECE_BYTES : 0;
+                const uint8_t *codes = (const uint8_t *)&part->codes[group % 4][i / PIECE_BYTES];
+                float offset = IS_WIDE(type) ? 0 : part->offsets[half][group % LANES];
+                store_floats(values, multiply_add(load_i8(codes + group % LANES / 4 * PIECE_BYTES + i % PIECE_BYTES),
+                                                  splat(part->scales[half][group % LANES]), splat(-offset)));
+            }
+        }
+    }
+}
+
+/* The products under one scale of each group: of one half, or of BOTH_HALVES. */
+TEMPLATE f32v sum_products(summing way, const span_part *weights, const narrowed_span *x, size_t part, size_t which) {
+    i32v sums[4] = {0};
+    UNROLL
+    for (size_t i = 0; i < 8; i++) {
+        UNROLL
+        for (size_t plane = 0; plane < planes_of(way); plane++) {
+            if (which == BOTH_HALVES || which == i % 2)
+                sums[i / 2] = add_products(sums[i / 2], plane_of(way, weights->codes[i / 2][i % 2], plane),
+                                           load_bytes(x->codes[plane][i / 2][i % 2][part]), way == WORDS);
+        }
+    }
+    i32v total = sum_groups(sums, way == WORDS);
+    if (centre_of(way) != 0)
+        total = add_sums(total, (i32v)load_bytes(&x->starts[which][part * LANES]), false);
+    return widen_sums(total, way == WORDS);
+}
+
+/* Adds each group's product to its lane. */
+TEMPLATE f32v add_part(summing way, f32v sum, const span_part *weights, const narrowed_span *x, size_t part) {
+    f32v scaled = sum_products(way, weights, x, part, in_halves(way) ? 0 : BOTH_HALVES) * weights->scales[0];
+    if (in_halves(way))
+        scaled = multiply_add(sum_products(way, weights, x, part, 1), weights->scales[1], scaled);
+    sum = multiply_add(scaled, load_floats(&x->scales[part * LANES]), sum);
+    if (has_offsets(way))
+        sum = multiply_add(-weights->offsets[0], load_floats(&x->sums[in_halves(way) ? 0 : BOTH_HALVES][part * LANES]),
+                           sum);
+    if (has_offsets(way) && in_halves(way))
+        sum = multiply_add(-weights->offsets[1], load_floats(&x->sums[1][part * LANES]), sum);
+    return sum;
+}
+
+TEMPLATE f32v add_last_span(pm_type type, span_loader load, f32v sum, const pm_cpu_pieces *rows, size_t row,
+                            const void *x) {
+    size_t span = rows->columns / PM_SPAN;
+    span_part parts[PARTS];
+    load(&rows->starts[row], span, rows->columns % PM_SPAN, rows->matrix_end, parts);
+    for (size_t part = 0; part < PARTS; part++) {
+        i32v inside = LANE_NUMBERS + (uint32_t)(part * LANES) < (uint32_t)(rows->columns % PM_SPAN / GROUP);
+        sum = choose(inside, add_part(summing_of(type), sum, &parts[part], span_at(summing_of(type), x, span), part),
+                     sum);
+    }
+    return sum;
+}
+
+TEMPLATE void dots(pm_type type, span_loader load, const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {
+    f32v sums[PM_STREAMS] = {0};
+    for (size_t span = 0; span < rows->columns / PM_SPAN; span++)
+        for (size_t row = 0; row < PM_STREAMS; row++) {
+            const uint8_t *stored = rows->starts[row].planes[0] + span * stored_bytes(type);
+            pm_cpu_prefetch(stored, STREAM_AHEAD, stored_bytes(type));
+            UNROLL
+            for (size_t part = 0; part < PARTS; part++) {
+                span_part weights = load_part(type, stored, &rows->starts[row], span, PM_SPAN, part);
+                sums[row] = add_part(summing_of(type), sums[row], &weights, span_at(summing_of(type), x, span), part);
+            }
+        }
+    bool has_last = pm_block_formats[type].values < PM_SPAN && rows->columns % PM_SPAN != 0;
+    for (size_t row = 0; row < PM_STREAMS; row++)
+        y[row] = sum_lanes(has_last ? add_last_span(type, load, sums[row], rows, row, x) : sums[row]);
+}
+
+TEMPLATE void pack_factors(float factors[SPAN_GROUPS][PM_PANEL_ROWS], size_t row, size_t part, f32v a, f32v b, f32v c,
+                           f32v d) {
+    store_transposed(&factors[part * LANES][row], sizeof factors[0], 4 * sizeof factors[0],
+                     (u8v[]){(u8v)a, (u8v)b, (u8v)c, (u8v)d});
+}
+
+/* Of four rows from `row` on. */
+TEMPLATE void pack_part(summing way, span_part rows[4][PARTS], size_t row, size_t part, integer_panel *panel) {
+    for (size_t half = 0; half < (in_halves(way) ? 2 : 1); half++) {
+        pack_factors(panel->scales[half], row, part, rows[0][part].scales[half], rows[1][part].scales[half],
+                     rows[2][part].scales[half], rows[3][part].scales[half]);
+        pack_factors(panel->offsets[half], row, part, rows[0][part].offsets[half], rows[1][part].offsets[half],
+                     rows[2][part].offsets[half], rows[3][part].offsets[half]);
+    }
+    UNROLL
+    for (size_t i = 0; i < 8; i++) {
+        u8v square[4];
+        UNROLL
+        for (size_t r = 0; r < 4; r++) {
+            square[r] = rows[r][part].codes[i / 2][i % 2];
+        }
+        transpose_pieces(square);
+        UNROLL
+        for (size_t step = 0; step < 4; step++) {
+            store_apart(panel->codes[0][part * LANES + i / 2][i % 2 * 4 + step][row], 4 * sizeof panel->codes[0][0],
+                        square[step]);
+        }
+    }
+}
+
+static void pack(summing way, span_loader load, const pm_cpu_pieces *pieces, integer_panel *panel) {
+    for (size_t row = 0; row < PM_PANEL_ROWS; row += 4) {
+        span_part rows[4][PARTS];
+        for (size_t i = 0; i < 4; i++)
+            load(&pieces->starts[row + i], 0, pieces->columns, pieces->matrix_end, rows[i]);
+        for (size_t part = 0; part < PARTS; part++)
+            pack_part(way, rows, row, part, panel);
+    }
+    uint8_t *planes = (uint8_t *)panel->codes;
+    for (size_t i = 0; way == WORDS && i < sizeof panel->codes[0]; i += VECTOR_BYTES) {
+        u8v codes = load_bytes(planes + i);
+        store_floats(planes + i, (f32v)plane_of(WORDS, codes, 0));
+        store_floats(planes + sizeof panel->codes[0] + i, (f32v)plane_of(WORDS, codes, 1));
+    }
+}
+
+#define BLOCK_KERNELS(type, name, ...)                                                                            \
+    __attribute__((noinline)) static void load_##name(const pm_row_piece *row, size_t span, size_t columns,       \
+                                                      const uint8_t *end, span_part *parts) {                     \
+        load_span(PM_TYPE_##type, row, span, columns, end, parts);                                                \
+    }                                                                                                             \
+    void SIMD_NAME(decode_##name)(const pm_row_piece *piece, float *values, size_t count) {                       \
+        decode(PM_TYPE_##type, load_##name, piece, values, count);                                                \
+    }                                                                                                             \
+    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                      \
+        dots(PM_TYPE_##type, load_##name, rows, x, y);                                                            \
+    }                                                                                                             \
+    static void pack_##name(const pm_cpu_pieces *pieces, void *panel) {                                           \
+        pack(summing_of(PM_TYPE_##type), load_##name, pieces, panel);                                             \
+    }                                                                                                             \
+    static void multiply_##name(const void *panel, size_t depth, const void *spans, size_t tokens, float *sums) { \
+        SIMD_NAME(multiply_integers)(summing_of(PM_TYPE_##type), panel, depth, spans, tokens, sums);              \
+    }                                                                                                             \
+    const pm_cpu_integer_kernels SIMD_NAME(integer_##name) = {                                                    \
+        SPAN_BYTES(TAKES_WORDS(PM_TYPE_##type) ? 2 : 1),                                                          \
+        TAKES_WORDS(PM_TYPE_##type) ? SIMD_NAME(narrow_to_words) : SIMD_NAME(narrow_to_bytes), dots_##name,       \
+        pack_##name, multiply_##name};
+PM_BLOCK_TYPES(BLOCK_KERNELS)

@@ -1,0 +1,120 @@
+/* The types without blocks, which are multiplied in f32, and the instruction set's table. */
+#include "backend/cpu/simd/lanes.h"
+#include "backend/cpu/simd/table.h"
+
+TEMPLATE size_t value_bytes(pm_type type) {
+    return type == PM_TYPE_F32 ? 4 : pm_is_quantised(type) ? 1 : 2;
+}
+
+/* Without the scales of a type that has them. */
+TEMPLATE f32v load_values(pm_type type, const pm_row_piece *row, size_t column) {
+    const uint8_t *bytes = row->planes[0] + column * value_bytes(type);
+    if (pm_is_quantised(type))
+        return load_i8(bytes);
+    return type == PM_TYPE_F16 ? load_f16(bytes) : type == PM_TYPE_BF16 ? load_bf16(bytes) : load_floats(bytes);
+}
+
+TEMPLATE f32v row_scale(pm_type type, const pm_row_piece *row) {
+    return pm_is_quantised(type) ? splat_f16(row->planes[PM_ROW_SCALES]) : splat(1);
+}
+
+TEMPLATE f32v column_scales(pm_type type, const pm_row_piece *row, size_t column) {
+    return type == PM_TYPE_Q8_2F ? load_f16(row->planes[PM_COLUMN_SCALES] + 2 * column) : splat(1);
+}
+
+TEMPLATE pm_row_piece piece_from(pm_type type, pm_row_piece row, size_t column) {
+    row.planes[0] += column * value_bytes(type);
+    if (type == PM_TYPE_Q8_2F)
+        row.planes[PM_COLUMN_SCALES] += 2 * column;
+    return row;
+}
+
+TEMPLATE void decode(pm_type type, pm_row_piece row, float *values, size_t count) {
+    f32v scale = row_scale(type, &row);
+    size_t done = 0;
+    for (; done + LANES <= count; done += LANES)
+        store_floats(values + done, load_values(type, &row, done) * scale * column_scales(type, &row, done));
+    if (done < count) {
+        pm_row_piece rest = piece_from(type, row, done);
+        pm_type_get_info(type)->decode(&rest, values + done, count - done);
+    }
+}
+
+TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
+    enum { TURN = 32 };
+    f32v sums[PM_STREAMS][2] = {0};
+    size_t count = rows->columns;
+    size_t done = 0;
+    for (; done + TURN <= count; done += TURN) {
+        UNROLL
+        for (size_t row = 0; row < PM_STREAMS; row++) {
+            pm_cpu_prefetch(rows->starts[row].planes[0], done * value_bytes(type) + STREAM_AHEAD,
+                            TURN * value_bytes(type));
+        }
+        UNROLL
+        for (size_t i = 0; i < TURN / LANES; i++) {
+            f32v inputs = load_floats(x + done + i * LANES) * column_scales(type, rows->starts, done + i * LANES);
+            UNROLL
+            for (size_t row = 0; row < PM_STREAMS; row++) {
+                sums[row][i % 2] =
+                    multiply_add(load_values(type, &rows->starts[row], done + i * LANES), inputs, sums[row][i % 2]);
+            }
+        }
+    }
+    UNROLL
+    for (size_t row = 0; row < PM_STREAMS; row++) {
+        y[row] = sum_lanes((sums[row][0] + sums[row][1]) * row_scale(type, &rows->starts[row]));
+    }
+    for (size_t row = 0; row < PM_STREAMS && done < count; row++) {
+        float rest[TURN];
+        decode(type, piece_from(type, rows->starts[row], done), rest, count - done);
+        for (size_t i = done; i < count; i++)
+            y[row] += rest[i - done] * x[i];
+    }
+}
+
+#define PLAIN_TYPES(X) X(F32, f32, ) X(F16, f16, ) X(BF16, bf16, ) PM_ROW_TYPES(X)
+
+#define PLAIN_KERNELS(type, name, ...)                                                       \
+    static void decode_##name(const pm_row_piece *piece, float *values, size_t count) {      \
+        decode(PM_TYPE_##type, *piece, values, count);                                       \
+    }                                                                                        \
+    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) { \
+        dots(PM_TYPE_##type, rows, x, y);                                                    \
+    }
+PLAIN_TYPES(PLAIN_KERNELS)
+
+static void transpose(const float *rows, size_t pitch, float *panel) {
+    const size_t line = PM_PANEL_ROWS * sizeof(float);
+    for (size_t k = 0; k < pitch; k += LANES) {
+        UNROLL
+        for (size_t n = 0; n < PM_PANEL_ROWS; n += 4) {
+            u8v square[4];
+            UNROLL
+            for (size_t i = 0; i < 4; i++) {
+                square[i] = load_bytes(rows + (n + i) * pitch + k);
+            }
+            store_transposed(panel + k * PM_PANEL_ROWS + n, line, 4 * line, square);
+        }
+    }
+}
+
+#define PLAIN_ENTRY(type, name, ...) [PM_TYPE_##type] = {decode_##name, dots_##name},
+#define BLOCK_ENTRY(type, name, ...) [PM_TYPE_##type] = {SIMD_NAME(decode_##name), NULL, &SIMD_NAME(integer_##name)},
+
+const pm_cpu_kernels *SIMD_NAME(kernels)(void) {
+    static const pm_cpu_kernels kernels = {
+        .types = {PLAIN_TYPES(PLAIN_ENTRY) PM_BLOCK_TYPES(BLOCK_ENTRY)},
+        .transpose = transpose,
+        .multiply = SIMD_NAME(multiply_floats),
+        .exponentiate = SIMD_NAME(exponentiate),
+        .row_ops[PM_OP_RMS_NORM] = SIMD_NAME(norm),
+        .row_ops[PM_OP_LAYER_NORM] = SIMD_NAME(norm),
+        .row_ops[PM_OP_SOFTMAX] = SIMD_NAME(softmax),
+        .row_ops[PM_OP_SCALE] = SIMD_NAME(scale),
+        .row_ops[PM_OP_BINARY] = SIMD_NAME(binary),
+        .row_ops[PM_OP_UNARY] = SIMD_NAME(unary),
+        .row_ops[PM_OP_CACHE_WRITE] = SIMD_NAME(cache_write),
+    };
+    return &kernels;
+}
