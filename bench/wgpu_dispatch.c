@@ -1,13 +1,7 @@
 /* The rows of `pumice bench dispatch` that WebGPU can express, through wgpu-native. It has no replays. The bind group
  * is made once, which favours wgpu. Prints JSON with the same keys. */
-#define _POSIX_C_SOURCE 200809L
 #include "statistics.h"
-
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-#include <wgpu.h>
+#include "wgpu_peer.h"
 
 enum { GROUPS = 16, BYTES = GROUPS * 256 * 4, READ_BYTES = 16, DISPATCHES = 2048, REPEATS = 21, SINGLE_RUNS = 10 };
 
@@ -24,47 +18,8 @@ typedef struct peer {
     uint32_t dispatched;
 } peer;
 
-static void require(bool condition, const char *problem) {
-    if (!condition) {
-        fprintf(stderr, "%s\n", problem);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-static void take_adapter(WGPURequestAdapterStatus status, WGPUAdapter adapter, WGPUStringView message, void *result,
-                         void *unused) {
-    (void)message, (void)unused;
-    require(status == WGPURequestAdapterStatus_Success, "wgpu found no Vulkan device");
-    *(WGPUAdapter *)result = adapter;
-}
-
-static void take_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView message, void *result,
-                        void *unused) {
-    (void)message, (void)unused;
-    require(status == WGPURequestDeviceStatus_Success, "wgpu could not open the device");
-    *(WGPUDevice *)result = device;
-}
-
-static void check_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *unused, void *also_unused) {
-    (void)message, (void)unused, (void)also_unused;
-    require(status == WGPUMapAsyncStatus_Success, "wgpu could not map the result");
-}
-
-static peer open_peer(WGPUAdapter adapter) {
-    peer p = {0};
-    wgpuAdapterRequestDevice(adapter, NULL,
-                             (WGPURequestDeviceCallbackInfo){.callback = take_device, .userdata1 = &p.device});
-    p.queue = wgpuDeviceGetQueue(p.device);
-    WGPUShaderSourceWGSL wgsl = {{NULL, WGPUSType_ShaderSourceWGSL}, {source, WGPU_STRLEN}};
-    WGPUShaderModule module = wgpuDeviceCreateShaderModule(p.device, &(WGPUShaderModuleDescriptor){&wgsl.chain});
-    p.pipeline = wgpuDeviceCreateComputePipeline(
-        p.device, &(WGPUComputePipelineDescriptor){.compute = {.module = module, .entryPoint = {"main", WGPU_STRLEN}}});
+static peer open_peer(WGPUDevice device) {
+    peer p = {device, wgpuDeviceGetQueue(device), peer_pipeline(device, source, NULL)};
     p.counts = wgpuDeviceCreateBuffer(
         p.device, &(WGPUBufferDescriptor){.size = BYTES, .usage = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc});
     p.read_back = wgpuDeviceCreateBuffer(
@@ -102,10 +57,7 @@ static double measure(peer *p, uint32_t count, uint32_t batch, size_t runs) {
         double start = seconds();
         for (uint32_t done = 0; done < count; done += batch)
             submit(p, batch, done + batch == count);
-        wgpuBufferMapAsync(p->read_back, WGPUMapMode_Read, 0, READ_BYTES,
-                           (WGPUBufferMapCallbackInfo){.callback = check_mapped});
-        wgpuDevicePoll(p->device, true, NULL);
-        const uint32_t *counts = wgpuBufferGetConstMappedRange(p->read_back, 0, READ_BYTES);
+        const uint32_t *counts = peer_map(p->device, p->read_back, READ_BYTES);
         require(counts[0] == p->dispatched, "the device counted the wrong number of runs");
         wgpuBufferUnmap(p->read_back);
         samples[run] = (seconds() - start) / count * 1e6;
@@ -114,14 +66,8 @@ static double measure(peer *p, uint32_t count, uint32_t batch, size_t runs) {
 }
 
 int main(void) {
-    WGPUAdapter adapter = NULL;
-    WGPUAdapterInfo info = {0};
-    WGPURequestAdapterOptions options = {.backendType = WGPUBackendType_Vulkan,
-                                         .powerPreference = WGPUPowerPreference_HighPerformance};
-    wgpuInstanceRequestAdapter(wgpuCreateInstance(NULL), &options,
-                               (WGPURequestAdapterCallbackInfo){.callback = take_adapter, .userdata1 = &adapter});
-    wgpuAdapterGetInfo(adapter, &info);
-    peer p = open_peer(adapter);
+    WGPUAdapterInfo info;
+    peer p = open_peer(peer_open(&info));
 
     double round_trip = measure(&p, 1, 1, REPEATS * SINGLE_RUNS), dependent = 0;
     uint32_t best_batch = 0;
