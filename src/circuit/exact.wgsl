@@ -21,8 +21,8 @@ fn bits_of(value: f32) -> u32 {
     return bitcast<u32>(fma(value, scale, lift)) & (LEAST_NORMAL - 1u);
 }
 
-@exact fn unpack(code: u32, step: f32, lift: f32) -> f32 {
-    return (bitcast<f32>(code | 0x4b000000u) - lift) * step;
+@exact fn unpack(code: u32, step: f32, offset: f32) -> f32 {
+    return fma(bitcast<f32>(code | 0x4b000000u), step, offset);
 }
 
 fn look_up(position: f32, first: f32, last: f32, start: u32) -> u32 {

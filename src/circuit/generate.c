@@ -85,6 +85,18 @@ static void carry_on(generator *g, uint32_t wire) {
     put_text(g, ";\n");
 }
 
+/* The bits stay where they are, if that is among the 23 of a fraction, so most of a word's parts share one shift. */
+static void put_unpacked(generator *g, char name, pm_place place) {
+    enum { FRACTION_BITS = 23, UPPER_PART = PM_RAW_BITS - FRACTION_BITS };
+    int moved = place.shift + place.bits <= FRACTION_BITS ? 0 : PM_MIN(place.shift, UPPER_PART);
+    int left = place.shift - moved;
+    PUT(g, "unpack((%c%u >> %du) & 0x%xu, ", name, place.word, moved, ((1U << place.bits) - 1) << left);
+    put_number(g, ldexpf(1 / place.scale, -left));
+    put_text(g, ", ");
+    put_number(g, (0x1p23F - place.lift - ldexpf(0x1p23F, -left)) / place.scale);
+    put_text(g, ")");
+}
+
 /* Unpacks a value of the host or of an earlier stage, as late as possible. */
 static void fetch(generator *g, uint32_t wire) {
     if (g->is_defined[wire] || is_literal(g, wire))
@@ -100,12 +112,9 @@ static void fetch(generator *g, uint32_t wire) {
     if (place.bits == PM_RAW_BITS) {
         PUT(g, emulated ? "    let v%u = %c%u;\n" : "    let v%u = bitcast<f32>(%c%u);\n", wire, name, place.word);
     } else {
-        PUT(g, "    let v%u = %sunpack((%c%u >> %uu) & %uu, ", wire, emulated ? "bits_of(" : "", name, place.word,
-            place.shift, (1U << place.bits) - 1);
-        put_number(g, 1 / place.scale);
-        put_text(g, ", ");
-        put_number(g, place.lift);
-        put_text(g, emulated ? "));\n" : ");\n");
+        PUT(g, emulated ? "    let v%u = bits_of(" : "    let v%u = (", wire);
+        put_unpacked(g, name, place);
+        put_text(g, ");\n");
     }
     carry_on(g, wire);
 }
@@ -180,7 +189,7 @@ static void put_reglu(generator *g, const pumice_op *op, bool emulated) {
     put_text(g, is_relu ? "" : ")");
 }
 
-/* Whether the position is a sum of small integers, whose bias may therefore move into the bounds of the entries. */
+/* Whether the position is a sum of small integers, whose bias may therefore be moved. */
 static bool is_integer_sum(const generator *g, const pumice_op *op) {
     double reach = fabs((double)op->form.bias) + fabs((double)op->first) + PM_MOST_CHOICES;
     bool is_integer = op->form.bias == floorf(op->form.bias);
@@ -192,24 +201,15 @@ static bool is_integer_sum(const generator *g, const pumice_op *op) {
     return is_integer && reach <= PM_EXACT_INTEGERS;
 }
 
-/* Defines `xN`, and gives the value of it at which the first entry starts. */
-static float put_position(generator *g, uint32_t wire) {
+static void put_position(generator *g, uint32_t wire) {
     const pumice_op *op = &g->nodes[wire].op;
-    float moved = 0;
-    PUT(g, "    let x%u = ", wire);
-    if (g->program->emulated[wire]) {
-        put_text(g, "position_of(");
-        put_emulated_form(g, op->form);
-        put_text(g, ")");
-    } else {
-        moved = !pm_is_lookup(op) && is_integer_sum(g, op) ? op->form.bias : 0;
-        put_form(g, (pumice_sum){op->form.bias - moved, op->form.count, op->form.terms});
-    }
-    put_text(g, ";\n");
-    return (float)op->first - moved;
+    bool emulated = g->program->emulated[wire];
+    PUT(g, emulated ? "    let x%u = position_of(" : "    let x%u = (", wire);
+    (emulated ? put_emulated_form : put_form)(g, op->form);
+    put_text(g, ");\n");
 }
 
-static void put_choice(generator *g, uint32_t wire, float first) {
+static void put_choice(generator *g, uint32_t wire) {
     pumice_sum table = g->nodes[wire].op.other;
     void (*put)(generator *, uint32_t) = g->program->emulated[wire] ? put_bits : put_float;
     for (uint32_t i = 1; i < table.count; i++)
@@ -218,10 +218,27 @@ static void put_choice(generator *g, uint32_t wire, float first) {
     for (uint32_t i = 1; i < table.count; i++) {
         put_text(g, ", ");
         put(g, table.terms[i].wire);
-        PUT(g, ", x%u >= ", wire);
-        put_number(g, first + (float)i);
-        put_text(g, ")");
+        PUT(g, ", x%u >= %df)", wire, g->nodes[wire].op.first + (int32_t)i);
     }
+}
+
+/* Whether the table is 0, 1 or 0, 1, 0 over integers, as those of comparisons and logic are. */
+static bool is_integer_test(const generator *g, uint32_t wire) {
+    const pumice_op *op = &g->nodes[wire].op;
+    if (op->kind != PUMICE_OP_INDEX || op->other.count > 3 || g->program->emulated[wire])
+        return false;
+    for (uint32_t i = 0; i < op->other.count; i++)
+        if (!is_literal(g, op->other.terms[i].wire) || g->nodes[op->other.terms[i].wire].op.form.bias != (i == 1))
+            return false;
+    return is_integer_sum(g, op);
+}
+
+/* GPUs add, and saturate for free, at twice the rate at which they compare or select. */
+static void put_integer_test(generator *g, const pumice_op *op) {
+    bool is_bump = op->other.count == 3;
+    put_text(g, is_bump ? "saturate(1f - abs(" : "saturate(");
+    put_form(g, (pumice_sum){op->form.bias - (float)op->first - (float)is_bump, op->form.count, op->form.terms});
+    put_text(g, is_bump ? "))" : ")");
 }
 
 static void put_op(generator *g, uint32_t wire) {
@@ -229,9 +246,13 @@ static void put_op(generator *g, uint32_t wire) {
     bool emulated = g->program->emulated[wire];
     for (uint32_t i = 0; i < pm_read_count(op); i++)
         fetch(g, op->form.terms[i].wire);
-    float first = op->kind == PUMICE_OP_INDEX ? put_position(g, wire) : 0;
+    bool is_test = is_integer_test(g, wire);
+    if (op->kind == PUMICE_OP_INDEX && !is_test)
+        put_position(g, wire);
     PUT(g, "    let v%u = ", wire);
-    if (op->kind == PUMICE_OP_AFFINE)
+    if (is_test)
+        put_integer_test(g, op);
+    else if (op->kind == PUMICE_OP_AFFINE)
         (emulated ? put_emulated_form : put_form)(g, op->form);
     else if (op->kind == PUMICE_OP_REGLU)
         put_reglu(g, op, emulated);
@@ -239,7 +260,7 @@ static void put_op(generator *g, uint32_t wire) {
         PUT(g, "%s(look_up(x%u, %df, %df, %uu))", emulated ? "" : "bitcast<f32>", wire, op->first,
             op->first + (int32_t)op->other.count - 1, g->program->table_starts[wire]);
     else
-        put_choice(g, wire, first);
+        put_choice(g, wire);
     put_text(g, ";\n");
     g->is_defined[wire] = true;
     carry_on(g, wire);

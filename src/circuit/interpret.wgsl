@@ -83,7 +83,7 @@ fn main(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) lan
         if head.x == UNPACK {
             let bits = extractBits(inputs[(tile.x * part.input_words + word) * TILE + lane], head.y, head.z);
             let step = bitcast<f32>(0x7f000000u - scale);
-            carry[slot] = select(bits_of(unpack(bits, step, lift)), bits, head.z == 32u);
+            carry[slot] = select(bits_of(unpack(bits, step, -lift * step)), bits, head.z == 32u);
         } else {
             let bits = select(pack(bitcast<f32>(carry[slot]), bitcast<f32>(scale), lift), carry[slot], head.z == 32u);
             packed = select(packed, 0u, head.y == 0u) | (bits << head.y);

@@ -28,10 +28,6 @@ static const struct field_traits {
     [PUMICE_FIELD_I64] = {"i64", 8, -PM_EXACT_INTEGERS, PM_EXACT_INTEGERS},
 };
 
-size_t pm_field_bytes(pumice_field_type type) {
-    return TRAITS[type].bytes;
-}
-
 static pumice_status check_layout(pumice_record_layout layout, uint32_t cells, const char *what, pumice_error *err) {
     size_t count = 0;
     if (!layout.fields)
@@ -65,9 +61,9 @@ static pumice_status list_columns(pm_arena *arena, pumice_record_layout layout, 
         const char *name = field->name ? pm_arena_copy(arena, field->name, strlen(field->name)) : NULL;
         if (!columns->items || (field->name && !name))
             return pm_fail_memory(err);
-        for (size_t i = 0; i < PM_MAX(field->count, 1); i++)
-            columns->items[columns->count++] = (pm_column){field->type, field->offset + i * TRAITS[field->type].bytes,
-                                                           name, field->count > 1 ? i : SIZE_MAX};
+        for (size_t i = 0, bytes = TRAITS[field->type].bytes; i < PM_MAX(field->count, 1); i++)
+            columns->items[columns->count++] =
+                (pm_column){field->type, field->offset + i * bytes, bytes, name, field->count > 1 ? i : SIZE_MAX};
     }
     return PUMICE_OK;
 }
@@ -81,6 +77,17 @@ static void bound_source(pm_record_format *format, pm_column *column, const pumi
     column->step = cell->range.step > MOST_FAST_STEP ? 0 : (float)cell->range.step;
     column->is_checked = column->type == PUMICE_FIELD_BOOL || field.bytes >= 4 || column->step > 1 ||
                          column->least > field.least || column->most < field.most;
+}
+
+static bool is_packed_word(const pm_record_format *format, uint32_t cell) {
+    const pm_column *columns = format->sources.items + cell;
+    const pm_place *places = format->circuit->stages.inputs + cell;
+    for (uint32_t i = 0; i < 4; i++)
+        if (cell + i == format->sources.count || columns[i].type != PUMICE_FIELD_U8 || columns[i].is_checked ||
+            columns[i].offset != columns[0].offset + i || places[i].shift != 8 * i || places[i].bits != 8 ||
+            places[i].scale != 1 || places[i].lift != 0x1p23F)
+            return false;
+    return !format->has_rules;
 }
 
 static void bound_result(pm_column *column, pumice_interval range) {
@@ -98,6 +105,8 @@ pumice_status pm_record_format_init(pm_record_format *format, const pumice_circu
     PM_TRY(list_columns(&format->arena, desc->results, info->output_count, "results", &format->results, err));
     for (uint32_t i = 0; i < info->source_count; i++)
         bound_source(format, &format->sources.items[i], &info->sources[i]);
+    for (uint32_t i = 0; i < info->source_count; i++)
+        format->sources.items[i].is_packed_word = is_packed_word(format, i);
     for (uint32_t i = 0; i < info->output_count; i++)
         bound_result(&format->results.items[i], info->output_ranges[i]);
     return PUMICE_OK;
@@ -218,7 +227,7 @@ static pumice_status write_result(const pm_record_format *format, const float *v
             return refuse(column, "output", i, err);
         }
         int64_t bits = column->type == PUMICE_FIELD_F32 ? pm_bits_of(value) : (int64_t)value;
-        memcpy(result + column->offset, &bits, TRAITS[column->type].bytes);
+        memcpy(result + column->offset, &bits, column->bytes);
     }
     return PUMICE_OK;
 }

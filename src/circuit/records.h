@@ -5,13 +5,14 @@
 
 typedef struct pm_column {
     pumice_field_type type;
-    size_t offset;
+    size_t offset, bytes;
     const char *name; /* its field's, or NULL */
     size_t element;   /* within that, or SIZE_MAX for a lone value */
     /* Unless `is_checked` is off because nothing else can come, the SIMD loops take only multiples of the step within
      * these bounds. */
     bool is_checked;
     float least, most, step;
+    bool is_packed_word; /* it and the next three are bytes that need no check, and lie as the GPU takes them */
 } pm_column;
 
 typedef struct pm_columns {
@@ -29,8 +30,6 @@ typedef struct pm_record_format {
 
 pumice_status pm_record_format_init(pm_record_format *format, const pumice_circuit *circuit,
                                     const pumice_circuit_runner_desc *desc, pumice_error *err);
-
-size_t pm_field_bytes(pumice_field_type type);
 
 /* The first cell whose value, values[cell * stride], is not allowed, or else the count of cells. `in_use` has room for
  * all. */

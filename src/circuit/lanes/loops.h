@@ -42,7 +42,7 @@ static void read_wide_integers(window *view, pm_records tile, size_t size, const
         bool is_exact = low[i] + PM_EXACT_INTEGERS <= 2U * PM_EXACT_INTEGERS;
         values[i] = pm_float_of(pm_bits_of((float)(int32_t)low[i]) | (is_exact ? 0 : UINT32_MAX));
     }
-    if (pm_field_bytes(column->type) == 8) {
+    if (column->bytes == 8) {
         move_window(view, tile, size, column->offset + 4, 4);
         for (size_t i = 0; i < PM_TILE; i++)
             values[i] = pm_float_of(pm_bits_of(values[i]) | (view->words[i] == 0U - (low[i] >> 31) ? 0 : UINT32_MAX));
@@ -50,7 +50,7 @@ static void read_wide_integers(window *view, pm_records tile, size_t size, const
 }
 
 static void read_column(window *view, pm_records tile, size_t size, const pm_column *column, float *restrict values) {
-    size_t bytes = pm_field_bytes(column->type);
+    size_t bytes = column->bytes;
     move_window(view, tile, size, column->offset, PM_MIN(bytes, 4));
     if (column->type == PUMICE_FIELD_F32) {
         memcpy(values, view->words, sizeof view->words);
@@ -78,16 +78,22 @@ static bool is_allowed(const pm_column *column, const float *values) {
     return all != 0;
 }
 
-static bool read_sources(const pm_record_format *format, pm_records tile, pm_lanes_room room) {
-    window view;
-    view.start = view.end = 0;
-    for (uint32_t cell = 0; cell < format->sources.count; cell++) {
-        const pm_column *column = &format->sources.items[cell];
-        float *values = room.slots + (size_t)cell * PM_TILE;
-        read_column(&view, tile, format->sources.size, column, values);
-        if (column->is_checked && !is_allowed(column, values))
-            return false;
-    }
+/* A column's reads are too far apart for the processor to foresee, so each asks for its share of the next tile. */
+static void prefetch_share(pm_records tile, size_t size, size_t offset, size_t bytes) {
+    uintptr_t share = (uintptr_t)tile.records + (size + offset) * PM_TILE;
+    for (size_t line = 0; line < bytes; line++)
+        __builtin_prefetch((const void *)(share + line * PM_TILE), 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static bool read_cell(const pm_record_format *format, window *view, pm_records tile, uint32_t cell, float *slots) {
+    const pm_column *column = &format->sources.items[cell];
+    float *values = slots + (size_t)cell * PM_TILE;
+    prefetch_share(tile, format->sources.size, column->offset, column->bytes);
+    read_column(view, tile, format->sources.size, column, values);
+    return !column->is_checked || is_allowed(column, values);
+}
+
+static bool follows_rules(const pm_record_format *format, pm_records tile, pm_lanes_room room) {
     for (size_t i = 0; format->has_rules && i < tile.count; i++)
         if (pm_find_refused_cell(&format->circuit->info, room.slots + i, PM_TILE, room.in_use) < format->sources.count)
             return false;
@@ -111,7 +117,7 @@ static bool write_column(const pm_column *column, const float *values, pm_record
         for (size_t i = 0; i < PM_TILE; i++)
             words[i] = (int32_t)values[i];
     uint8_t *first = tile.results + column->offset;
-    size_t bytes = pm_field_bytes(column->type);
+    size_t bytes = column->bytes;
     if (bytes == 1)
         scatter_bytes(words, tile.count, 1, first, size);
     else if (bytes == 2)
@@ -126,7 +132,11 @@ static bool write_column(const pm_column *column, const float *values, pm_record
 /* NOLINTNEXTLINE(readability-non-const-parameter): the loops share a type */
 static bool evaluate_tile(const pm_record_format *format, pm_records tile, uint32_t *words, pm_lanes_room room) {
     (void)words;
-    if (!read_sources(format, tile, room))
+    window view = {0};
+    for (uint32_t cell = 0; cell < format->sources.count; cell++)
+        if (!read_cell(format, &view, tile, cell, room.slots))
+            return false;
+    if (!follows_rules(format, tile, room))
         return false;
     interpret(format->circuit, room.slots);
     for (uint32_t i = 0; i < format->results.count; i++) {
@@ -138,31 +148,40 @@ static bool evaluate_tile(const pm_record_format *format, pm_records tile, uint3
 }
 
 static void pack_row(pm_place place, const float *restrict values, uint32_t *restrict row) {
-    uint32_t kept = place.shift ? UINT32_MAX : 0;
-    if (place.bits == PM_RAW_BITS)
+    if (place.bits == PM_RAW_BITS) {
         memcpy(row, values, PM_TILE_ROW_BYTES);
-    else
-        for (size_t i = 0; i < PM_TILE; i++)
-            row[i] = (row[i] & kept) | (pm_bits_of(values[i] * place.scale + place.lift) - PM_LIFT_BITS) << place.shift;
+        return;
+    }
+    uint32_t kept = place.shift ? UINT32_MAX : 0;
+    for (size_t i = 0; i < PM_TILE; i++)
+        row[i] = (row[i] & kept) | (pm_bits_of(values[i] * place.scale + place.lift) - PM_LIFT_BITS) << place.shift;
 }
 
+/* The device's memory is only written, once, because it may be uncached. */
 static bool pack_tile(const pm_record_format *format, pm_records tile, uint32_t *words, pm_lanes_room room) {
-    if (!read_sources(format, tile, room))
-        return false;
-    /* The device's memory is only written, once, because it may be uncached. */
+    window view = {0};
     uint32_t row[PM_TILE] = {0}, *target = NULL;
     for (uint32_t cell = 0; cell < format->sources.count; cell++) {
+        const pm_column *column = &format->sources.items[cell];
         pm_place place = format->circuit->stages.inputs[cell];
-        if (!place.bits)
-            continue;
-        if (target && place.shift == 0)
-            memcpy(target, row, sizeof row);
-        target = words + (size_t)place.word * PM_TILE;
-        pack_row(place, room.slots + (size_t)cell * PM_TILE, row);
+        if (place.bits && place.shift == 0) {
+            if (target)
+                memcpy(target, row, sizeof row);
+            target = words + (size_t)place.word * PM_TILE;
+        }
+        if (column->is_packed_word) {
+            prefetch_share(tile, format->sources.size, column->offset, 4);
+            gather_bytes(tile.records + column->offset, format->sources.size, tile.count, 4, row);
+            cell += 3;
+        } else if (!read_cell(format, &view, tile, cell, room.slots)) {
+            return false;
+        } else if (place.bits) {
+            pack_row(place, room.slots + (size_t)cell * PM_TILE, row);
+        }
     }
     if (target)
         memcpy(target, row, sizeof row);
-    return true;
+    return follows_rules(format, tile, room);
 }
 
 static void unpack_row(pm_place place, const uint32_t *restrict row, float *restrict values) {
