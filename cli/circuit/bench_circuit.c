@@ -7,7 +7,6 @@
 #include "statistics.h"
 #include "system.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,26 +34,6 @@ typedef struct job {
     cli_spread batch_seconds;
 } job;
 
-static float random_value(const pumice_cell_info *cell, uint64_t *seed) {
-    pumice_interval range = cell->range;
-    if (cell->value_count)
-        return cell->values[cli_random(seed) % cell->value_count];
-    double value = range.least + (range.most - range.least) * (cli_random(seed) * 0x1p-32);
-    if (range.step != 0)
-        value = fmax(floor(value / range.step), ceil(range.least / range.step)) * range.step;
-    float rounded = (float)value;
-    return rounded < range.least  ? nextafterf(rounded, INFINITY)
-           : rounded > range.most ? nextafterf(rounded, -INFINITY)
-                                  : rounded;
-}
-
-static bool is_in_use(const pumice_cell_info *cells, uint32_t cell, const float *record) {
-    for (; cells[cell].tagged; cell = cells[cell].tag)
-        if (record[cells[cell].tag] != (float)cells[cell].variant)
-            return false;
-    return true;
-}
-
 static pumice_status start_runner(job *bench, pumice_circuit_engine engine, pumice_error *err) {
     pumice_circuit_runner_destroy(bench->runner);
     pumice_circuit_runner_desc desc = bench->desc;
@@ -72,12 +51,8 @@ static pumice_status run(job *bench, size_t count, uint8_t *results, pumice_erro
 /* A file's results are checked against the reference. */
 static pumice_status invent_records(job *bench, pumice_error *err) {
     const pumice_circuit_info *info = pumice_circuit_get_info(bench->circuit);
-    uint64_t seed = 1;
-    for (size_t i = 0; i < bench->distinct; i++) {
-        float *record = (float *)bench->records + i * info->source_count;
-        for (uint32_t cell = 0; cell < info->source_count; cell++)
-            record[cell] = is_in_use(info->sources, cell, record) ? random_value(&info->sources[cell], &seed) : 0;
-    }
+    for (size_t i = 0; i < bench->distinct; i++)
+        pumice_circuit_sample(bench->circuit, i, (float *)bench->records + i * info->source_count);
     CLI_TRY(start_runner(bench, PUMICE_ENGINE_REFERENCE, err));
     return run(bench, bench->distinct, bench->expected, err);
 }

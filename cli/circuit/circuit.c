@@ -79,6 +79,8 @@ static pumice_status submit_batches(job *work, cli_workers *workers, pumice_erro
         count = next->count;
         CLI_TRY(cli_workers_submit(workers, next, err));
         CLI_TRY(status);
+        if (first + count == 0)
+            cli_notice("%s has no records", reader->csv.name);
     }
     return PUMICE_OK;
 }

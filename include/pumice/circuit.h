@@ -175,6 +175,8 @@ typedef struct pumice_circuit_info {
 } pumice_circuit_info;
 
 PUMICE_API const pumice_circuit_info *pumice_circuit_get_info(const pumice_circuit *circuit);
+/* Fills the cells of a flat record with allowed values, often their ends. Seed 0 gives the least and 1 the most. */
+PUMICE_API void pumice_circuit_sample(const pumice_circuit *circuit, uint64_t seed, float *record);
 /* The text is for pumice_free. */
 PUMICE_API pumice_status pumice_circuit_get_wgsl(const pumice_circuit *circuit, uint32_t stage, char **text,
                                                  pumice_error *err);
@@ -273,8 +275,8 @@ typedef struct pumice_circuit_run_desc {
     pumice_progress progress;
 } pumice_circuit_run_desc;
 
-/* Returns when all results are written. The first record with a value that its cell or its result's field cannot hold
- * gives PUMICE_ERR_ARGUMENT. After a failure the results are unspecified. */
+/* Returns when all results are written. The first record with a value that its cell or its result's field cannot hold,
+ * or that overflows, gives PUMICE_ERR_ARGUMENT. After a failure the results are unspecified. */
 PUMICE_API pumice_status pumice_circuit_run(pumice_circuit_runner *runner, const pumice_circuit_run_desc *batch,
                                             pumice_error *err);
 

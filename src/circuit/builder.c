@@ -9,7 +9,10 @@
 
 pumice_status pumice_circuit_builder_create(pumice_circuit_builder **builder, pumice_error *err) {
     *builder = PM_NEW(pumice_circuit_builder, 1);
-    return *builder ? PUMICE_OK : pm_fail_memory(err);
+    if (!*builder)
+        return pm_fail_memory(err);
+    (*builder)->wires.shares_ops = true;
+    return PUMICE_OK;
 }
 
 void pumice_circuit_builder_destroy(pumice_circuit_builder *builder) {

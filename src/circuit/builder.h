@@ -1,7 +1,8 @@
 /* The builder, and the steps from which its comparisons, arithmetic and bit operations are made.
  *
- * Every construction keeps its result's proven range tight, because the proof alone decides whether a circuit can
- * overflow, in a loaded file as well. That is why tests of sign are table reads: their ranges cannot drift. */
+ * Every construction keeps its result's proven range tight, because integers are limited by it, and
+ * values are packed by it, in a loaded file as well. That is why tests of sign are table reads: their ranges cannot
+ * drift. */
 #pragma once
 
 #include "circuit/wires.h"

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { DEFAULT_STAGE_STATEMENTS = 2000 };
+enum { DEFAULT_STAGE_STATEMENTS = 2000, OBSERVED_RECORDS = 32 };
 
 pumice_status pm_check_cell(const pumice_cell_info *cell, uint32_t number, pumice_status wrong, pumice_error *err) {
     pumice_interval range = cell->range;
@@ -71,6 +71,31 @@ static pumice_status describe(pumice_circuit *circuit, pm_span text, pumice_stat
     return circuit->info.description ? PUMICE_OK : pm_fail_memory(err);
 }
 
+static pumice_status observe_sizes(const pumice_circuit *circuit, float *sizes, float *values, pumice_error *err) {
+    for (uint32_t seed = 0; seed < OBSERVED_RECORDS; seed++) {
+        pumice_circuit_sample(circuit, seed, values);
+        if (!pm_circuit_evaluate(circuit, values))
+            return pm_fail(err, PUMICE_ERR_UNSUPPORTED, PM_OVERFLOW_MESSAGE);
+        for (size_t wire = 0; wire < circuit->wires.nodes.count; wire++)
+            sizes[wire] = PM_MAX(sizes[wire], fabsf(values[wire]));
+    }
+    return PUMICE_OK;
+}
+
+/* Intervals cannot see that x - relu(x - 1) stays below 1, and files are full of such forms. So where they prove no
+ * bound, some records suggest one, and every record is checked against it. */
+static pumice_status lower(pumice_circuit *circuit, pumice_error *err) {
+    if (!pm_wires_may_overflow(&circuit->wires))
+        return pm_circuit_lower(&circuit->wires, &circuit->info, NULL, &circuit->program, err);
+    size_t count = circuit->wires.nodes.count;
+    float *sizes = PM_NEW(float, 2 * count);
+    pumice_status status = sizes ? observe_sizes(circuit, sizes, sizes + count, err) : pm_fail_memory(err);
+    if (status == PUMICE_OK)
+        status = pm_circuit_lower(&circuit->wires, &circuit->info, sizes, &circuit->program, err);
+    pm_free(sizes);
+    return status;
+}
+
 static pumice_status compile(pumice_circuit *circuit, const pm_circuit_parts *parts, pumice_circuit_desc options,
                              pumice_error *err) {
     pumice_circuit_info *info = &circuit->info;
@@ -83,7 +108,7 @@ static pumice_status compile(pumice_circuit *circuit, const pm_circuit_parts *pa
     PM_TRY(options.description ? describe(circuit, pm_span_of(options.description), PUMICE_ERR_ARGUMENT, err)
                                : describe(circuit, parts->description, PUMICE_ERR_FORMAT, err));
     PM_TRY(keep_needed(circuit, parts, err));
-    PM_TRY(pm_circuit_lower(&circuit->wires, info, &circuit->program, err));
+    PM_TRY(lower(circuit, err));
     uint32_t length = options.stage_statements ? options.stage_statements : DEFAULT_STAGE_STATEMENTS;
     PM_TRY(pm_stages_plan(&circuit->program, length, &circuit->stages, err));
     PM_TRY(pm_circuit_assemble(&circuit->program, &circuit->stages, &circuit->code, err));

@@ -28,5 +28,5 @@ pumice_status pm_circuit_create(const pm_circuit_parts *parts, const pumice_circ
 /* Checks a declaration. One that makes no sense fails with `wrong`. */
 pumice_status pm_check_cell(const pumice_cell_info *cell, uint32_t number, pumice_status wrong, pumice_error *err);
 
-/* The reference. `values` has room for every wire, and starts with the sources. */
-void pm_circuit_evaluate(const pumice_circuit *circuit, float *values);
+/* The reference. `values` has room for every wire, and starts with the sources. False if anything overflowed. */
+bool pm_circuit_evaluate(const pumice_circuit *circuit, float *values);

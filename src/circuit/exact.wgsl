@@ -1,5 +1,5 @@
 // What the stages and the interpreter share: their buffers, packing, and f32 arithmetic on bits that keeps subnormals
-// and the sign of zero on a device that does not. No value is ever infinite or NaN.
+// and the sign of zero on a device that does not. No value that counts is infinite or NaN.
 @group(0) @binding(0) var<storage, read> inputs: array<u32>;
 @group(0) @binding(1) var<storage, read_write> outputs: array<u32>;
 @group(0) @binding(2) var<storage, read_write> carry: array<u32>;
@@ -25,8 +25,13 @@ fn bits_of(value: f32) -> u32 {
     return fma(bitcast<f32>(code | 0x4b000000u), step, offset);
 }
 
+// The last bound is on the integer, because a record in doubt may give a NaN.
+fn entry_at(position: f32, first: f32, last: f32) -> u32 {
+    return min(u32(i32(floor(clamp(position, first, last))) - i32(first)), u32(i32(last) - i32(first)));
+}
+
 fn look_up(position: f32, first: f32, last: f32, start: u32) -> u32 {
-    return constants[start + u32(i32(floor(clamp(position, first, last))) - i32(first))];
+    return constants[start + entry_at(position, first, last)];
 }
 
 // A value with the same floor, which is no subnormal.

@@ -21,11 +21,13 @@ static int spacing_of(pm_facts x) {
 }
 
 static pm_facts make(float least, float most, int grid, bool negative_zero) {
-    pm_facts made = {.least = least, .most = most, .overflows = !isfinite(least) || !isfinite(most)};
+    pm_facts made = {.least = isfinite(least) ? least : -FLT_MAX,
+                     .most = isfinite(most) ? most : FLT_MAX,
+                     .overflows = !isfinite(least) || !isfinite(most)};
     int spacing = spacing_of(made);
     made.grid = (int16_t)PM_MIN(PM_MAX(grid, spacing), PM_COARSEST_GRID);
     made.negative_zero = negative_zero && holds_zero(made);
-    made.subnormal = made.met_subnormal = made.grid < PM_NORMAL_GRID && least <= FLT_MIN && most >= -FLT_MIN;
+    made.subnormal = made.met_subnormal = made.grid < PM_NORMAL_GRID && made.least <= FLT_MIN && made.most >= -FLT_MIN;
     return made;
 }
 
@@ -39,6 +41,7 @@ static pm_facts derived_from(pm_facts result, pm_facts a, pm_facts b) {
 static pm_facts operand(const pm_circuit_node *nodes, uint32_t wire) {
     pm_facts facts = nodes[wire].facts;
     facts.met_subnormal = facts.subnormal;
+    facts.overflows = false;
     return facts;
 }
 
@@ -159,6 +162,12 @@ static pm_facts read_table(const pm_circuit_node *nodes, const pumice_op *op, pm
     return derived_from(result, position, position);
 }
 
+static pm_facts assumed_within(pm_facts x, float bound) {
+    x.least = PM_MIN(PM_MAX(x.least, -bound), x.most);
+    x.most = PM_MAX(PM_MIN(x.most, bound), x.least);
+    return x;
+}
+
 pm_facts pm_facts_of_op(const pm_circuit_node *nodes, const pumice_op *op) {
     pm_facts value = pm_facts_of_sum(nodes, op->form);
     switch (op->kind) {
@@ -169,7 +178,7 @@ pm_facts pm_facts_of_op(const pm_circuit_node *nodes, const pumice_op *op) {
     case PUMICE_OP_INDEX:
         return read_table(nodes, op, value);
     default:
-        return value;
+        return op->first ? assumed_within(value, ldexpf(1, op->first)) : value;
     }
 }
 
@@ -186,7 +195,8 @@ bool pm_is_step(double step) {
 bool pm_is_constant_node(const pm_circuit_node *node, float *value) {
     bool is_literal = node->op.kind == PUMICE_OP_AFFINE && node->op.form.count == 0;
     *value = is_literal ? node->op.form.bias : node->facts.least + 0.0F;
-    return is_literal || (node->facts.least == node->facts.most && !node->facts.negative_zero);
+    return is_literal ||
+           (node->facts.least == node->facts.most && !node->facts.negative_zero && !node->facts.overflows);
 }
 
 bool pm_product_is_exact(float weight, pm_facts x) {

@@ -12,7 +12,7 @@ typedef struct pm_facts {
     bool negative_zero; /* may be one */
     bool subnormal;     /* may be one */
     bool met_subnormal; /* the value, an operand, a product or a partial sum may be one */
-    bool overflows;     /* one of those may be infinite or NaN, and then the rest means nothing */
+    bool overflows;     /* one of those may be infinite; the rest holds for the records where none is */
 } pm_facts;
 
 typedef struct pm_circuit_node {
@@ -26,6 +26,7 @@ pm_facts pm_facts_of_range(pumice_interval range);
 pm_facts pm_facts_of_source(const pumice_cell_info *cell);
 /* `nodes` holds every wire that is read. */
 pm_facts pm_facts_of_sum(const pm_circuit_node *nodes, pumice_sum sum);
+/* An affine op whose `first` is set is assumed to stay within +-2^first, which its maker must check. */
 pm_facts pm_facts_of_op(const pm_circuit_node *nodes, const pumice_op *op);
 
 pumice_interval pm_facts_range(pm_facts facts);

@@ -45,7 +45,7 @@ fn read_table(instruction: u32, position: f32, count: u32) -> u32 {
         let last = next_float();
         return look_up(position, first, last, next());
     }
-    let entry = code[at + u32(i32(floor(clamp(position, first, first + f32(count - 1u)))) - i32(first))];
+    let entry = code[at + entry_at(position, first, first + f32(count - 1u))];
     at += count;
     if instruction == CHOOSE {
         return carry[slots + entry * TILE];

@@ -2,6 +2,12 @@
 
 #include "circuit/floats.h"
 
+#include <math.h>
+
+/* Exponents. A range is assumed only once the proven one has grown past LOOSE_SIZE. It then takes in every exact
+ * integer, and has a margin over what was seen. */
+enum { LOOSE_SIZE = 32, LEAST_ASSUMED_SIZE = 25, ASSUMED_MARGIN = 5 };
+
 static bool constant_of(const pm_wires *wires, uint32_t wire, float *value) {
     return pm_is_constant_node(pm_wire_node(wires, wire), value);
 }
@@ -80,17 +86,38 @@ static uint32_t lower_node(pm_wires *lowered, const pm_circuit_node *node, const
     return constant_of(lowered, wire, &value) ? pm_wires_constant(lowered, value) : wire;
 }
 
-static pumice_status lower_wires(const pm_wires *wires, const uint32_t *outputs, pm_circuit_program *program,
-                                 pumice_error *err) {
+/* The same value with a narrower range. `doubt` becomes 1 where that is wrong, which is seen before anything that
+ * relies on it can overflow. */
+static uint32_t assume_size(pm_wires *lowered, uint32_t wire, float seen, uint32_t *doubt) {
+    const pm_circuit_node *node = pm_wire_node(lowered, wire);
+    int exponent = PM_MAX(ilogbf(PM_MAX(seen, 1)) + ASSUMED_MARGIN, LEAST_ASSUMED_SIZE);
+    if (node->op.kind == PUMICE_OP_SOURCE ||
+        PM_MAX(-node->facts.least, node->facts.most) <= ldexp(1, PM_MAX(exponent, LOOSE_SIZE)))
+        return wire;
+    uint32_t one = pm_wires_constant(lowered, 1);
+    pumice_sum verdicts = PM_SUM(0, {one}, {*doubt}, {*doubt}, {one});
+    *doubt = pm_wires_add(lowered, (pumice_op){PUMICE_OP_INDEX, -2, PM_SUM(0, {wire, ldexpf(1, -exponent)}), verdicts});
+    return pm_wires_add(lowered, (pumice_op){PUMICE_OP_AFFINE, exponent, PM_COPY_OF(wire)});
+}
+
+static pumice_status lower_wires(const pm_wires *wires, const pumice_circuit_info *info, const float *sizes,
+                                 pm_circuit_program *program, pumice_error *err) {
     uint32_t *numbers = PM_NEW(uint32_t, wires->nodes.count);
     if (!numbers)
         return pm_fail_memory(err);
     pm_wires lowered = {0};
     pm_terms terms = {0};
-    for (size_t wire = 0; wire < wires->nodes.count; wire++)
+    uint32_t doubt = pm_wires_constant(&lowered, 0);
+    for (size_t wire = 0; wire < wires->nodes.count; wire++) {
         numbers[wire] = lower_node(&lowered, &wires->nodes.items[wire], numbers, &terms);
-    for (uint32_t i = 0; i < program->output_count; i++)
-        program->outputs[i] = numbers[outputs[i]];
+        if (sizes)
+            numbers[wire] = assume_size(&lowered, numbers[wire], sizes[wire], &doubt);
+    }
+    if (pm_wires_may_overflow(&lowered))
+        (void)pm_wires_fail(&lowered, PUMICE_ERR_UNSUPPORTED, PM_OVERFLOW_MESSAGE);
+    program->outputs[0] = doubt;
+    for (uint32_t i = 0; i < info->output_count; i++)
+        program->outputs[program->has_doubt + i] = numbers[info->outputs[i]];
     pumice_status status = pm_wires_extract(&lowered, program->outputs, program->output_count, &program->wires, err);
     pm_wires_free(&lowered);
     pm_free(terms.items);
@@ -140,14 +167,15 @@ static void find_emulated(pm_circuit_program *program) {
     }
 }
 
-pumice_status pm_circuit_lower(const pm_wires *wires, const pumice_circuit_info *info, pm_circuit_program *program,
-                               pumice_error *err) {
+pumice_status pm_circuit_lower(const pm_wires *wires, const pumice_circuit_info *info, const float *sizes,
+                               pm_circuit_program *program, pumice_error *err) {
     program->source_count = info->source_count;
-    program->output_count = info->output_count;
-    program->outputs = PM_NEW(uint32_t, info->output_count);
+    program->has_doubt = sizes != NULL;
+    program->output_count = program->has_doubt + info->output_count;
+    program->outputs = PM_NEW(uint32_t, program->output_count);
     if (!program->outputs)
         return pm_fail_memory(err);
-    PM_TRY(lower_wires(wires, info->outputs, program, err));
+    PM_TRY(lower_wires(wires, info, sizes, program, err));
     size_t count = program->wires.nodes.count;
     program->table_starts = PM_NEW(uint32_t, count);
     program->emulated = PM_NEW(bool, count);

@@ -10,6 +10,9 @@ enum { PM_MOST_TERMS = 32, PM_MOST_CHOICES = 8 };
 typedef struct pm_circuit_program {
     pm_wires wires;
     uint32_t source_count, output_count;
+    /* Where ranges had to be assumed, output 0 is 1 for a record that breaks one, whose other outputs then mean
+     * nothing. The circuit's own outputs follow. */
+    bool has_doubt;
     uint32_t *outputs;
     pm_words constants;
     uint32_t *table_starts; /* by wire, for lookups */
@@ -18,8 +21,9 @@ typedef struct pm_circuit_program {
     bool *needs_sign; /* by wire: it may be -0, and that may reach an output */
 } pm_circuit_program;
 
-pumice_status pm_circuit_lower(const pm_wires *wires, const pumice_circuit_info *info, pm_circuit_program *program,
-                               pumice_error *err);
+/* `sizes` is NULL, or for a circuit that is not proven finite holds the largest magnitude seen on each wire. */
+pumice_status pm_circuit_lower(const pm_wires *wires, const pumice_circuit_info *info, const float *sizes,
+                               pm_circuit_program *program, pumice_error *err);
 void pm_circuit_program_free(pm_circuit_program *program);
 
 static inline bool pm_is_lookup(const pumice_op *op) {

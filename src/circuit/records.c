@@ -239,10 +239,10 @@ pumice_status pm_run_reference(const pm_record_format *format, pm_records part, 
     for (size_t i = 0; i < part.count && status == PUMICE_OK; i++) {
         pm_records one = pm_records_from(format, part, i, 1);
         status = read_record(format, one.records, values, in_use, err);
-        if (status == PUMICE_OK) {
-            pm_circuit_evaluate(format->circuit, values);
+        if (status == PUMICE_OK && !pm_circuit_evaluate(format->circuit, values))
+            status = pm_fail(err, PUMICE_ERR_ARGUMENT, "its values make the circuit overflow to an infinity");
+        if (status == PUMICE_OK)
             status = write_result(format, values, one.results, err);
-        }
         *done += status == PUMICE_OK;
     }
     pm_free(in_use);

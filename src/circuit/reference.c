@@ -24,7 +24,10 @@ static float evaluate(const pumice_op *op, const float *values) {
     return op->kind == PUMICE_OP_INDEX ? values[op->other.terms[pm_index_entry(op, value)].wire] : value;
 }
 
-void pm_circuit_evaluate(const pumice_circuit *circuit, float *values) {
+bool pm_circuit_evaluate(const pumice_circuit *circuit, float *values) {
+    if (fetestexcept(FE_OVERFLOW))
+        feclearexcept(FE_OVERFLOW);
     for (size_t wire = circuit->info.source_count; wire < circuit->wires.nodes.count; wire++)
         values[wire] = evaluate(&circuit->wires.nodes.items[wire].op, values);
+    return !fetestexcept(FE_OVERFLOW);
 }

@@ -95,9 +95,11 @@ static pumice_status run_reference(pumice_circuit_runner *runner, pm_circuit_bat
     return status;
 }
 
-/* The tile at `done` was refused, and the reference says why. */
+/* The tile at `done` was refused. The reference says why, or settles a doubt. */
 static pumice_status explain_refusal(pumice_circuit_runner *runner, pm_circuit_batch *batch, pumice_error *err) {
     size_t tile = batch->done;
+    if (runner->host.format.circuit->program.has_doubt)
+        return run_reference(runner, batch, REFERENCE_SLICE_RECORDS, err);
     PM_TRY(run_reference(runner, batch, PM_TILE, err));
     return pm_fail(err, PUMICE_ERR_DEVICE, "%s disagrees with the reference about the records from %zu on",
                    pumice_device_get_info(runner->device)->name, tile);

@@ -1,6 +1,7 @@
 #include "circuit/wires.h"
 
-#include "circuit/floats.h"
+#include <math.h>
+#include <string.h>
 
 /* An op's key is its other fields in the room of this many terms, and then its terms. */
 enum { HEAD_TERMS = 3 };
@@ -25,8 +26,6 @@ const pm_circuit_node *pm_wire_node(const pm_wires *wires, uint32_t wire) {
 static uint32_t push(pm_wires *wires, pm_circuit_node node) {
     if (wires->nodes.count == PM_MOST_WIRES)
         return pm_wires_fail(wires, PUMICE_ERR_UNSUPPORTED, "the circuit has more than %d ops", PM_MOST_WIRES);
-    if (node.facts.overflows)
-        return pm_wires_fail(wires, PUMICE_ERR_UNSUPPORTED, "the declared ranges allow an infinity or a NaN");
     return PM_PUSH(&wires->nodes, node) ? (uint32_t)wires->nodes.count - 1 : pm_wires_fail_memory(wires);
 }
 
@@ -46,13 +45,23 @@ static void write_key(pumice_term *key, const pumice_op *op) {
         *key++ = op->other.terms[i];
 }
 
+static bool is_finite(pumice_sum sum) {
+    for (uint32_t i = 0; i < sum.count; i++)
+        if (!isfinite(sum.terms[i].weight))
+            return false;
+    return isfinite(sum.bias);
+}
+
 uint32_t pm_wires_add(pm_wires *wires, pumice_op op) {
+    if (!is_finite(op.form) || !is_finite(op.other))
+        return pm_wires_fail(wires, PUMICE_ERR_UNSUPPORTED, "a bias or a weight is an infinity or a NaN");
     size_t operands = pm_operand_count(&op), wire;
     if (wires->error.status || !PM_RESERVE(&wires->key, HEAD_TERMS + operands))
         return pm_wires_fail_memory(wires);
     write_key(wires->key.items, &op);
     pm_span key = {(const char *)wires->key.items, (HEAD_TERMS + operands) * sizeof(pumice_term)};
-    if (pm_map_get(&wires->known, key, &wire))
+    bool is_shared = wires->shares_ops || operands == 0;
+    if (is_shared && pm_map_get(&wires->known, key, &wire))
         return (uint32_t)wire;
     if ((wires->operand_count += operands) > PM_MOST_OPERANDS)
         return pm_wires_fail(wires, PUMICE_ERR_UNSUPPORTED, "the circuit has more than %d terms and table entries",
@@ -64,7 +73,7 @@ uint32_t pm_wires_add(pm_wires *wires, pumice_op op) {
     op.form.terms = kept + HEAD_TERMS;
     op.other.terms = op.form.terms + op.form.count;
     wire = push(wires, (pm_circuit_node){op, pm_facts_of_op(wires->nodes.items, &op)});
-    return pm_map_put(&wires->known, key, wire) ? (uint32_t)wire : pm_wires_fail_memory(wires);
+    return !is_shared || pm_map_put(&wires->known, key, wire) ? (uint32_t)wire : pm_wires_fail_memory(wires);
 }
 
 uint32_t pm_wires_affine(pm_wires *wires, pumice_sum form) {
@@ -100,6 +109,13 @@ pumice_op pm_wires_renumber(pm_wires *wires, const pumice_op *op, const uint32_t
     copy.form.terms = terms->items;
     copy.other.terms = terms->items + op->form.count;
     return copy;
+}
+
+bool pm_wires_may_overflow(const pm_wires *wires) {
+    for (size_t wire = 0; wire < wires->nodes.count; wire++)
+        if (wires->nodes.items[wire].facts.overflows)
+            return true;
+    return false;
 }
 
 uint32_t *pm_wires_layers(const pm_wires *wires) {

@@ -1,4 +1,4 @@
-/* A list of ops in which each reads only earlier ones, with the facts of each. Equal ops are kept once. */
+/* A list of ops in which each reads only earlier ones, with the facts of each. */
 #pragma once
 
 #include "base/map.h"
@@ -13,7 +13,8 @@ typedef PM_LIST(uint32_t) pm_words;
 /* Zero is empty. After a failure, which stays in `error`, every call gives wire 0 and pm_wire_node a zero constant. */
 typedef struct pm_wires {
     PM_LIST(pm_circuit_node) nodes;
-    pm_arena arena; /* the terms */
+    pm_arena arena;  /* the terms */
+    bool shares_ops; /* equal ops are kept once; equal constants always are */
     pm_map known;
     pm_terms key;
     size_t operand_count;
@@ -30,7 +31,7 @@ const pm_circuit_node *pm_wire_node(const pm_wires *wires, uint32_t wire);
 
 /* A source's `first` is the number of its cell. */
 uint32_t pm_wires_source(pm_wires *wires, uint32_t cell, pm_facts facts);
-/* Copies the terms. An op that may overflow fails with PUMICE_ERR_UNSUPPORTED. */
+/* Copies the terms. */
 uint32_t pm_wires_add(pm_wires *wires, pumice_op op);
 uint32_t pm_wires_affine(pm_wires *wires, pumice_sum form);
 uint32_t pm_wires_constant(pm_wires *wires, float value);
@@ -54,5 +55,7 @@ pumice_op pm_wires_renumber(pm_wires *wires, const pumice_op *op, const uint32_t
 /* Fills the empty `kept` with all sources and then what the outputs need, in an order that keeps few values waiting,
  * and renumbers the outputs. */
 pumice_status pm_wires_extract(const pm_wires *all, uint32_t *outputs, size_t count, pm_wires *kept, pumice_error *err);
+#define PM_OVERFLOW_MESSAGE "the declared ranges allow an infinity or a NaN"
+bool pm_wires_may_overflow(const pm_wires *wires);
 /* For pm_free: each wire's layer, which is 0 for a source and else 1 more than its deepest operand's. */
 uint32_t *pm_wires_layers(const pm_wires *wires);

@@ -11,6 +11,8 @@ foreach(subject exact_gpu exact_gpu_long records takeover)
     pumice_gpu_test(circuit_${subject} SOURCES ${subject}.c USES test_circuit_support test_stand_in)
 endforeach()
 set_property(TEST circuit_exact_gpu_long APPEND PROPERTY LABELS long)
+pumice_pytest(circuit_files test_hwc_files.py gpu)
+pumice_pytest(circuit_command test_circuit_command.py)
 
 # Without libFuzzer the target is still compiled, so that it cannot go stale.
 if(PUMICE_SANITIZE MATCHES fuzzer)

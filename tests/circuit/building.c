@@ -198,7 +198,8 @@ static void compiling_keeps_what_is_needed_and_counts_it(void) {
 /* Later calls keep the first error. */
 static void check_refused(pumice_wire wire, pumice_status status, const char *message) {
     pumice_circuit *circuit = NULL;
-    wire = pumice_wire_modulo(pumice_wire_floor(wire), pumice_wire_shift_left(wire, wire));
+    if (pumice_circuit_builder_check(wire.builder, NULL) != PUMICE_OK)
+        wire = pumice_wire_modulo(pumice_wire_floor(wire), pumice_wire_shift_left(wire, wire));
     CHECK_FAILS(pumice_circuit_compile(wire.builder, &wire, 1, NULL, &circuit, &test_error), status, message);
     pumice_circuit_builder_destroy(wire.builder);
 }

@@ -10,7 +10,7 @@ typedef struct pm_lanes_room {
     bool *in_use; /* by source */
 } pm_lanes_room;
 
-/* False if a record or a result is refused. `words` is the tile's part of the GPU's inputs or outputs. */
+/* False if a record or a result is refused, or in doubt. `words` is the tile's part of the GPU's inputs or outputs. */
 typedef bool (*pm_tile_loop)(const pm_record_format *format, pm_records tile, uint32_t *words, pm_lanes_room room);
 
 typedef struct pm_lanes {

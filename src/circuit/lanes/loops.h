@@ -129,6 +129,14 @@ static bool write_column(const pm_column *column, const float *values, pm_record
     return true;
 }
 
+static bool write_output(const pm_record_format *format, uint32_t output, const float *values, pm_records tile) {
+    static const pm_column only_zero = {.least = 0, .most = 0};
+    bool has_doubt = format->circuit->program.has_doubt;
+    if (has_doubt && output == 0)
+        return is_allowed(&only_zero, values);
+    return write_column(&format->results.items[output - has_doubt], values, tile, format->results.size);
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter): the loops share a type */
 static bool evaluate_tile(const pm_record_format *format, pm_records tile, uint32_t *words, pm_lanes_room room) {
     (void)words;
@@ -139,11 +147,9 @@ static bool evaluate_tile(const pm_record_format *format, pm_records tile, uint3
     if (!follows_rules(format, tile, room))
         return false;
     interpret(format->circuit, room.slots);
-    for (uint32_t i = 0; i < format->results.count; i++) {
-        const float *values = room.slots + (size_t)format->circuit->code.output_slots[i] * PM_TILE;
-        if (!write_column(&format->results.items[i], values, tile, format->results.size))
+    for (uint32_t i = 0; i < format->circuit->program.output_count; i++)
+        if (!write_output(format, i, room.slots + (size_t)format->circuit->code.output_slots[i] * PM_TILE, tile))
             return false;
-    }
     return true;
 }
 
@@ -197,10 +203,10 @@ static void unpack_row(pm_place place, const uint32_t *restrict row, float *rest
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the loops share a type */
 static bool unpack_tile(const pm_record_format *format, pm_records tile, uint32_t *words, pm_lanes_room room) {
-    for (uint32_t i = 0; i < format->results.count; i++) {
+    for (uint32_t i = 0; i < format->circuit->program.output_count; i++) {
         pm_place place = format->circuit->stages.outputs[i];
         unpack_row(place, words + (size_t)place.word * PM_TILE, room.slots);
-        if (!write_column(&format->results.items[i], room.slots, tile, format->results.size))
+        if (!write_output(format, i, room.slots, tile))
             return false;
     }
     return true;
