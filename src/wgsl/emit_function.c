@@ -58,7 +58,64 @@ static void list_passed_parts(wgsl_emitter *emitter, wgsl_place *place, passed_l
         WGSL_PUSH(compiler, list, (passed){pm_emit_type(emitter, SCALAR(emitter, TYPE_BOOL)), &place->guard});
 }
 
+static bool has_return(const wgsl_statement *first, const wgsl_statement *end) {
+    for (const wgsl_statement *statement = first; statement != end; statement = statement->next)
+        if (statement->kind == STATEMENT_RETURN || has_return(statement->body, NULL) ||
+            has_return(statement->other, NULL))
+            return true;
+    return false;
+}
+
+/* The body's last statement if that is a return, else NULL. */
+static const wgsl_statement *final_return(const wgsl_symbol *function) {
+    const wgsl_statement *last = function->body;
+    while (last && last->next)
+        last = last->next;
+    return last && last->kind == STATEMENT_RETURN ? last : NULL;
+}
+
+/* NVIDIA's compiler optimises a kernel poorly once its calls nest seven deep, so functions with one way out are emitted
+ * in place. The limits bound our stack and the module. Checked kernels keep their calls, so that their variables count
+ * once. */
+static bool suits_inlining(const wgsl_emitter *emitter, const wgsl_symbol *function) {
+    enum { MOST_DEPTH = 3, MOST_WORDS = 1 << 18 };
+    const spirv_words *sections = emitter->builder.sections;
+    return !emitter->checked && emitter->inlined_depth < MOST_DEPTH &&
+           sections[SECTION_FUNCTIONS].count + sections[SECTION_BODY].count < MOST_WORDS &&
+           !has_return(function->body, final_return(function));
+}
+
+static uint32_t emit_in_place(wgsl_emitter *emitter, const wgsl_expression *call) {
+    const wgsl_symbol *function = call->symbol;
+    wgsl_place *pointers = WGSL_NEW(emitter->compiler, wgsl_place, call->arguments.count);
+    uint32_t *values = WGSL_NEW(emitter->compiler, uint32_t, call->arguments.count);
+    for (size_t i = 0; i < call->arguments.count; i++)
+        if (is_pointer(function->members.items[i]))
+            pointers[i] = pm_emit_place(emitter, call->arguments.items[i]);
+        else
+            values[i] = pm_emit_value(emitter, call->arguments.items[i]);
+    uint64_t variable_bytes = emitter->variable_bytes; /* the function's own end with it */
+    for (size_t i = 0; i < call->arguments.count; i++)
+        if (is_pointer(function->members.items[i]))
+            pm_emit_bind_place(emitter, function->members.items[i], pointers[i]);
+        else
+            pm_emit_bind_value(emitter, function->members.items[i], values[i]);
+
+    bool caller_is_exact = emitter->exact;
+    emitter->exact = pm_wgsl_attribute(function->attributes, "exact");
+    emitter->inlined_depth++;
+    const wgsl_statement *last = final_return(function);
+    pm_emit_statements_before(emitter, function->body, last);
+    uint32_t result = last && last->value ? pm_emit_value(emitter, last->value) : 0;
+    emitter->inlined_depth--;
+    emitter->exact = caller_is_exact;
+    emitter->variable_bytes = variable_bytes;
+    return result || !function->type ? result : pm_emit_zero(emitter, function->type);
+}
+
 uint32_t pm_emit_call(wgsl_emitter *emitter, const wgsl_expression *call) {
+    if (suits_inlining(emitter, call->symbol))
+        return emit_in_place(emitter, call);
     wgsl_compiler *compiler = emitter->compiler;
     wgsl_place *pointers = WGSL_NEW(compiler, wgsl_place, call->arguments.count);
     spirv_words words = {0};

@@ -209,7 +209,12 @@ static void emit_statement(wgsl_emitter *emitter, const wgsl_statement *statemen
     }
 }
 
-void pm_emit_statements(wgsl_emitter *emitter, const wgsl_statement *first) {
-    for (const wgsl_statement *statement = first; statement && emitter->builder.block; statement = statement->next)
+void pm_emit_statements_before(wgsl_emitter *emitter, const wgsl_statement *first, const wgsl_statement *end) {
+    for (const wgsl_statement *statement = first; statement != end && emitter->builder.block;
+         statement = statement->next)
         emit_statement(emitter, statement);
+}
+
+void pm_emit_statements(wgsl_emitter *emitter, const wgsl_statement *first) {
+    pm_emit_statements_before(emitter, first, NULL);
 }

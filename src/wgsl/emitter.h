@@ -58,6 +58,7 @@ typedef struct wgsl_emitter {
     PM_LIST(wgsl_instance *) instances;
     uint64_t variable_bytes; /* of the arrays and structs that each invocation holds */
     bool exact;
+    uint32_t inlined_depth;
     wgsl_target *on_break, *on_continue;
 } wgsl_emitter;
 
@@ -135,6 +136,7 @@ wgsl_cycle pm_emit_begin_loop(wgsl_emitter *emitter, uint32_t control);
 void pm_emit_loop_test(wgsl_emitter *emitter, const wgsl_cycle *cycle, uint32_t condition);
 void pm_emit_bind_value(wgsl_emitter *emitter, wgsl_symbol *symbol, uint32_t value);
 void pm_emit_statements(wgsl_emitter *emitter, const wgsl_statement *first);
+void pm_emit_statements_before(wgsl_emitter *emitter, const wgsl_statement *first, const wgsl_statement *end);
 
 /* emit_expression.c */
 uint32_t pm_emit_instruction(wgsl_emitter *emitter, uint32_t opcode, const wgsl_type *type, const uint32_t *words,
