@@ -56,26 +56,63 @@ static void one_row(pm_trial *t) {
         check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, *outputs, 64});
 }
 
+/* A software driver takes seconds to build each of these kernels, and products of one row decode every type as they do.
+ */
 static void every_type(pm_trial *t) {
+    bool takes_all = t->desc.thorough || pumice_device_get_info(t->actual.device)->kind != PUMICE_DEVICE_SOFTWARE ||
+                     !pm_narrows_to_f16(t);
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
-        check_product(t, (pm_product_case){type, 33, 40, 65, pm_awkward_columns(type)});
+        if (takes_all || type == PM_TYPE_F32 || type == PM_TYPE_F16 || type == PM_TYPE_Q4_K || type == PM_TYPE_Q4TP)
+            check_product(t, (pm_product_case){type, 33, 40, 65, pm_awkward_columns(type)});
 }
 
-static void check_around_tile(pm_trial *t, uint32_t rows, uint32_t outputs) {
-    enum { COLUMNS = 5 * 128 + 32 };
+static void check_around_tile(pm_trial *t, pm_type type, uint32_t rows, uint32_t outputs) {
+    uint32_t columns = 5 * 128 + (type == PM_TYPE_F16 ? 21 : 32);
     for (uint32_t over = 0; over < 3; over++)
-        check_product(t, (pm_product_case){PM_TYPE_Q4_0, rows - 1 + over, 2 * rows, outputs - 1 + over, COLUMNS});
-    check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 2 * rows, 3, COLUMNS});
+        check_product(t, (pm_product_case){type, rows - 1 + over, 2 * rows, outputs - 1 + over, columns});
+    check_product(t, (pm_product_case){type, 1, 2 * rows, 3, columns});
 }
 
 static void gpu_tile_edges(pm_trial *t) {
-    check_around_tile(t, 64, 64);
+    check_around_tile(t, PM_TYPE_Q4_0, 64, 64);
     uint32_t tile = pm_lanes_of(t)->tile;
     for (uint32_t i = 0; i < PM_GEMM_TILINGS && tile > 0; i++) {
         pm_gemm_tiling tiling = pm_gemm_tilings[i];
         t->actual.options.tiling = i + 1;
-        check_around_tile(t, tiling.row_tiles * tile, tiling.across * tiling.tiles * tile);
+        PM_SWEEP(t, 1, type, tiling.loads ? PM_TYPE_Q4_0 : PM_TYPE_F16, tiling.loads ? PM_TYPE_F16 : PM_TYPE_Q4_0)
+            check_around_tile(t, (pm_type)*type, tiling.down * tiling.row_tiles * tile,
+                              tiling.across * tiling.tiles * tile);
     }
+}
+
+/* A GPU narrows the first product's results as it makes them, by a bound. Rows are tiny, plain and huge in turn, and
+ * the first meets the bound, with every term and the bias as large as can be. */
+static void check_chain(pm_trial *t, uint32_t rows, uint32_t hidden, float bias_size) {
+    enum { COLUMNS = 40, OUTPUTS = 40 };
+    pm_graph *graph = pm_trial_begin(t, "%u rows through %u hidden ones, with biases of %g", rows, hidden, bias_size);
+    pm_value x = pm_trial_input(t, pm_trial_rows(t, rows, rows + 3), COLUMNS);
+    pm_value weights = pm_trial_tensor(t, PM_TYPE_F32, hidden, COLUMNS, PM_LAYOUT_MATRIX);
+    pm_value bias = pm_trial_tensor(t, PM_TYPE_F32, 1, hidden, PM_LAYOUT_ARRAY);
+    for (size_t row = 0; row < rows; row++)
+        pm_trial_scale(t, x, row * COLUMNS, COLUMNS, (const float[]){1e-9F, 1, 1e9F}[row % 3]);
+    pm_trial_set(t, x, 0, COLUMNS, 1.999F);
+    pm_trial_set(t, weights, 0, COLUMNS, 3);
+    pm_trial_scale(t, bias, 0, hidden, bias_size);
+    pm_trial_set(t, bias, 0, 1, bias_size);
+    pm_value y = pm_graph_binary(graph, PM_BINARY_ADD, pm_graph_matmul(graph, x, weights), bias);
+    y = pm_trial_product(t, pm_graph_unary(graph, PM_UNARY_RELU, y), PM_TYPE_F32, OUTPUTS);
+    pm_trial_output(t, pm_graph_scale(graph, y, 1e9F)); /* so that tiny rows count too */
+    pm_trial_compare(t, 2 * pm_product_tolerance(t));
+}
+
+static void chains(pm_trial *t) {
+    check_chain(t, 7, 64, 0);
+    check_chain(t, 7, 64, 1e6F);
+    PM_SWEEP(t, 0, hidden, 37, 128, 192)
+        for (uint32_t tiling = 0; tiling <= (pm_on_cpu(t) ? 0 : PM_GEMM_TILINGS); tiling++) {
+            t->actual.options.tiling = tiling;
+            check_chain(t, 150, *hidden, 1);
+        }
 }
 
 void pm_check_batches(pm_trial *t, uint32_t batches, uint32_t rows, uint32_t outputs, uint32_t columns) {
@@ -342,6 +379,7 @@ const pm_suite pm_product_suites[] = {
     {"products at tile edges", PM_ON_CPU, cpu_tile_edges},
     {"products in batches", PM_ON_BOTH, batches},
     {"products with epilogues", PM_ON_BOTH, epilogues},
+    {"products in a chain", PM_ON_BOTH, chains},
     {"products with large sums", PM_ON_BOTH, large_sums},
     {"products beyond f16", PM_ON_BOTH, beyond_f16},
     {"products with q4tp", PM_ON_BOTH, q4tp_bounds},

@@ -101,7 +101,7 @@ static bool extend(const fuser *f, pm_step *step, pm_value next) {
     const pm_node *node = &f->nodes[next];
     if (step->kind == PM_STEP_NORM && node->op != PM_OP_BINARY)
         return false;
-    if (node->op == PM_OP_UNARY || node->op == PM_OP_BINARY)
+    if (node->op == PM_OP_UNARY || node->op == PM_OP_BINARY || node->op == PM_OP_ROPE)
         take_residual_as_bias(f, step);
     stage reached = stage_of(step);
     bool fits = false;

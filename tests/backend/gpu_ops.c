@@ -4,7 +4,8 @@
 
 /* lavapipe takes seconds to build each matrix kernel, so the other suites meet them in gpu_ops_long.c. */
 static void on_the_matrix_units(void) {
-    static const char *const suites[] = {"products of one row", "products of every type", "attention for many rows"};
+    static const char *const suites[] = {"products of one row", "products of every type", "products in a chain",
+                                         "attention for many rows"};
     for (size_t i = 0; i < PM_COUNT(suites); i++)
         check_gpu(whole_device(), suites[i], false);
 }

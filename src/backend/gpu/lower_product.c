@@ -3,6 +3,8 @@
 #include "backend/gpu/schedule.h"
 #include "backend/gpu/tiling.h"
 
+#include <math.h>
+
 /* Without the matrix units, or with nothing to share a weight between, a multiply-add takes about this much longer. */
 enum { PLAIN_COST = 16, MATVEC_COST = 32 };
 enum { PLAIN_GEMM_SIDE = 64 };
@@ -10,6 +12,7 @@ enum { PLAIN_GEMM_SIDE = 64 };
 typedef struct product {
     const pm_step *step;
     const pm_gpu_tensor *matrix, *twin; /* neither, where the weights are values */
+    pm_value taker;                     /* the product for which this one narrows its result, or PM_NO_VALUE */
     pm_product_shape shape;
     pm_launch launch;
 } product;
@@ -101,22 +104,84 @@ static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *
     return launch_parts(s, p, &recipe, 1, PLAIN_GEMM_SIDE, err);
 }
 
+static bool may_narrow(const pm_schedule *s, const pm_gpu_tensor *matrix) {
+    return s->options.precision == PUMICE_PRECISION_DEFAULT && (!matrix || matrix->suits_f16);
+}
+
+static bool is_simple_gemm(const pm_schedule *s, pm_value matmul) {
+    const pm_node *node = pm_node_of(s, matmul);
+    const pm_gpu_tensor *matrix = matrix_of(s->graph, matmul);
+    return matrix && may_narrow(s, matrix) && s->gpu->lanes.operands_fit && node->rows.most > 1 && node->batches == 1 &&
+           !pm_is_routed(node);
+}
+
+static float largest_bias(const pm_schedule *s, const pm_step *step) {
+    if (step->bias == PM_NO_VALUE)
+        return 0;
+    const pm_gpu_tensor *bias = pm_gpu_tensor_of(s->graph, step->bias);
+    return bias ? bias->largest : INFINITY;
+}
+
+/* Whether the weights and the bias bound the step's results, given its input's row scales. */
+static bool is_bounded(const pm_schedule *s, const pm_step *step) {
+    pm_unary activation = step->activation == PM_NO_VALUE ? PM_UNARY_RELU : pm_node_of(s, step->activation)->unary;
+    bool never_grows = activation == PM_UNARY_RELU || activation == PM_UNARY_SILU || activation == PM_UNARY_GELU ||
+                       activation == PM_UNARY_GELU_TANH;
+    return never_grows && isfinite(largest_bias(s, step)) && step->scale == PM_NO_VALUE &&
+           step->partner == PM_NO_VALUE && step->residual == PM_NO_VALUE && step->rope == PM_NO_VALUE &&
+           step->cache_write == PM_NO_VALUE;
+}
+
+/* The product that alone reads the step's result, if the step can narrow that for it; else PM_NO_VALUE. */
+static pm_value find_taker(const pm_schedule *s, const pm_step *step) {
+    const pm_node *result = pm_node_of(s, step->result);
+    const pm_step *next = step + 1;
+    if (s->options.unfused || next == s->steps.items + s->steps.count || next->kind != PM_STEP_PRODUCT ||
+        result->is_output)
+        return PM_NO_VALUE;
+    uint32_t readers = 0;
+    for (pm_value later = step->result + 1; later <= s->aliases[step->result].last_use; later++)
+        for (uint32_t i = 0; i < pm_node_of(s, later)->input_count; i++)
+            readers += pm_node_of(s, later)->inputs[i] == step->result;
+    bool suits = readers == 1 && pm_node_of(s, next->node)->inputs[0] == step->result &&
+                 is_simple_gemm(s, step->node) && is_simple_gemm(s, next->node) && is_bounded(s, step) &&
+                 pm_narrowing_for(s, next->node).lane_octets == 1 &&
+                 result->columns % (8 * pm_lanes_shares(&s->gpu->lanes)) == 0;
+    return suits ? next->node : PM_NO_VALUE;
+}
+
+static pumice_status narrow_result(pm_schedule *s, product *p, pumice_error *err) {
+    PM_TRY(pm_schedule_narrowed(s, p->taker, err));
+    p->launch.slots[PM_SLOT_OUTPUT] = s->values[p->step->result].narrowed;
+    p->launch.slots[PM_SLOT_EXTRA] = s->values[p->step->result].row_scales;
+    p->launch.immediates.factor = 0x1p15F * (float)p->shape.columns * p->matrix->largest;
+    p->launch.immediates.scale = largest_bias(s, p->step);
+    return PUMICE_OK;
+}
+
 static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error *err) {
     const pm_value_places *operand = &s->values[pm_node_of(s, p->step->node)->inputs[0]];
     PM_TRY(pm_lower_narrowing(s, p->step, err));
+    if (p->taker != PM_NO_VALUE)
+        PM_TRY(narrow_result(s, p, err));
     pm_gemm_tiling tiling = pm_choose_gemm(s->gpu, &p->shape, s->options.tiling);
     pm_recipe recipe = start_recipe(s, p, "gemm_matrix", true);
+    pm_recipe_part(&recipe, operand->narrowing.lane_octets == 1 ? "chunks_of_octets" : "chunks_of_units");
+    pm_recipe_part(&recipe, "gemm_results");
+    pm_recipe_flag(&recipe, "NARROWS", p->taker != PM_NO_VALUE);
+    pm_recipe_flag(&recipe, "DIRECT", tiling.direct);
     pm_recipe_number(&recipe, "ROW_TILES", tiling.row_tiles);
     pm_recipe_number(&recipe, "TILES", tiling.tiles);
     pm_recipe_number(&recipe, "STAGE_CHUNKS", tiling.stage_chunks);
+    pm_recipe_number(&recipe, "DOWN", tiling.down);
     pm_recipe_number(&recipe, "ACROSS", tiling.across);
     pm_recipe_number(&recipe, "SPLIT", tiling.split);
-    uint32_t tile = s->gpu->lanes.tile;
-    uint32_t places = tiling.across * tiling.tiles * tile;
-    pm_string_printf(&recipe.name, " %ux%u/%u", tiling.row_tiles * tile, places, tiling.split);
+    uint32_t rows = tiling.down * tiling.row_tiles * s->gpu->lanes.tile;
+    uint32_t places = tiling.across * tiling.tiles * s->gpu->lanes.tile;
+    pm_string_printf(&recipe.name, " %ux%u/%u", rows, places, tiling.split);
     p->launch.slots[PM_SLOT_INPUT] = operand->narrowed;
     p->launch.slots[PM_SLOT_SIDE] = operand->row_scales;
-    p->launch.groups[0] = PM_DIVIDE_UP(p->shape.rows, tiling.row_tiles * tile);
+    p->launch.groups[0] = PM_DIVIDE_UP(p->shape.rows, rows);
     return launch_parts(s, p, &recipe, 1, places, err);
 }
 
@@ -136,7 +201,10 @@ static pumice_status pack_weights(pm_schedule *s, product *p, pm_value weights, 
 
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err) {
     const pm_node *node = pm_node_of(s, step->node);
-    product p = {step, matrix_of(s->graph, step->node), .launch = pm_launch_for(s, step->result)};
+    product p = {step, matrix_of(s->graph, step->node), .taker = find_taker(s, step)};
+    if (p.taker == PM_NO_VALUE)
+        PM_TRY(pm_schedule_value(s, step->result, err));
+    p.launch = pm_launch_for(s, step->result);
     if (step->partner != PM_NO_VALUE)
         p.twin = matrix_of(s->graph, step->partner);
     pm_launch_in_batches(&p.launch, node->batches);
@@ -151,8 +219,7 @@ pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error
         PM_TRY(pack_weights(s, &p, node->inputs[1], err));
 
     const pm_lanes *lanes = &s->gpu->lanes;
-    bool narrows = s->options.precision == PUMICE_PRECISION_DEFAULT && (!p.matrix || p.matrix->suits_f16) &&
-                   (!p.twin || p.twin->suits_f16);
+    bool narrows = may_narrow(s, p.matrix) && may_narrow(s, p.twin);
     if (p.shape.rows == 1)
         return lower_matvec(s, &p, narrows && lanes->results_fit, err);
     return narrows && lanes->operands_fit ? lower_matrix_gemm(s, &p, err) : lower_plain_gemm(s, &p, err);

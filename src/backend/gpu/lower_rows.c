@@ -3,6 +3,8 @@
 #include "backend/gpu/schedule.h"
 #include "backend/gpu/tiling.h"
 
+#include <string.h>
+
 enum { UNIT_THREADS = 64 }; /* as in gather_matrix.wgsl */
 
 pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err) {
@@ -132,6 +134,7 @@ static pumice_status launch_rows(pm_schedule *s, const pm_step *step, const pm_l
     pm_recipe_flag(&recipe, "RESIDUAL", !lanes && step->residual != PM_NO_VALUE);
     if (!lanes && step->residual != PM_NO_VALUE)
         launch->slots[PM_SLOT_EXTRA] = s->values[step->residual].own;
+    pm_recipe_number(&recipe, "LANE_OCTETS", lanes ? pm_narrowing_for(s, step->node).lane_octets : 1);
     pm_recipe_number(&recipe, "TILE", lanes ? lanes->tile : 1);
     pm_recipe_number(&recipe, "SHARES", lanes ? pm_lanes_shares(lanes) : 1);
     launch->slots[PM_SLOT_INPUT] = s->values[step->input].own;
@@ -150,25 +153,36 @@ pumice_status pm_lower_norm(pm_schedule *s, const pm_step *step, pumice_error *e
     return launch_rows(s, step, NULL, &launch, err);
 }
 
+pm_narrowing pm_narrowing_for(const pm_schedule *s, pm_value matmul) {
+    const pm_node *node = pm_node_of(s, matmul);
+    const pm_tensor *weights = pm_graph_tensor_of(s->graph, node->inputs[1]);
+    bool is_quantised = weights && pm_is_quantised(weights->type);
+    return (pm_narrowing){node->batches, is_quantised ? PM_UNIT_COLUMNS / 8 : 1,
+                          pm_is_routed(node) ? node->inputs[2] : PM_NO_VALUE};
+}
+
+pumice_status pm_schedule_narrowed(pm_schedule *s, pm_value matmul, pumice_error *err) {
+    const pm_node *node = pm_node_of(s, matmul);
+    const pm_lanes *lanes = &s->gpu->lanes;
+    pm_value_places *places = &s->values[node->inputs[0]];
+    places->narrowing = pm_narrowing_for(s, matmul);
+    uint64_t rows = node->batches * PM_ROUND_UP((uint64_t)node->rows.most / node->batches, lanes->tile);
+    uint32_t padding = 8 * places->narrowing.lane_octets * pm_lanes_shares(lanes);
+    uint64_t columns = PM_ROUND_UP((uint64_t)pm_node_of(s, node->inputs[0])->columns, padding);
+    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * columns * sizeof(uint16_t), &places->narrowed, err));
+    return pm_schedule_block(s, PM_REGION_SCRATCH, rows * sizeof(float), &places->row_scales, err);
+}
+
 pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err) {
     const pm_node *matmul = pm_node_of(s, product->node);
-    const pm_node *node = pm_node_of(s, matmul->inputs[0]);
-    const pm_lanes *lanes = &s->gpu->lanes;
-    pm_value_places *places = &s->values[matmul->inputs[0]];
-    pm_value routes = pm_is_routed(matmul) ? matmul->inputs[2] : PM_NO_VALUE;
-    if (places->narrowed_batches == matmul->batches && places->narrowed_routes == routes)
+    const pm_value_places *places = &s->values[matmul->inputs[0]];
+    pm_narrowing needed = pm_narrowing_for(s, product->node);
+    if (memcmp(&places->narrowing, &needed, sizeof needed) == 0)
         return PUMICE_OK;
-    places->narrowed_batches = matmul->batches;
-    places->narrowed_routes = routes;
-
-    uint64_t rows = matmul->batches * PM_ROUND_UP((uint64_t)matmul->rows.most / matmul->batches, lanes->tile);
-    uint64_t columns = PM_ROUND_UP((uint64_t)node->columns, pm_sweep_columns(lanes));
-    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * columns * sizeof(uint16_t), &places->narrowed, err));
-    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, rows * sizeof(float), &places->row_scales, err));
-
+    PM_TRY(pm_schedule_narrowed(s, product->node, err));
     pm_launch launch = pm_launch_for(s, product->node);
     pm_launch_in_batches(&launch, matmul->batches);
     launch.slots[PM_SLOT_OUTPUT] = places->narrowed;
     launch.slots[PM_SLOT_EXTRA] = places->row_scales;
-    return launch_rows(s, product, lanes, &launch, err);
+    return launch_rows(s, product, &s->gpu->lanes, &launch, err);
 }

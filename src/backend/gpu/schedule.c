@@ -129,11 +129,13 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     bool has_epilogue = step->kind == PM_STEP_PRODUCT || step->kind == PM_STEP_POINTWISE;
     if (has_epilogue && step->cache_write == PM_NO_VALUE && pm_is_only_read_as_f16(s, step->result))
         s->values[step->result].type = PM_TYPE_F16;
+    if (step->kind == PM_STEP_PRODUCT)
+        return pm_lower_product(s, step, err);
     PM_TRY(pm_schedule_value(s, step->result, err));
     if (step->kind == PM_STEP_NORM)
         return pm_lower_norm(s, step, err);
     if (has_epilogue)
-        return (step->kind == PM_STEP_PRODUCT ? pm_lower_product : pm_lower_pointwise)(s, step, err);
+        return pm_lower_pointwise(s, step, err);
     switch (node->op) {
     case PM_OP_GATHER:
         return pm_lower_gather(s, step->node, err);
@@ -194,19 +196,18 @@ pumice_status pm_schedule_build(pm_schedule *s, pumice_error *err) {
     if (!s->values || !s->aliases)
         return pm_fail_memory(err);
     PM_TRY(place_sources(s, err));
-    pm_steps steps = {0};
-    pumice_status status = pm_fuse(s->graph, s->options.unfused ? NULL : can_fuse, &steps, err);
-    pm_find_aliases(s->graph, &steps, pm_value_layout_of(s), s->aliases);
-    for (size_t i = 0; i < steps.count && status == PUMICE_OK; i++)
-        status = lower_step(s, &steps.items[i], err);
-    pm_free(steps.items);
-    return status;
+    PM_TRY(pm_fuse(s->graph, s->options.unfused ? NULL : can_fuse, &s->steps, err));
+    pm_find_aliases(s->graph, &s->steps, pm_value_layout_of(s), s->aliases);
+    for (size_t i = 0; i < s->steps.count; i++)
+        PM_TRY(lower_step(s, &s->steps.items[i], err));
+    return PUMICE_OK;
 }
 
 void pm_schedule_free(pm_schedule *s) {
     for (int region = 0; region < PM_REGION_COUNT; region++)
         pm_free(s->blocks[region].items);
     pm_free(s->launches.items);
+    pm_free(s->steps.items);
     pm_free(s->values);
     pm_free(s->aliases);
 }

@@ -31,13 +31,18 @@ typedef struct pm_launch {
     uint64_t work;
 } pm_launch;
 
+/* What a product's narrowed input depends on. Zero is none. */
+typedef struct pm_narrowing {
+    uint32_t batches, lane_octets;
+    pm_value routes;
+} pm_narrowing;
+
 typedef struct pm_value_places {
     pm_type type;                  /* a tensor's, f16 for what only flash attention reads, else f32 */
     pm_place own;                  /* where kernels find it */
     pm_place port;                 /* where the host does */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
-    uint32_t narrowed_batches;     /* of that product, else 0 */
-    pm_value narrowed_routes;      /* its routing table */
+    pm_narrowing narrowing;
 } pm_value_places;
 
 typedef struct pm_schedule {
@@ -46,6 +51,7 @@ typedef struct pm_schedule {
     pm_program_options options;
     pm_cookbook *book;
     pm_value_places *values;
+    pm_steps steps;
     pm_alias *aliases;
     pm_value_places extents;
     PM_LIST(pm_block) blocks[PM_REGION_COUNT];
@@ -104,7 +110,10 @@ pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_err
 /* Where the value is as f16, after a conversion if need be. */
 pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err);
 pumice_status pm_lower_norm(pm_schedule *s, const pm_step *step, pumice_error *err);
-/* Gives the input of a product its `narrowed` and `row_scales`, unless it has them. */
+pm_narrowing pm_narrowing_for(const pm_schedule *s, pm_value matmul);
+/* Gives the input of a matmul places for its `narrowed` and `row_scales`. */
+pumice_status pm_schedule_narrowed(pm_schedule *s, pm_value matmul, pumice_error *err);
+/* Gives the input of a product that form, unless it has it. */
 pumice_status pm_lower_narrowing(pm_schedule *s, const pm_step *product, pumice_error *err);
 /* Copies the host's side of a value to the device. */
 pumice_status pm_lower_input(pm_schedule *s, pm_value_places *places, uint64_t size, pumice_error *err);

@@ -4,6 +4,7 @@
 #include "backend/gpu/upload.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 static pumice_status create_array(const pm_gpu_backend *gpu, const pm_host_matrix *source, pumice_buffer **buffer,
@@ -79,6 +80,9 @@ static pumice_status create_tensor(const pm_gpu_backend *gpu, const pm_tensor_de
     *created = &tensor->base;
     tensor->base =
         (pm_tensor){desc->source.type, desc->source.rows, desc->source.columns, desc->layout, desc->stack_count};
+    bool is_known = desc->layout == PM_LAYOUT_ARRAY && desc->source.type == PM_TYPE_F32 && desc->source.data &&
+                    desc->source.rows == 1;
+    tensor->largest = is_known ? fabsf(pm_extreme_value(desc->source.data, desc->source.columns)) : INFINITY;
     pumice_status status = create_parts(gpu, &desc->source, tensor, err);
     if (status != PUMICE_OK && desc->source.name)
         pm_error_prefix(err, "%s", desc->source.name);

@@ -7,6 +7,7 @@ typedef struct pm_gpu_tensor {
     pm_tensor base;
     /* The largest weight is well inside f16's range, at both ends, so the matrix units may take the matrix. */
     bool suits_f16;
+    float largest; /* magnitude in a matrix, or in one row of f32 that was made from data; else infinity */
     /* A matrix larger than a binding is cut into parts of this many rows. A stack is cut between its matrices,
      * each of which starts a band. An array is one part. */
     uint32_t part_rows, part_matrices, part_count;

@@ -57,34 +57,76 @@ pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_pro
     return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
 }
 
-static bool gemm_fits(const pm_gpu_backend *gpu, pm_gemm_tiling t) {
+static bool gemm_fits(const pm_gpu_backend *gpu, const pm_product_shape *shape, pm_gemm_tiling t) {
     uint32_t tile = gpu->lanes.tile;
-    uint32_t stage_quads = t.row_tiles * t.stage_chunks * tile * pm_lanes_shares(&gpu->lanes);
-    uint32_t turn_quads = t.across * tile * (t.tiles * tile / 4 + 1);
-    return t.across * t.split <= pm_subgroups_up_to(gpu, t.across * t.split) && 8 * t.stage_chunks >= gpu->lanes.run &&
-           stage_quads % (t.across * gpu->info->subgroup_size) == 0 &&
+    uint32_t subgroups = t.down * t.across * t.split;
+    uint32_t stage_quads = t.direct ? 0 : t.down * t.row_tiles * t.stage_chunks * tile * pm_lanes_shares(&gpu->lanes);
+    uint32_t turn_quads = t.down * t.across * tile * (t.tiles * tile / 4 + 1);
+    return subgroups <= pm_subgroups_up_to(gpu, subgroups) && gpu->lanes.run <= 8 && (t.tiles == 2 || !shape->paired) &&
            t.split * PM_MAX(2 * stage_quads, turn_quads) * 16 <= gpu->info->limits.workgroup_bytes;
 }
 
-const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {{8, 2, 4, 1, 1, 1, true}, {8, 2, 8, 1, 2, 2},
-                                                         {4, 2, 4, 1, 2, 3},       {4, 2, 4, 2, 2, 1},
-                                                         {2, 2, 2, 4, 2, 1},       {1, 2, 2, 8, 2, 1}};
+const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS] = {
+    {8, 2, 1, 8, 1, 2, .loads = 2, .float_cost = 23},
+    {4, 3, 2, 2, 1, 1, .direct = true, .float_cost = 26},
+    {3, 3, 2, 2, 1, 1, .direct = true, .float_cost = 29},
+    {4, 2, 1, 4, 1, 2, .direct = true, .loads = 2},
+    {4, 2, 1, 4, 2, 2, .loads = 1},
+    {2, 2, 1, 2, 4, 2, .direct = true, .loads = 2},
+    {2, 2, 1, 1, 8, 2, .direct = true, .loads = 1},
+    {1, 2, 1, 2, 4, 4, .direct = true, .loads = 3},
+    {1, 2, 1, 1, 8, 4, .direct = true, .loads = 1},
+};
 
-pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted) {
+static uint64_t count_groups(const pm_gpu_backend *gpu, const pm_product_shape *shape, pm_gemm_tiling t) {
     uint32_t tile = gpu->lanes.tile;
-    pm_gemm_tiling chosen = {2, 2, 1, 1, 2, 1};
+    return (uint64_t)shape->batches * PM_DIVIDE_UP(shape->rows, t.down * t.row_tiles * tile) *
+           PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile);
+}
+
+static bool suits(const pm_gpu_backend *gpu, const pm_product_shape *shape, pm_gemm_tiling t) {
+    bool is_half_empty = t.row_tiles > 1 && t.down * t.row_tiles * gpu->lanes.tile >= 2 * shape->rows;
+    return gemm_fits(gpu, shape, t) && !is_half_empty;
+}
+
+/* With floats, each tiling runs at a steady rate, so the time is that of the processor with the most workgroups. NULL
+ * if there are too few of those. */
+static const pm_gemm_tiling *cheapest_for_floats(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
+    uint64_t processors = gpu->info->processors ? gpu->info->processors : PM_ENOUGH_GROUPS;
+    const pm_gemm_tiling *cheapest = NULL;
+    uint64_t least = UINT64_MAX;
+    for (const pm_gemm_tiling *t = pm_gemm_tilings; t->float_cost > 0; t++) {
+        uint64_t groups = count_groups(gpu, shape, *t);
+        uint64_t time =
+            PM_DIVIDE_UP(groups, processors) * t->down * t->row_tiles * t->across * t->tiles * t->float_cost;
+        if (suits(gpu, shape, *t) && 4 * groups >= 3 * processors && time < least) {
+            cheapest = t;
+            least = time;
+        }
+    }
+    return cheapest;
+}
+
+static const pm_gemm_tiling *find_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted) {
     if (wanted > 0)
-        return gemm_fits(gpu, pm_gemm_tilings[wanted - 1]) ? pm_gemm_tilings[wanted - 1] : chosen;
-    for (size_t i = 0; i < PM_GEMM_TILINGS; i++) {
-        pm_gemm_tiling t = pm_gemm_tilings[i];
-        bool is_half_empty = t.row_tiles > 1 && t.row_tiles * tile >= 2 * shape->rows;
-        if (!gemm_fits(gpu, t) || is_half_empty ||
-            (t.only_for_floats && pm_type_get_info(shape->type)->block_values > 1))
+        return gemm_fits(gpu, shape, pm_gemm_tilings[wanted - 1]) ? &pm_gemm_tilings[wanted - 1] : NULL;
+    const pm_gemm_tiling *found = pm_is_quantised(shape->type) ? NULL : cheapest_for_floats(gpu, shape);
+    if (found)
+        return found;
+    for (const pm_gemm_tiling *t = pm_gemm_tilings; t < pm_gemm_tilings + PM_GEMM_TILINGS; t++) {
+        if (t->loads == 0 || !suits(gpu, shape, *t))
             continue;
-        chosen = t;
-        uint64_t row_groups = (uint64_t)shape->batches * PM_DIVIDE_UP(shape->rows, t.row_tiles * tile);
-        if (row_groups * PM_DIVIDE_UP(shape->places, t.across * t.tiles * tile) >= (uint64_t)t.loads * PM_ENOUGH_GROUPS)
+        found = t;
+        if (count_groups(gpu, shape, *t) >= (uint64_t)t->loads * PM_ENOUGH_GROUPS)
             break;
     }
-    return chosen;
+    return found;
+}
+
+pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted) {
+    const pm_gemm_tiling *found = find_gemm(gpu, shape, wanted);
+    pm_gemm_tiling tiling = found ? *found : (pm_gemm_tiling){2, 2, 1, 1, 1, 2, .direct = true};
+    if (pm_unit_words(shape->type) > WORDS_AHEAD)
+        tiling.stage_chunks = PM_MIN(tiling.stage_chunks, 2);
+    return tiling;
 }

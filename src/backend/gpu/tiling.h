@@ -16,13 +16,14 @@ typedef struct pm_matvec_tiling {
 } pm_matvec_tiling;
 
 typedef struct pm_gemm_tiling {
-    uint32_t row_tiles, tiles, across, split, stage_chunks;
-    uint32_t loads;       /* it pays only where it gives a large card this many workgroups for each processor */
-    bool only_for_floats; /* its short stages pay where the weights take many registers */
+    uint32_t row_tiles, tiles, down, across, split, stage_chunks;
+    bool direct;
+    uint32_t loads;      /* it pays where it gives a large card this many workgroups for each processor; 0 for never */
+    uint32_t float_cost; /* relative time for each result, with weights that are floats; 0 if not known */
 } pm_gemm_tiling;
 
 /* From the most efficient workgroup to the smallest. */
-enum { PM_GEMM_TILINGS = 6 };
+enum { PM_GEMM_TILINGS = 9 };
 extern const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS];
 
 typedef struct pm_row_tiling {

@@ -134,8 +134,11 @@ static pumice_status note_ranges(uploader *u, size_t count, pumice_error *err) {
         return pm_fail_memory(err);
     pumice_status status = pumice_stream_read(u->stream, (pumice_range){u->largest}, largest, err);
     /* Below 2^-10, a matrix's smaller weights would lose bits as subnormals. */
-    for (size_t i = 0; i < count; i++)
-        ((pm_gpu_tensor *)u->tensors[i])->suits_f16 = largest[i] >= 0x1p-10F && largest[i] <= 0x1p14F;
+    for (size_t i = 0; i < count; i++) {
+        pm_gpu_tensor *tensor = (pm_gpu_tensor *)u->tensors[i];
+        tensor->suits_f16 = largest[i] >= 0x1p-10F && largest[i] <= 0x1p14F;
+        tensor->largest = tensor->base.layout == PM_LAYOUT_MATRIX ? largest[i] : tensor->largest;
+    }
     pm_free(largest);
     return status;
 }

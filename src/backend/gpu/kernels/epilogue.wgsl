@@ -104,7 +104,7 @@ fn activate(x: vec4f) -> vec4f {
     return x;
 }
 
-fn finish(extras: Extras, column: u32, values: vec4f, partners: vec4f) {
+fn finished(extras: Extras, column: u32, values: vec4f, partners: vec4f) -> vec4f {
     var result = values;
     if SCALE {
         result *= launch.scale;
@@ -129,6 +129,10 @@ fn finish(extras: Extras, column: u32, values: vec4f, partners: vec4f) {
     if RESIDUAL {
         result += extras.residual;
     }
+    return result;
+}
+
+fn store_result(extras: Extras, column: u32, result: vec4f) {
     let index = extras.row * launch.pitch + column / 4;
     if AS_F16 {
         output_f16[index] = vec2u(pack_or_poison(result.xy), pack_or_poison(result.zw));

@@ -52,5 +52,6 @@ fn run(group: vec3u, thread: u32) {
     } else if PARTNER_ADDS || PARTNER_MULTIPLIES || PARTNER_DIVIDES {
         partners = operands[row % launch.count * launch.pitch + quad];
     }
-    finish(load_extras(row, quad * 4), quad * 4, normed_input(index, scale), partners);
+    let extras = load_extras(row, quad * 4);
+    store_result(extras, quad * 4, finished(extras, quad * 4, normed_input(index, scale), partners));
 }

@@ -33,6 +33,10 @@ fn column_of(place: u32) -> u32 {
 }
 
 // `across` holds the sums at place ^ TILE.
+fn finished_product(extras: Extras, column: u32, sums: vec4f, across: vec4f) -> vec4f {
+    return finished(extras, column, sums, select(sums.yxwz, across, PAIRED));
+}
+
 fn finish_product(extras: Extras, column: u32, sums: vec4f, across: vec4f) {
-    finish(extras, column, sums, select(sums.yxwz, across, PAIRED));
+    store_result(extras, column, finished_product(extras, column, sums, across));
 }

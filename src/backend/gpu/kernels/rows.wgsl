@@ -2,14 +2,14 @@
 // threads takes a row, each thread eight columns at a time, and reads it once for each thing that it must know.
 //
 // Under NARROW the result is f16, in the order that gemm_matrix.wgsl reads, with one scale for the row that keeps it
-// inside f16's range. Each batch starts a new tile of rows. Under GATHER the input has `limit` rows.
+// inside f16's range. A lane's columns come in runs of 8 * LANE_OCTETS. Each batch starts a new tile of rows. Under GATHER the input has `limit` rows.
 
 @group(0) @binding(1) var<storage> biases: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> narrowed: array<vec4u>;
 @group(0) @binding(5) var<storage, read_write> row_scales: array<f32>;
 @group(0) @binding(5) var<storage> residual: array<vec4f>;
 
-const SWEEP_OCTETS = select(1, 4 * SHARES, NARROW);
+const SWEEP_OCTETS = select(1, LANE_OCTETS * SHARES, NARROW);
 const OCTETS = (COLUMNS + 8 * SWEEP_OCTETS - 1) / (8 * SWEEP_OCTETS) * SWEEP_OCTETS;
 const TURNS = (OCTETS + TEAM - 1) / TEAM;
 const LOWEST = -0x1.fffffep127f;
@@ -89,12 +89,12 @@ fn store_narrowed(place: u32, source: u32, measures: Measures, thread: u32) {
     let row = select(source, 0, is_zero);
     for (var turn = 0u; turn < TURNS; turn++) {
         let octet = turn * TEAM + thread % TEAM;
-        let unit = octet / 4;
-        let chunk = row_tile * (OCTETS / SHARES) + unit / SHARES * 4 + octet % 4;
+        let run = octet / LANE_OCTETS;
+        let chunk = row_tile * (OCTETS / SHARES) + run / SHARES * LANE_OCTETS + octet % LANE_OCTETS;
         let packed = vec4u(narrow_quad(result_quad(row, 2 * octet, measures) * scales.x),
                            narrow_quad(result_quad(row, 2 * octet + 1, measures) * scales.x));
         if octet < OCTETS {
-            narrowed[(chunk * TILE + place % TILE) * SHARES + unit % SHARES] = select(packed, vec4u(), is_zero);
+            narrowed[(chunk * TILE + place % TILE) * SHARES + run % SHARES] = select(packed, vec4u(), is_zero);
         }
     }
     if thread % TEAM == 0 {

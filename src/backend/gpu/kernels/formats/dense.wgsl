@@ -13,14 +13,23 @@ fn quad_index(line: u32, unit: u32, quad: u32) -> u32 {
     return (unit * UNIT_QUADS * 2 + quad) * 8 + line % 8;
 }
 
-fn load_unit(row: Row, unit: u32) -> Unit {
+// As a unit, four runs of 8 weights that start `step` runs apart. Those past the row's end repeat its last.
+fn load_octets(row: Row, first: u32, step: u32) -> Unit {
+    const OCTET_QUADS = UNIT_QUADS / 4;
     var loaded: Unit;
     @unroll for (var quad = 0u; quad < UNIT_QUADS; quad++) {
-        let a = load_quad(row, quad_index(row.line, unit, 2 * quad));
-        let b = load_quad(row, quad_index(row.line, unit, 2 * quad + 1));
+        var octet = first + quad / OCTET_QUADS * step;
+        octet = select(min(octet, UNITS * 4 - 1), octet, step == 1);
+        let pair = 2 * (octet * OCTET_QUADS + quad % OCTET_QUADS);
+        let a = load_quad(row, quad_index(row.line, 0, pair));
+        let b = load_quad(row, quad_index(row.line, 0, pair + 1));
         loaded.quads[quad] = select(vec4u(a.xz, b.xz), vec4u(a.yw, b.yw), (row.line & 8) != 0);
     }
     return loaded;
+}
+
+fn load_unit(row: Row, unit: u32) -> Unit {
+    return load_octets(row, unit * 4, 1);
 }
 
 fn unit_word(unit: Unit, word: u32) -> u32 {

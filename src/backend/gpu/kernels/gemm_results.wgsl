@@ -1,0 +1,101 @@
+// The end of gemm_matrix.wgsl. Workgroup memory turns one tile of rows for each subgroup, so that threads get quads of
+// results, and joins the slices' sums.
+//
+// Under NARROWS the result is stored as rows.wgsl would narrow it for weights that are floats. No result's magnitude
+// passes `factor` times its input row's scale, plus `scale`.
+
+@group(0) @binding(3) var<storage> row_scales: array<f32>;
+@group(0) @binding(5) var<storage, read_write> result_scales: array<f32>;
+
+const PLACES = TILES * TILE;
+const TURN_PITCH = PLACES / 4 + 1;
+const TURNED = TILE * TURN_PITCH;
+const_assert TILES == 2 || !PAIRED;
+
+// Between the subgroups that have the same rows and places.
+fn turn_barrier() {
+    if SPLIT == 1 {
+        subgroupBarrier();
+    } else {
+        workgroupBarrier();
+    }
+}
+
+fn turned_quad(line: u32, place: u32, thread: u32) -> vec4f {
+    let first = thread / SUBGROUP_SIZE % SLICE_SUBGROUPS * TURNED + line * TURN_PITCH + place / 4;
+    var sum = bitcast<vec4f>(staged[first]);
+    @unroll for (var slice = 1u; slice < SPLIT; slice++) {
+        sum += bitcast<vec4f>(staged[first + slice * SLICE_SUBGROUPS * TURNED]);
+    }
+    return sum;
+}
+
+fn scales_of_results(input_scale: f32) -> vec2f {
+    return narrowing_scales(input_scale * launch.factor + launch.scale);
+}
+
+fn store_scales(first_row: u32, rows: u32, thread: u32) {
+    let end = min(first_row + ROW_TILES * TILE, rows);
+    for (var row = first_row + thread % SUBGROUP_SIZE; row < end; row += SUBGROUP_SIZE) {
+        result_scales[row] = scales_of_results(row_scales[row]).y;
+    }
+}
+
+fn store_narrowed(row: u32, column: u32, result: vec4f, input_scale: f32) {
+    const LINE_QUADS = 2 * SHARES; // in a chunk
+    let line = (row / TILE * (launch.pitch / LINE_QUADS) + column / 4 / LINE_QUADS) * TILE + row % TILE;
+    output_f16[line * LINE_QUADS + column / 4 % LINE_QUADS] = narrow_quad(result * scales_of_results(input_scale).x);
+}
+
+// The subgroups that have the same rows and places share out a tile of rows. Threads past its edges repeat the last
+// quad, as a branch round each would make its loads wait for the store before.
+fn finish_rows(first_place: u32, first_row: u32, rows: u32, thread: u32) {
+    const LINE_QUADS = PLACES / select(4u, 8u, GATED); // of a gate's tiles only the even one is stored
+    const SHARERS = SPLIT * SUBGROUP_SIZE;
+    const EACH = (TILE * LINE_QUADS + SHARERS - 1) / SHARERS;
+    let sharer = thread / SLICE_THREADS * SUBGROUP_SIZE + thread % SUBGROUP_SIZE;
+    let last_quad = (launch.first + launch.count - 1 - column_of(first_place)) / 4;
+    var lines: array<u32, EACH>;
+    var places: array<u32, EACH>;
+    var extras: array<Extras, EACH>;
+    var scales: array<f32, EACH>;
+    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < EACH; i++) {
+        let quad = (i * SHARERS % LINE_QUADS + sharer) % LINE_QUADS;
+        places[i] = select(min(quad, last_quad), quad, ROPE && PAIR_HALVES) * 4;
+        lines[i] = min((i * SHARERS + sharer) / LINE_QUADS, min(TILE, rows - first_row) - 1);
+        extras[i] = load_extras(batch_row(first_row + lines[i]), column_of(first_place + places[i]));
+        scales[i] = row_scales[batch_row(first_row + lines[i])];
+    }
+    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < EACH; i++) {
+        let column = column_of(first_place + places[i]);
+        let result = finished_product(extras[i], column, turned_quad(lines[i], places[i], thread) * scales[i],
+                                      turned_quad(lines[i], (places[i] ^ TILE) % PLACES, thread) * scales[i]);
+        if NARROWS {
+            store_narrowed(first_row + lines[i], column, result, scales[i]);
+        } else {
+            store_result(extras[i], column, result);
+        }
+    }
+}
+
+fn finish_products(products: ptr<function, Products>, first_place: u32, first_row: u32, rows: u32, thread: u32) {
+    if NARROWS && column_of(first_place) == 0 && thread < SLICE_THREADS {
+        store_scales(first_row, rows, thread);
+    }
+    @no_unroll for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
+        // An index that is not constant would move the products from registers to memory.
+        @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < ROW_TILES; i++) {
+            if i == row_tile {
+                @unroll for (var tile = 0u; tile < TILES; tile++) {
+                    let own = thread / SUBGROUP_SIZE * TURNED + tile * (TILE / 4);
+                    subgroupMatrixStore(&staged, own, (*products)[i][tile], true, TURN_PITCH);
+                }
+            }
+        }
+        turn_barrier();
+        if first_row + row_tile * TILE < rows && column_of(first_place) != NO_COLUMN {
+            finish_rows(first_place, first_row + row_tile * TILE, rows, thread);
+        }
+        turn_barrier();
+    }
+}
