@@ -130,7 +130,8 @@ pumice_status pm_tokenizer_encode_marked(const pm_tokenizer *tokenizer, pm_marke
                                          pm_token_list *tokens, pumice_error *err) {
     encoder state = {tokenizer, options.parse_control, tokens, pm_matcher_create(text.span.size), .err = err};
     size_t first = tokens->count;
-    pumice_status status = state.matcher ? encode_around_added(&state, text, false, true) : pm_fail_memory(err);
+    bool is_ready = state.matcher && pm_merger_init(&state.merger, text.span.size);
+    pumice_status status = is_ready ? encode_around_added(&state, text, false, true) : pm_fail_memory(err);
     if (status == PUMICE_OK && options.add_start)
         status = surround(tokenizer, first, tokens, err);
     if (status != PUMICE_OK)

@@ -11,7 +11,28 @@ typedef struct pm_symbol {
     int32_t joined_id;
 } symbol;
 
+/* What two pieces join into, or a character's piece. One of these costs a single cache line, where the vocabulary's
+ * tables cost four. */
+typedef struct pm_memo {
+    uint64_t key; /* never zero once filled */
+    uint32_t rank;
+    int32_t id;
+} memo;
+
+bool pm_merger_init(pm_merger *merger, size_t text_size) {
+    enum { LEAST_BITS = 6, MOST_BITS = 16 };
+    for (merger->memo_bits = LEAST_BITS; merger->memo_bits < MOST_BITS && text_size >> merger->memo_bits;)
+        merger->memo_bits++;
+    merger->memos = PM_NEW(memo, (size_t)1 << merger->memo_bits);
+    return merger->memos != NULL;
+}
+
+static memo *memo_for(const pm_merger *merger, uint64_t key) {
+    return &merger->memos[key * 0x9E3779B97F4A7C15 >> (64 - merger->memo_bits)];
+}
+
 void pm_merger_free(pm_merger *merger) {
+    pm_free(merger->memos);
     pm_free(merger->symbols.items);
     pm_free(merger->queue.items);
     pm_free(merger->text.items);
@@ -24,6 +45,17 @@ static bool has_byte_pieces(const pm_vocabulary *vocabulary, pm_span text) {
     return true;
 }
 
+static int32_t find_character(const pm_vocabulary *vocabulary, const pm_merger *merger, int32_t code, pm_span text) {
+    if (code == PM_NOT_UTF8)
+        return pm_vocabulary_find_text(vocabulary, text);
+    if ((size_t)code < PM_COUNT(vocabulary->character_ids))
+        return vocabulary->character_ids[code];
+    memo *known = memo_for(merger, (uint64_t)code);
+    if (known->key != (uint64_t)code)
+        *known = (memo){(uint64_t)code, PM_NO_RANK, pm_vocabulary_find_text(vocabulary, text)};
+    return known->id;
+}
+
 /* Makes a symbol of each character that the vocabulary can express, and copies those to the merger's text. */
 static uint32_t start_symbols(const pm_vocabulary *vocabulary, pm_merger *merger, pm_span word) {
     uint32_t count = 0, size = 0;
@@ -31,9 +63,7 @@ static uint32_t start_symbols(const pm_vocabulary *vocabulary, pm_merger *merger
         pm_character character = pm_character_at(word, offset);
         pm_span text = {word.bytes + offset, character.size};
         offset += character.size;
-        int32_t id = (uint32_t)character.code < PM_COUNT(vocabulary->character_ids)
-                         ? vocabulary->character_ids[character.code]
-                         : pm_vocabulary_find_text(vocabulary, text);
+        int32_t id = find_character(vocabulary, merger, character.code, text);
         if (id == PM_NO_TOKEN && vocabulary->unknown == PM_NO_TOKEN && !has_byte_pieces(vocabulary, text))
             continue;
         merger->symbols.items[count] = (symbol){size, count - 1, count + 1, id, PM_NO_RANK, PM_NO_TOKEN};
@@ -45,6 +75,14 @@ static uint32_t start_symbols(const pm_vocabulary *vocabulary, pm_merger *merger
     return count;
 }
 
+static memo find_merge(const pm_vocabulary *vocabulary, uint64_t key, pm_span joined, uint32_t left_size) {
+    int32_t id = pm_vocabulary_find(vocabulary, joined);
+    uint32_t rank = id == PM_NO_TOKEN ? PM_NO_RANK : vocabulary->ranks.items[id];
+    while (!vocabulary->scored && rank != PM_NO_RANK && vocabulary->merges.items[rank].left_size != left_size)
+        rank = vocabulary->merges.items[rank].other;
+    return (memo){key, rank, id};
+}
+
 /* Ranks the pair that starts at a symbol, and queues it if it can merge. */
 static void offer_pair(const pm_vocabulary *vocabulary, pm_merger *merger, uint32_t index) {
     symbol *left = &merger->symbols.items[index];
@@ -53,16 +91,15 @@ static void offer_pair(const pm_vocabulary *vocabulary, pm_merger *merger, uint3
     if (right->next == left->next)
         return;
     pm_span joined = {merger->text.items + left->start, merger->symbols.items[right->next].start - left->start};
-    left->joined_id = pm_vocabulary_find(vocabulary, joined);
-    if (left->joined_id == PM_NO_TOKEN)
-        return;
-    uint32_t rank = vocabulary->ranks.items[left->joined_id];
-    while (!vocabulary->scored && rank != PM_NO_RANK &&
-           vocabulary->merges.items[rank].left_size != right->start - left->start)
-        rank = vocabulary->merges.items[rank].other;
-    left->rank = rank;
-    if (rank != PM_NO_RANK)
-        pm_heap_push(merger->queue.items, merger->queue.count++, (uint64_t)rank << 32 | index);
+    /* A character that has no piece has no id to be remembered by. */
+    uint64_t key = (uint64_t)(left->id + 1) << 32 | (uint32_t)right->id;
+    memo once = {~key}, *known = left->id == PM_NO_TOKEN || right->id == PM_NO_TOKEN ? &once : memo_for(merger, key);
+    if (known->key != key)
+        *known = find_merge(vocabulary, key, joined, right->start - left->start);
+    left->joined_id = known->id;
+    left->rank = known->rank;
+    if (left->rank != PM_NO_RANK)
+        pm_heap_push(merger->queue.items, merger->queue.count++, (uint64_t)left->rank << 32 | index);
 }
 
 static void merge_symbols(const pm_vocabulary *vocabulary, pm_merger *merger, uint32_t count) {

@@ -76,7 +76,11 @@ typedef struct pm_merger {
     PM_LIST(struct pm_symbol) symbols;
     PM_LIST(uint64_t) queue;
     PM_LIST(char) text;
+    struct pm_memo *memos; /* recent look-ups, which a text keeps repeating */
+    unsigned memo_bits;
 } pm_merger;
+/* Readies it for a text of about this size. False when out of memory. */
+bool pm_merger_init(pm_merger *merger, size_t text_size);
 void pm_merger_free(pm_merger *merger);
 
 /* Appends the ids of one word, in O(n log n) time. */
