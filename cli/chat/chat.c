@@ -3,6 +3,7 @@
 #include "generate.h"
 #include "lines.h"
 #include "system.h"
+#include "system_message.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,11 +39,10 @@ static void keep_messages(chat *self, size_t count) {
         free((char *)self->messages[--self->count].content);
 }
 
-static pumice_status tokenize(const chat *self, pumice_tokens *prompt, pumice_error *err) {
-    const pumice_chat_desc *desc = PUMICE_DESC(
-        pumice_chat_desc, .messages = self->messages, .message_count = self->count,
-        .variables_json = cli_template_variables(self->arguments), .chat_template = self->chat_template.bytes);
-    return pumice_tokenize_chat(self->model.tokenizer, desc, prompt, err);
+static pumice_chat_desc describe(const chat *self) {
+    return *PUMICE_DESC(pumice_chat_desc, .messages = self->messages, .message_count = self->count,
+                        .variables_json = cli_template_variables(self->arguments),
+                        .chat_template = self->chat_template.bytes);
 }
 
 /* Finds a template that is absent or broken, or takes no system message, before the weights are loaded. */
@@ -53,7 +53,9 @@ static pumice_status try_template(chat *self, pumice_error *err) {
                         self->arguments->operands[0]);
     pumice_tokens prompt;
     CLI_TRY(add_message(self, "user", "Hello", err));
-    CLI_TRY(tokenize(self, &prompt, err));
+    pumice_chat_desc desc = describe(self);
+    CLI_TRY(cli_check_system_message(self->model.tokenizer, &desc, err));
+    CLI_TRY(pumice_tokenize_chat(self->model.tokenizer, &desc, &prompt, err));
     pumice_free(prompt.ids);
     keep_messages(self, self->first_turn);
     return prompt.count > 0 ? PUMICE_OK : cli_fail(err, PUMICE_ERR_FORMAT, "the chat template writes nothing");
@@ -62,7 +64,8 @@ static pumice_status try_template(chat *self, pumice_error *err) {
 /* The session keeps what it has read of the conversation's start. */
 static pumice_status assign_conversation(const chat *self, pumice_error *err) {
     pumice_tokens prompt;
-    CLI_TRY(tokenize(self, &prompt, err));
+    pumice_chat_desc desc = describe(self);
+    CLI_TRY(pumice_tokenize_chat(self->model.tokenizer, &desc, &prompt, err));
     uint32_t context = pumice_session_get_info(self->model.session)->context;
     pumice_status status =
         prompt.count < context

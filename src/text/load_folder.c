@@ -4,9 +4,11 @@
 
 #include <stdlib.h>
 
-/* Makes a control token of one that is named by a string, or by an object with "content". */
+/* Makes a control token of one that is named by a string, by an object with "content", or by its id. */
 static pumice_status read_special(pm_tokenizer *tokenizer, const json_t *special, int32_t *id, pumice_error *err) {
     pm_span text = pm_json_span(json_is_object(special) ? json_object_get(special, "content") : special);
+    if ((size_t)pm_json_token(special) < pm_tokenizer_size(tokenizer))
+        text = tokenizer->vocabulary.pieces.items[pm_json_token(special)].text;
     *id = text.size ? pm_tokenizer_find_added(tokenizer, text) : PM_NO_TOKEN;
     if (*id != PM_NO_TOKEN) {
         tokenizer->vocabulary.pieces.items[*id].kind = PM_PIECE_CONTROL;

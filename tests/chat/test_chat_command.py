@@ -85,6 +85,10 @@ def test_a_bad_template_is_found_before_the_device(model, tmp_path):
     for source, cause in ("{{ 1 | novel }}", 'line 1: the filter "novel"'), ("", "writes nothing"):
         template.write_text(source)
         assert cause in refusal_of("chat", model, "--chat-template", template, "--device", "absent")
+    template.write_text("{{ messages[-1].content }}")
+    assert "leave the system message out" in refusal_of(
+        "chat", model, "--chat-template", template, "--system", "S", status=2
+    )
     template.write_text(TEMPLATE)
     replaced = output_of("chat", bare, "--chat-template", template, *GREEDY, stdin=b"one\n")
     assert replaced == output_of("chat", model, *GREEDY, stdin=b"one\n")

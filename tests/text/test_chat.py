@@ -235,6 +235,11 @@ def test_malformed_conversations(pumice, with_tools, messages, options, cause):
     assert refusal.value.status == ERR_ARGUMENT
 
 
+def test_special_tokens_may_be_named_by_their_ids(pumice, tmp_path):
+    pumice.open(tiny.write_folder(tmp_path, tiny.byte_level_family("gpt-2"), bos_token=2, eos_token=tiny.STOP))
+    assert pumice.chat_json([HELLO], template="{{ bos_token + eos_token }}") == ("<|user|><|stop|>", [2, tiny.STOP])
+
+
 def test_the_choice_of_template(pumice, tmp_path):
     tokenizer = tiny.byte_level_family("gpt-2")
     named = [{"name": "default", "template": "plain"}, {"name": "tool_use", "template": "with tools"}]
