@@ -97,7 +97,7 @@ static void check_chain(pm_trial *t, uint32_t rows, uint32_t hidden, float bias_
         pm_trial_scale(t, x, row * COLUMNS, COLUMNS, (const float[]){1e-9F, 1, 1e9F}[row % 3]);
     pm_trial_set(t, x, 0, COLUMNS, 1.999F);
     pm_trial_set(t, weights, 0, COLUMNS, 3);
-    pm_trial_scale(t, bias, 0, hidden, bias_size);
+    pm_trial_scale(t, bias, 0, hidden, fmaxf(bias_size, 0));
     pm_trial_set(t, bias, 0, 1, bias_size);
     pm_value y = pm_graph_binary(graph, PM_BINARY_ADD, pm_graph_matmul(graph, x, weights), bias);
     y = pm_trial_product(t, pm_graph_unary(graph, PM_UNARY_RELU, y), PM_TYPE_F32, OUTPUTS);
@@ -105,9 +105,28 @@ static void check_chain(pm_trial *t, uint32_t rows, uint32_t hidden, float bias_
     pm_trial_compare(t, 2 * pm_product_tolerance(t));
 }
 
+/* Bounds that rested on each other would leave nothing of these values. */
+static void check_long_chain(pm_trial *t) {
+    enum { WIDTH = 64, LAYERS = 9 };
+    pm_graph *graph = pm_trial_begin(t, "%d products in a row", LAYERS);
+    pm_value y = pm_trial_input(t, pm_trial_rows(t, 7, 10), WIDTH);
+    for (int i = 0; i < LAYERS; i++) {
+        pm_value weights = pm_trial_tensor(t, PM_TYPE_F32, WIDTH, WIDTH, PM_LAYOUT_MATRIX);
+        pm_trial_scale(t, weights, 0, (size_t)WIDTH * WIDTH, 0.25F);
+        pm_trial_set(t, weights, (size_t)i * WIDTH, 1, 8);
+        y = pm_graph_matmul(graph, y, weights);
+    }
+    pm_trial_output(t, y);
+    pm_trial_compare(t, sqrtf(LAYERS) * pm_product_tolerance(t));
+}
+
 static void chains(pm_trial *t) {
     check_chain(t, 7, 64, 0);
-    check_chain(t, 7, 64, 1e6F);
+    check_chain(t, 7, 64, 60);
+    if (pm_on_cpu(t) || t->desc.thorough) {
+        check_chain(t, 7, 64, -1e20F);
+        check_long_chain(t);
+    }
     PM_SWEEP(t, 0, hidden, 37, 128, 192)
         for (uint32_t tiling = 0; tiling <= (pm_on_cpu(t) ? 0 : PM_GEMM_TILINGS); tiling++) {
             t->actual.options.tiling = tiling;

@@ -1,9 +1,8 @@
 /* Lowers products: one row or many, on the matrix units or without them. */
+#include "backend/gpu/chains.h"
 #include "backend/gpu/formats.h"
 #include "backend/gpu/schedule.h"
 #include "backend/gpu/tiling.h"
-
-#include <math.h>
 
 /* Without the matrix units, or with nothing to share a weight between, a multiply-add takes about this much longer. */
 enum { PLAIN_COST = 16, MATVEC_COST = 32 };
@@ -21,17 +20,12 @@ static bool pairs_halves(const pm_graph *graph, const pm_step *step) {
     return step->rope != PM_NO_VALUE && graph->nodes.items[step->rope].rope.pairing == PM_PAIR_HALVES;
 }
 
-static const pm_gpu_tensor *matrix_of(const pm_graph *graph, pm_value matmul) {
-    const pm_gpu_tensor *tensor = pm_gpu_tensor_of(graph, graph->nodes.items[matmul].inputs[1]);
-    return tensor && tensor->base.layout == PM_LAYOUT_MATRIX ? tensor : NULL;
-}
-
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step) {
     /* A thread has its quad's partners only in heads of whole pairs. */
     if (!pairs_halves(graph, step))
         return step->rope == PM_NO_VALUE || graph->nodes.items[step->rope].rope.head_size % 2 == 0;
     /* A tile of weight rows must stay inside half a head, and a head inside one part. */
-    const pm_gpu_tensor *matrix = matrix_of(graph, step->node);
+    const pm_gpu_tensor *matrix = pm_matrix_of(graph, step->node);
     const pm_node *rope = &graph->nodes.items[step->rope];
     return rope->rope.turned == rope->rope.head_size && rope->rope.head_size % (2 * PM_BAND_ROWS) == 0 &&
            (!matrix || matrix->part_count == 1);
@@ -104,66 +98,11 @@ static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *
     return launch_parts(s, p, &recipe, 1, PLAIN_GEMM_SIDE, err);
 }
 
-static bool may_narrow(const pm_schedule *s, const pm_gpu_tensor *matrix) {
-    return s->options.precision == PUMICE_PRECISION_DEFAULT && (!matrix || matrix->suits_f16);
-}
-
-static bool is_simple_gemm(const pm_schedule *s, pm_value matmul) {
-    const pm_node *node = pm_node_of(s, matmul);
-    const pm_gpu_tensor *matrix = matrix_of(s->graph, matmul);
-    return matrix && may_narrow(s, matrix) && s->gpu->lanes.operands_fit && node->rows.most > 1 && node->batches == 1 &&
-           !pm_is_routed(node);
-}
-
-static float largest_bias(const pm_schedule *s, const pm_step *step) {
-    if (step->bias == PM_NO_VALUE)
-        return 0;
-    const pm_gpu_tensor *bias = pm_gpu_tensor_of(s->graph, step->bias);
-    return bias ? bias->largest : INFINITY;
-}
-
-/* Whether the weights and the bias bound the step's results, given its input's row scales. */
-static bool is_bounded(const pm_schedule *s, const pm_step *step) {
-    pm_unary activation = step->activation == PM_NO_VALUE ? PM_UNARY_RELU : pm_node_of(s, step->activation)->unary;
-    bool never_grows = activation == PM_UNARY_RELU || activation == PM_UNARY_SILU || activation == PM_UNARY_GELU ||
-                       activation == PM_UNARY_GELU_TANH;
-    return never_grows && isfinite(largest_bias(s, step)) && step->scale == PM_NO_VALUE &&
-           step->partner == PM_NO_VALUE && step->residual == PM_NO_VALUE && step->rope == PM_NO_VALUE &&
-           step->cache_write == PM_NO_VALUE;
-}
-
-/* The product that alone reads the step's result, if the step can narrow that for it; else PM_NO_VALUE. */
-static pm_value find_taker(const pm_schedule *s, const pm_step *step) {
-    const pm_node *result = pm_node_of(s, step->result);
-    const pm_step *next = step + 1;
-    if (s->options.unfused || next == s->steps.items + s->steps.count || next->kind != PM_STEP_PRODUCT ||
-        result->is_output)
-        return PM_NO_VALUE;
-    uint32_t readers = 0;
-    for (pm_value later = step->result + 1; later <= s->aliases[step->result].last_use; later++)
-        for (uint32_t i = 0; i < pm_node_of(s, later)->input_count; i++)
-            readers += pm_node_of(s, later)->inputs[i] == step->result;
-    bool suits = readers == 1 && pm_node_of(s, next->node)->inputs[0] == step->result &&
-                 is_simple_gemm(s, step->node) && is_simple_gemm(s, next->node) && is_bounded(s, step) &&
-                 pm_narrowing_for(s, next->node).lane_octets == 1 &&
-                 result->columns % (8 * pm_lanes_shares(&s->gpu->lanes)) == 0;
-    return suits ? next->node : PM_NO_VALUE;
-}
-
-static pumice_status narrow_result(pm_schedule *s, product *p, pumice_error *err) {
-    PM_TRY(pm_schedule_narrowed(s, p->taker, err));
-    p->launch.slots[PM_SLOT_OUTPUT] = s->values[p->step->result].narrowed;
-    p->launch.slots[PM_SLOT_EXTRA] = s->values[p->step->result].row_scales;
-    p->launch.immediates.factor = 0x1p15F * (float)p->shape.columns * p->matrix->largest;
-    p->launch.immediates.scale = largest_bias(s, p->step);
-    return PUMICE_OK;
-}
-
 static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error *err) {
     const pm_value_places *operand = &s->values[pm_node_of(s, p->step->node)->inputs[0]];
     PM_TRY(pm_lower_narrowing(s, p->step, err));
     if (p->taker != PM_NO_VALUE)
-        PM_TRY(narrow_result(s, p, err));
+        PM_TRY(pm_narrow_result(s, p->step, p->taker, &p->launch, err));
     pm_gemm_tiling tiling = pm_choose_gemm(s->gpu, &p->shape, s->options.tiling);
     pm_recipe recipe = start_recipe(s, p, "gemm_matrix", true);
     pm_recipe_part(&recipe, operand->narrowing.lane_octets == 1 ? "chunks_of_octets" : "chunks_of_units");
@@ -201,12 +140,12 @@ static pumice_status pack_weights(pm_schedule *s, product *p, pm_value weights, 
 
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err) {
     const pm_node *node = pm_node_of(s, step->node);
-    product p = {step, matrix_of(s->graph, step->node), .taker = find_taker(s, step)};
+    product p = {step, pm_matrix_of(s->graph, step->node), .taker = pm_find_taker(s, step)};
     if (p.taker == PM_NO_VALUE)
         PM_TRY(pm_schedule_value(s, step->result, err));
     p.launch = pm_launch_for(s, step->result);
     if (step->partner != PM_NO_VALUE)
-        p.twin = matrix_of(s->graph, step->partner);
+        p.twin = pm_matrix_of(s->graph, step->partner);
     pm_launch_in_batches(&p.launch, node->batches);
     p.shape = (pm_product_shape){.type = s->values[node->inputs[1]].type,
                                  .batches = node->batches,
@@ -219,7 +158,7 @@ pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error
         PM_TRY(pack_weights(s, &p, node->inputs[1], err));
 
     const pm_lanes *lanes = &s->gpu->lanes;
-    bool narrows = may_narrow(s, p.matrix) && may_narrow(s, p.twin);
+    bool narrows = pm_may_narrow(s, p.matrix) && pm_may_narrow(s, p.twin);
     if (p.shape.rows == 1)
         return lower_matvec(s, &p, narrows && lanes->results_fit, err);
     return narrows && lanes->operands_fit ? lower_matrix_gemm(s, &p, err) : lower_plain_gemm(s, &p, err);

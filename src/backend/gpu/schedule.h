@@ -43,6 +43,7 @@ typedef struct pm_value_places {
     pm_place port;                 /* where the host does */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
     pm_narrowing narrowing;
+    bool has_loose_scales; /* they come from a bound, not from its values */
 } pm_value_places;
 
 typedef struct pm_schedule {
@@ -70,6 +71,16 @@ static inline const pm_node *pm_node_of(const pm_schedule *s, pm_value value) {
 
 static inline const pm_gpu_tensor *pm_gpu_tensor_of(const pm_graph *graph, pm_value value) {
     return (const pm_gpu_tensor *)pm_graph_tensor_of(graph, value);
+}
+
+/* A matmul's weights, or NULL if they are values. */
+static inline const pm_gpu_tensor *pm_matrix_of(const pm_graph *graph, pm_value matmul) {
+    const pm_gpu_tensor *tensor = pm_gpu_tensor_of(graph, graph->nodes.items[matmul].inputs[1]);
+    return tensor && tensor->base.layout == PM_LAYOUT_MATRIX ? tensor : NULL;
+}
+
+static inline bool pm_may_narrow(const pm_schedule *s, const pm_gpu_tensor *matrix) {
+    return s->options.precision == PUMICE_PRECISION_DEFAULT && (!matrix || matrix->suits_f16);
 }
 
 static inline pm_value_layout pm_value_layout_of(const pm_schedule *s) {

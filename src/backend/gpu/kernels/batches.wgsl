@@ -1,7 +1,7 @@
 // The grid's third axis counts batches. Each has weights of its own, and its own rows of the input and the result.
 //
-// Under ROUTED a batch is one of the `limit` groups of tensor/routing.h, and view[0] has the first expert and the number
-// of experts in the bound part of the weights. Under READS_TOKENS the input is not yet in groups.
+// Under ROUTED a batch is one of the `limit` groups of tensor/routing.h, and view[0] has the first expert in the bound part
+// of the weights, and how many that holds. Under READS_TOKENS the input is not yet in groups.
 
 var<private> batch: u32;
 var<private> batch_matrix: u32;

@@ -74,7 +74,7 @@ fn times_sigmoid(factor: vec4f, x: vec4f) -> vec4f {
     return select(factor / (1 + exp(min(-x, vec4f(80)))), vec4f(), x < vec4f(-80));
 }
 
-// Drivers' own has an absolute error only, or overflows. Near 0, where the exponentials would cancel, this is its series.
+// Drivers' own may lose small values, or overflow. Near 0, where the exponentials would cancel, this is its series.
 fn hyperbolic_tangent(x: vec4f) -> vec4f {
     let square = x * x;
     let series = 1 + square * (-1.0 / 3 + square * (2.0 / 15 - square * (17.0 / 315)));

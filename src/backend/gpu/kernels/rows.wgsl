@@ -2,7 +2,8 @@
 // threads takes a row, each thread eight columns at a time, and reads it once for each thing that it must know.
 //
 // Under NARROW the result is f16, in the order that gemm_matrix.wgsl reads, with one scale for the row that keeps it
-// inside f16's range. A lane's columns come in runs of 8 * LANE_OCTETS. Each batch starts a new tile of rows. Under GATHER the input has `limit` rows.
+// inside f16's range. A lane's columns come in runs of 8 * LANE_OCTETS. Each batch starts a new tile of rows.
+// Under GATHER the input has `limit` rows.
 
 @group(0) @binding(1) var<storage> biases: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> narrowed: array<vec4u>;

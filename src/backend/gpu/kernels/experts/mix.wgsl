@@ -11,7 +11,8 @@ fn run(group: vec3u, thread: u32) {
     var sum = residual[index];
     for (var rank = 0u; rank < CHOSEN; rank++) {
         let pair = token * CHOSEN + rank;
-        sum += bitcast<f32>(indices[share_at(pair)]) * input[indices[place_at(pair)] * launch.pitch + index % launch.pitch];
+        let result = input[indices[place_at(pair)] * launch.pitch + index % launch.pitch];
+        sum += bitcast<f32>(indices[share_at(pair)]) * result;
     }
     output[index] = sum;
 }

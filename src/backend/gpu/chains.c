@@ -1,0 +1,66 @@
+#include "backend/gpu/chains.h"
+
+#include <math.h>
+
+/* A larger bias that an activation then cuts off would cost the other results their precision. */
+enum { LARGEST_BIAS = 64 };
+
+static bool is_simple_gemm(const pm_schedule *s, pm_value matmul) {
+    const pm_node *node = pm_node_of(s, matmul);
+    const pm_gpu_tensor *matrix = pm_matrix_of(s->graph, matmul);
+    return matrix && pm_may_narrow(s, matrix) && s->gpu->lanes.operands_fit && node->rows.most > 1 &&
+           node->batches == 1 && !pm_is_routed(node);
+}
+
+static float largest_bias(const pm_schedule *s, const pm_step *step) {
+    if (step->bias == PM_NO_VALUE)
+        return 0;
+    const pm_gpu_tensor *bias = pm_gpu_tensor_of(s->graph, step->bias);
+    return bias ? bias->largest : INFINITY;
+}
+
+static bool never_grows(pm_unary unary) {
+    return unary == PM_UNARY_RELU || unary == PM_UNARY_SILU || unary == PM_UNARY_GELU || unary == PM_UNARY_GELU_TANH;
+}
+
+/* A bound that rests on another would be too loose. */
+static bool has_close_bound(const pm_schedule *s, const pm_step *step) {
+    bool has_other_parts = step->scale != PM_NO_VALUE || step->partner != PM_NO_VALUE ||
+                           step->residual != PM_NO_VALUE || step->rope != PM_NO_VALUE ||
+                           step->cache_write != PM_NO_VALUE;
+    return !has_other_parts && !s->values[pm_node_of(s, step->node)->inputs[0]].has_loose_scales &&
+           largest_bias(s, step) <= LARGEST_BIAS &&
+           (step->activation == PM_NO_VALUE || never_grows(pm_node_of(s, step->activation)->unary));
+}
+
+static uint32_t count_readers(const pm_schedule *s, pm_value value) {
+    uint32_t readers = pm_node_of(s, value)->is_output;
+    for (pm_value later = value + 1; later <= s->aliases[value].last_use; later++)
+        for (uint32_t i = 0; i < pm_node_of(s, later)->input_count; i++)
+            readers += pm_node_of(s, later)->inputs[i] == value;
+    return readers;
+}
+
+pm_value pm_find_taker(const pm_schedule *s, const pm_step *step) {
+    const pm_step *next = step + 1;
+    if (s->options.unfused || next == s->steps.items + s->steps.count || next->kind != PM_STEP_PRODUCT ||
+        pm_node_of(s, next->node)->inputs[0] != step->result || !is_simple_gemm(s, step->node) ||
+        !is_simple_gemm(s, next->node))
+        return PM_NO_VALUE;
+    bool fills_chunks = pm_narrowing_for(s, next->node).lane_octets == 1 &&
+                        pm_node_of(s, step->result)->columns % (8 * pm_lanes_shares(&s->gpu->lanes)) == 0;
+    return fills_chunks && has_close_bound(s, step) && count_readers(s, step->result) == 1 ? next->node : PM_NO_VALUE;
+}
+
+pumice_status pm_narrow_result(pm_schedule *s, const pm_step *step, pm_value taker, pm_launch *launch,
+                               pumice_error *err) {
+    const pm_gpu_tensor *matrix = pm_matrix_of(s->graph, step->node);
+    pm_value_places *result = &s->values[step->result];
+    PM_TRY(pm_schedule_narrowed(s, taker, err));
+    result->has_loose_scales = true;
+    launch->slots[PM_SLOT_OUTPUT] = result->narrowed;
+    launch->slots[PM_SLOT_EXTRA] = result->row_scales;
+    launch->immediates.factor = 0x1p15F * (float)matrix->base.columns * matrix->largest;
+    launch->immediates.scale = largest_bias(s, step);
+    return PUMICE_OK;
+}
