@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "generate.h"
 #include "system.h"
+#include "system_message.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,8 @@ static pumice_status tokenize_prompt(job *run, pumice_error *err) {
     const pumice_chat_desc *chat =
         PUMICE_DESC(pumice_chat_desc, .messages = messages + !system, .message_count = system ? 2 : 1,
                     .variables_json = variables, .chat_template = run->template.bytes);
+    if (is_chat)
+        CLI_TRY(cli_check_system_message(tokenizer, chat, err));
     CLI_TRY(is_chat ? pumice_tokenize_chat(tokenizer, chat, &run->prompt, err)
                     : pumice_tokenize(tokenizer, text, strlen(text), NULL, &run->prompt, err));
     if (run->prompt.count == 0)
