@@ -23,7 +23,7 @@ class DeviceArray(Resource):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    def _range(self) -> CData:
+    def _range(self, takes_64_bits: bool) -> CData:
         """The pumice_range that a kernel binds."""
         raise NotImplementedError
 
@@ -71,19 +71,22 @@ class Buffer(DeviceArray):
         return buffer
 
     def _create(self, shape: tuple[int, ...], dtype: np.dtype[Any], device: DeviceLike, data: CData) -> None:
-        if dtype.hasobject:
-            raise TypeError("a buffer cannot hold Python objects")
+        if dtype.hasobject or not dtype.isnative:
+            raise TypeError(f"a buffer holds numbers in the machine's byte order, not {dtype}")
         self.device, self.shape, self.dtype = get_device(device), shape, dtype
+        self._has_default_width = dtype in (np.float64, np.int64)
         options = desc("buffer_desc", size=math.prod(shape) * dtype.itemsize, data=data)
         pointer = fetch(lib.pumice_buffer_create, self.device._handle.pointer, options)
         self._handle = Handle(pointer, lib.pumice_buffer_destroy, self.device._handle)
 
-    def _range(self) -> CData:
+    def _range(self, takes_64_bits: bool) -> CData:
+        if self._has_default_width and not takes_64_bits:
+            raise ArgumentError(f"the array is {self.dtype}, NumPy's default, but the kernel has no 64-bit types")
         return self._handle.pointer, 0, 0
 
     def _transfer(self, array: NDArray[Any], *, to_host: bool) -> None:
         function = lib.pumice_stream_read if to_host else lib.pumice_stream_write
-        call(function, self.device._stream.pointer, self._range(), ffi.from_buffer(array))
+        call(function, self.device._stream.pointer, self._range(True), ffi.from_buffer(array))
 
 
 Bindable: TypeAlias = DeviceArray | NDArray[Any]
@@ -118,6 +121,7 @@ class Kernel(Resource):
         info = lib.pumice_kernel_get_info(pointer)
         self.workgroup_size: tuple[int, ...] = tuple(info.workgroup_size)
         self._written = {(used.group, used.binding) for used in info.bindings[0 : info.binding_count] if used.written}
+        self._takes_64_bits = bool(info.features & (lib.PUMICE_FEATURE_I64 | lib.PUMICE_FEATURE_F64))
         self._dispatch = desc("dispatch_desc")  # these two are reused under the stream's lock, as calls must be cheap
         self._error = ffi.new("pumice_error *")
 
@@ -132,9 +136,14 @@ class Kernel(Resource):
 
         A NumPy array is copied to the device and, if the kernel writes to it, back before the call returns.
         """
-        ranges = [(0, index, array._range()) for index, array in enumerate(arrays) if isinstance(array, DeviceArray)]
+        wide = self._takes_64_bits
+        ranges = [
+            (0, index, array._range(wide)) for index, array in enumerate(arrays) if isinstance(array, DeviceArray)
+        ]
         if bindings:
-            ranges += [(*slot, array._range()) for slot, array in bindings.items() if isinstance(array, DeviceArray)]
+            ranges += [
+                (*slot, array._range(wide)) for slot, array in bindings.items() if isinstance(array, DeviceArray)
+            ]
         if len(ranges) < len(arrays) + len(bindings or ()):
             bound = {(0, index): array for index, array in enumerate(arrays)} | dict(bindings or {})
             return self._call_with_copies(bound, groups, immediates)

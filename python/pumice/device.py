@@ -67,7 +67,7 @@ class Device(Resource):
             select=None if select is None else str(select),
             threads=threads,
             memory_cap=memory_cap,
-            disable=sum({constant("FEATURE", name) for name in disable}),
+            disable=sum({constant("FEATURE", name) for name in ([disable] if isinstance(disable, str) else disable)}),
             logger=_LOGGER,
         )
         self._handle = Handle(fetch(lib.pumice_device_open, options), lib.pumice_device_close)

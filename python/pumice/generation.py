@@ -24,6 +24,8 @@ class Sampling(TypedDict, total=False):
     """What is not given is as the model's files recommend, or else off. With no temperature, choices are greedy."""
 
     max_tokens: int | None  # new ones
+    max_new_tokens: int | None  # the same, by transformers' name
+    do_sample: bool  # False for greedy choices; True for a temperature of 1 where nothing sets one
     temperature: float
     top_k: int
     top_p: float
@@ -108,6 +110,9 @@ def start(
     """Has the session generate. Keep the result for as long as it does."""
     refuse_unknown(sampling, Sampling)
     given: dict[str, Any] = {name: value for name, value in sampling.items() if value is not None}
+    if "max_new_tokens" in given:
+        given["max_tokens"] = given.pop("max_new_tokens")
+    do_sample = given.pop("do_sample", None)
     if given.get("max_tokens", 1) < 1:
         raise ArgumentError(f"max_tokens is {given['max_tokens']}; it must be at least 1, or None")
     stop = given.pop("stop", ())
@@ -137,5 +142,7 @@ def start(
     call(lib.pumice_model_get_sampling, model.pointer, options)
     for name, value in given.items():
         setattr(options, name, value)
+    if do_sample is not None:
+        options.temperature = given.get("temperature", options.temperature or 1) if do_sample else 0
     call(lib.pumice_session_start, session.pointer, tokenizer._handle.pointer if tokenizer else ffi.NULL, options)
     return matcher

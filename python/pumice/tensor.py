@@ -11,7 +11,7 @@ from ._handles import Handle, Resource
 from ._library import CData, call, constant, contiguous, desc, fetch, ffi, lib
 from .compute import DeviceArray
 from .device import Device, DeviceLike, get_device
-from .errors import ArgumentError
+from .errors import ArgumentError, UnsupportedError
 
 Operand: TypeAlias = "Operators | Weights | ArrayLike"
 
@@ -26,7 +26,7 @@ class Operators:
     """NumPy's operators and views, for tensors and for a graph's values."""
 
     shape: tuple[int, ...]
-    __array_ufunc__ = None  # has `array + tensor` come here
+    __array_priority__ = 1000  # has `array + tensor` come here
 
     def _view(self, name: str, *arguments: object) -> Self:
         raise NotImplementedError
@@ -140,7 +140,7 @@ class Tensor(Operators, DeviceArray):
         pointer = fetch(getattr(lib, f"pumice_tensor_{name}"), self._handle.pointer, *arguments)
         return self.__new__(type(self))._adopt(self.device, pointer)
 
-    def _range(self) -> CData:
+    def _range(self, takes_64_bits: bool) -> CData:
         if not (self._handle.pointer and self._is_contiguous):
             raise ArgumentError("a kernel cannot bind a view whose elements are out of order or apart")
         return self._bytes
@@ -149,8 +149,36 @@ class Tensor(Operators, DeviceArray):
         function = lib.pumice_tensor_read if to_host else lib.pumice_tensor_write
         call(function, self._handle.pointer, self.device._stream.pointer, ffi.from_buffer(array))
 
-    def __setitem__(self, key: Any, values: ArrayLike) -> None:
-        self[key].write(values)
+    def reshape(self, *shape: int | Sequence[int]) -> Self:
+        """One size may be -1. As in NumPy, it is a copy where no view will do."""
+        try:
+            return super().reshape(*shape)
+        except UnsupportedError:
+            return (self * 1).reshape(*shape)
+
+    def _assign(self, compute: Callable[["Value"], Operand]) -> Self:
+        with Graph(device=self.device) as graph:
+            graph.store(compute(graph.load(self)), self)
+            graph.run()
+        return self
+
+    def __setitem__(self, key: Any, values: Operand) -> None:
+        self[key]._assign(lambda _: values)
+
+    def __iadd__(self, other: Operand) -> Self:
+        return self._assign(lambda x: x + other)
+
+    def __isub__(self, other: Operand) -> Self:
+        return self._assign(lambda x: x - other)
+
+    def __imul__(self, other: Operand) -> Self:
+        return self._assign(lambda x: x * other)
+
+    def __itruediv__(self, other: Operand) -> Self:
+        return self._assign(lambda x: x / other)
+
+    def __float__(self) -> float:
+        return float(self.numpy())
 
     def __len__(self) -> int:
         return len(np.broadcast_to(0, self.shape))
@@ -202,7 +230,7 @@ class Graph(Resource):
         return tensor
 
     def run(self) -> None:
-        """Queues the graph, or raises the first fault among its ops."""
+        """Queues the graph, after compiling it if it is new or has grown."""
         with self._handle.lock:
             call(lib.pumice_graph_run, self._handle.pointer, self.device._stream.pointer)
 
@@ -228,6 +256,8 @@ def apply(build: Callable[..., CData], *operands: "Operand | None") -> Any:
         if graph.closed:
             raise ArgumentError("the graph is closed")
         result = Value(graph, build(*((ffi.NULL, 0) if x is None else graph.load(x)._value for x in operands)))
+        if graphs and not result.shape:  # as after a failure, which only compiling reports
+            call(lib.pumice_graph_compile, graph._handle.pointer)
     if graphs:
         return result
     with graph:

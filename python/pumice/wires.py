@@ -59,6 +59,17 @@ class Wire:
     __floor__, __ceil__, __trunc__, __round__ = _unary("floor"), _unary("ceil"), _unary("truncate"), _unary("round")
     bit_count = _unary("count_ones")
 
+    def __pos__(self) -> "Wire":
+        return self
+
+    def __divmod__(self, other: WireLike) -> tuple["Wire", "Wire"]:
+        return self // other, self % other
+
+    def __pow__(self, exponent: int) -> "Wire":
+        if not isinstance(exponent, int) or exponent < 1:
+            raise ArgumentError("a wire's exponent must be a constant integer from 1 up")
+        return functools.reduce(Wire.__mul__, [self] * exponent)
+
     def __invert__(self) -> "Wire":
         """As in NumPy: `not` for a bool, and the complement of an integer."""
         return _apply("not" if self._wire.kind == lib.PUMICE_WIRE_BOOL else "bit_not", self)

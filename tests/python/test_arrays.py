@@ -80,12 +80,16 @@ def test_kernel_refusals(gpu, saxpy):
     buffer = pumice.Buffer(X, device=gpu)
     with pytest.raises(ValueError, match=r"binding\(1\)"):
         saxpy(buffer)
+    with pytest.raises(ValueError, match="float64"):
+        saxpy(np.ones(12), buffer)
     with pytest.raises(ValueError, match="out of order"):
         saxpy(pumice.Tensor(X, device=gpu).T, buffer)
     with pytest.raises(ValueError, match="another device"):
         saxpy(pumice.Buffer(X, device=pumice.Device(gpu.info.index)), buffer)
     with pytest.raises(ValueError, match="shape"):
         buffer.numpy(out=np.empty(3, np.float32))
+    with pytest.raises(TypeError, match="byte order"):
+        saxpy(X.astype(">f4"), buffer)
     with pytest.raises(TypeError, match="pickled"):
         pickle.dumps(buffer)
     buffer.close()
@@ -101,6 +105,7 @@ def test_kernel_refusals(gpu, saxpy):
         lambda x: x @ x.T,
         lambda x: x[1:, -1],
         lambda x: x.reshape(2, -1, 2)[..., 0].T * X[:, :2],
+        lambda x: x.T.reshape(-1),
         lambda x: x[2, 3],
         lambda x: x[:0],
     ],
@@ -122,6 +127,17 @@ def test_a_graph_runs_again_on_new_values(device):
         x[0], x[1:] = values
         graph.run()
         np.testing.assert_allclose(y, np.maximum(values @ matrix.astype(np.float16).T + bias, 0), atol=1e-4)
+
+
+def test_assignments_work_in_place(device):
+    expected, tensor = X.copy(), pumice.Tensor(X, device=device)
+    for x in expected, tensor:
+        row = x[0]
+        row += 5
+        x[1:, 2] *= 3
+        x[2] = x[0]
+    np.testing.assert_array_equal(tensor, expected)
+    assert (np.sum(tensor), float(tensor[0, 1])) == (expected.sum(), 6)
 
 
 def test_ops():
@@ -148,6 +164,8 @@ def test_tensor_refusals():
     tensor = pumice.Tensor(X)
     with pytest.raises(ValueError, match=r"\[3, 4\]"):
         tensor @ tensor
+    with pytest.raises(ValueError, match=r"\[3, 4\]"):
+        pumice.Graph().load(tensor) @ tensor
     with pytest.raises(IndexError):
         tensor[3]
     with pytest.raises(ValueError, match="step"):

@@ -13,6 +13,7 @@ from pumice import Range, maximum, minimum, take, where
 
 def mixed(a: Annotated[int, Range(-50, 50)], b: Range(1, 7), flag: bool, x: Range(-4, 4, step=0.25)):
     arithmetic = a // b + a % b * 3 - abs(a) + 100 // b + (7 - a).bit_count() + maximum(a, b, 3) + minimum(a, 0)
+    arithmetic += (+b) ** 3 - divmod(a, 3)[1]
     bits = (a << 3 ^ b) & ~a | a >> b | 1 << b
     rounded = math.floor(x) + math.ceil(x) + round(x) + math.trunc(x) + take([5, 6, 9], a) + take([a, b], b - 1)
     return arithmetic, bits, rounded, where(flag & (a != b), x / 2, -x * b), (a < b) | (x >= 1)

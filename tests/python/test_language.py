@@ -3,6 +3,7 @@
 import gc
 import json
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +41,11 @@ def test_tokenizer(model_path):
 
 def test_settings(model):
     greedy = model.generate("ab", max_tokens=8).text
+    assert model.generate("ab", max_new_tokens=8, temperature=9, do_sample=False).text == greedy
+    assert (
+        model.generate("ab", max_tokens=40, seed=1, do_sample=True).text
+        == model.generate("ab", max_tokens=40, seed=1, temperature=1).text
+    )
     stopped = model.generate("ab", stop=greedy[4:6])
     assert (stopped.text, stopped.stop) == (greedy[: greedy.index(greedy[4:6])], "string")
     texts = [model.generate("ab", max_tokens=20, temperature=9, seed=seed).text for seed in (1, 1, 2, None, None)]
@@ -95,7 +101,7 @@ def test_a_model_without_a_tokenizer_generates_ids(model, tmp_path):
         (lambda model: model.generate([2**32 + 1]), ValueError, "do not fit"),
         (lambda model: model.generate([1.5]), TypeError, "float64"),
         (lambda model: model.generate("a", max_tokens=0), ValueError, "at least 1"),
-        (lambda model: model.chat("a", max_new_tokens=3), TypeError, "max_tokens"),
+        (lambda model: model.chat("a", max_length=3), TypeError, "max_tokens"),
         (lambda model: model.chat_batch("a"), TypeError, "one string"),
         (lambda model: model.chat([{"content": "a"}]), ValueError, "role"),
     ],
@@ -113,6 +119,17 @@ def test_objects_keep_what_they_need_and_close_in_order(model, model_path):
     device.close()
     with pytest.raises(ValueError, match="closed"):
         next(answer)
+
+
+def test_a_program_may_end_with_work_under_way(model_path):
+    program = """if True:
+        import itertools, pumice, sys, threading
+        model = pumice.Model(sys.argv[1])
+        unfinished = model.chat("ab")
+        threading.Thread(target=lambda: [model.chat("a").text for _ in itertools.count()], daemon=True).start()
+        print(len(next(unfinished)))"""
+    ended = subprocess.run([sys.executable, "-c", program, model_path], capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "1\n", "")
 
 
 def test_a_progress_callback_can_cancel(model_path):
