@@ -59,6 +59,16 @@ def test_files_and_pickles(tmp_path):
     assert pickle.loads(pickle.dumps(pick))(a=[1, 5, 200]).tolist() == [12, 10, 10]
 
 
+def test_a_saved_file_follows_the_umask_and_a_private_one_stays_so(tmp_path):
+    saved, plain = tmp_path / "pick.hwc", tmp_path / "plain"
+    pick.save(saved)
+    plain.touch()
+    assert saved.stat().st_mode == plain.stat().st_mode
+    saved.chmod(0o600)
+    pick.save(saved)
+    assert saved.stat().st_mode & 0o777 == 0o600
+
+
 def test_refusals():
     def branches(a: Range(0, 9)):
         return 1 if a > 4 else 2

@@ -13,6 +13,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { DRAFT_DIGITS = 8 };
+
 static pumice_status fail_with_errno(pumice_error *err, const char *action, const char *path) {
     pumice_status status = errno == ENOMEM ? PUMICE_ERR_MEMORY : PUMICE_ERR_IO;
     pm_error_set(err, status, "%s", strerror(errno));
@@ -91,9 +93,23 @@ static bool write_all(int file, const char *bytes, size_t size) {
     return true;
 }
 
+/* Ends `draft` in a number that no other has. Unlike mkstemp's, its permissions follow the umask, and are no wider
+ * than those of the file that it replaces. */
+static int create_draft(char *draft, const char *path) {
+    struct stat old;
+    mode_t mode = stat(path, &old) == 0 ? old.st_mode & 0777 : 0666;
+    char *digits = draft + strlen(draft) - DRAFT_DIGITS;
+    for (unsigned number = (unsigned)getpid();; number++) {
+        snprintf(digits, DRAFT_DIGITS + 1, "%0*x", DRAFT_DIGITS, number);
+        int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (file >= 0 || errno != EEXIST)
+            return file;
+    }
+}
+
 static pumice_status replace_through(char *draft, const char *path, const void *bytes, size_t size, pumice_error *err) {
     PM_TRY(create_parents(draft, err));
-    int file = mkostemp(draft, O_CLOEXEC);
+    int file = create_draft(draft, path);
     if (file < 0)
         return fail_with_errno(err, "write", path);
     bool written = write_all(file, bytes, size);
@@ -105,7 +121,7 @@ static pumice_status replace_through(char *draft, const char *path, const void *
 }
 
 pumice_status pm_file_replace(const char *path, const void *bytes, size_t size, pumice_error *err) {
-    char *draft = pm_format("%s.XXXXXX", path);
+    char *draft = pm_format("%s.%0*d", path, DRAFT_DIGITS, 0);
     if (!draft)
         return pm_fail_memory(err);
     pumice_status status = replace_through(draft, path, bytes, size, err);
