@@ -18,7 +18,10 @@ int main(void) {
     failed = failed || pumice_circuit_compile(builder, &pick, 1, NULL, &circuit, &error) ||
              pumice_circuit_runner_create(NULL, circuit, NULL, &runner, &error) ||
              pumice_circuit_run(runner, &batch, &error);
-    failed ? fprintf(stderr, "%s\n", error.message) : printf("%g, %g, %g\n", results[0], results[1], results[2]);
+    if (failed)
+        fprintf(stderr, "%s\n", error.message);
+    else
+        printf("%g, %g, %g\n", results[0], results[1], results[2]);
 
     pumice_circuit_runner_destroy(runner);
     pumice_circuit_destroy(circuit);

@@ -78,7 +78,7 @@ pumice_wire pumice_wire_divide(pumice_wire a, pumice_wire b) {
     float divisor;
     if (!pm_wires_agree(a.builder, a, b))
         return pm_wire_failed(a);
-    if (!pm_wire_constant(b, &divisor) || !isnormal(divisor) || !pm_is_step(fabsf(divisor)))
+    if (!pm_wire_constant(b, &divisor) || !isnormal(divisor) || !isnormal(1 / divisor) || !pm_is_step(fabsf(divisor)))
         return pm_wire_fail(a.builder, "real division is exact only by a constant power of two; multiply by the "
                                        "reciprocal, or divide integers");
     return scale(a, 1 / divisor);

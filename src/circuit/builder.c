@@ -4,6 +4,7 @@
 #include "circuit/circuit.h"
 #include "circuit/floats.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -53,8 +54,17 @@ pumice_wire pm_wire_failed(pumice_wire any) {
     return (pumice_wire){any.builder};
 }
 
+/* A host that reads subnormals as zero must still see the signs of the ends. */
+static float widened(float end, float outward) {
+    uint32_t bits = pm_bits_of(end) ^ (outward < 0 ? 0x80000000 : 0);
+    return bits > 0 && bits < pm_bits_of(FLT_MIN) ? outward : end;
+}
+
 pm_facts pm_wire_facts(pumice_wire wire) {
-    return pm_wire_node(&wire.builder->wires, wire.index)->facts;
+    pm_facts facts = pm_wire_node(&wire.builder->wires, wire.index)->facts;
+    facts.least = widened(facts.least, -FLT_MIN);
+    facts.most = widened(facts.most, FLT_MIN);
+    return facts;
 }
 
 bool pm_wire_constant(pumice_wire wire, float *value) {

@@ -192,11 +192,13 @@ bool pm_is_step(double step) {
     return step == 0 || (step >= 0x1p-149 && step <= 0x1p127 && frexp(step, &exponent) == 0.5);
 }
 
+/* By bits, because the builder asks in the host's floating-point state. */
 bool pm_is_constant_node(const pm_circuit_node *node, float *value) {
     bool is_literal = node->op.kind == PUMICE_OP_AFFINE && node->op.form.count == 0;
-    *value = is_literal ? node->op.form.bias : node->facts.least + 0.0F;
-    return is_literal ||
-           (node->facts.least == node->facts.most && !node->facts.negative_zero && !node->facts.overflows);
+    uint32_t least = pm_bits_of(node->facts.least), most = pm_bits_of(node->facts.most);
+    bool is_zero = (least | most) << 1 == 0;
+    *value = is_literal ? node->op.form.bias : pm_float_of(is_zero ? 0 : least);
+    return is_literal || ((least == most || is_zero) && !node->facts.negative_zero && !node->facts.overflows);
 }
 
 bool pm_product_is_exact(float weight, pm_facts x) {

@@ -11,6 +11,8 @@ foreach(subject exact_gpu exact_gpu_long records takeover)
     pumice_gpu_test(circuit_${subject} SOURCES ${subject}.c USES test_circuit_support test_stand_in)
 endforeach()
 set_property(TEST circuit_exact_gpu_long APPEND PROPERTY LABELS long)
+add_test(NAME circuit_example COMMAND pick)
+set_tests_properties(circuit_example PROPERTIES ENVIRONMENT PUMICE_DEVICE=cpu PASS_REGULAR_EXPRESSION "^12, 10, 10\n$")
 pumice_pytest(circuit_files test_hwc_files.py gpu)
 pumice_pytest(circuit_command test_circuit_command.py)
 
