@@ -30,15 +30,15 @@ pumice_circuit_runner_desc cli_runner_desc(const cli_arguments *arguments) {
 }
 
 json_t *cli_circuit_counts(const pumice_circuit_info *info) {
-    return json_pack("{s:i, s:i, s:I, s:i, s:i, s:i, s:i}", "ops", (int)info->op_count, "layers",
-                     (int)info->layer_count, "statements", (json_int_t)info->statement_count, "emulated_ops",
-                     (int)info->emulated_op_count, "stages", (int)info->stage_count, "carried_values",
+    return json_pack("{s:i, s:i, s:I, s:I, s:i, s:i, s:i}", "ops", (int)info->op_count, "layers",
+                     (int)info->layer_count, "statements", (json_int_t)info->statement_count, "emulated_statements",
+                     (json_int_t)info->emulated_count, "stages", (int)info->stage_count, "carried_values",
                      (int)info->carried_value_count, "carry_bytes", (int)info->carry_bytes);
 }
 
 void cli_print_circuit_counts(const pumice_circuit_info *info) {
-    printf("%u ops in %u layers, %u of them emulated on a GPU; %" PRIu64 " statements in %u stages, which carry %u "
-           "values in %u bytes a record\n",
-           info->op_count, info->layer_count, info->emulated_op_count, info->statement_count, info->stage_count,
-           info->carried_value_count, info->carry_bytes);
+    printf("%u ops in %u layers; %" PRIu64 " statements, %" PRIu64 " of them emulated on a GPU\n", info->op_count,
+           info->layer_count, info->statement_count, info->emulated_count);
+    printf("stages: %u; carried values: %u, in %u bytes a record\n", info->stage_count, info->carried_value_count,
+           info->carry_bytes);
 }

@@ -167,8 +167,8 @@ typedef struct pumice_circuit_info {
     const uint32_t *outputs;              /* their wires, which number the sources and then the ops */
     uint32_t source_count, output_count;
     uint32_t op_count, layer_count;
-    uint64_t statement_count;   /* about one for each addition, product and choice */
-    uint32_t emulated_op_count; /* those that a GPU does with integers' help, for a subnormal or the sign of a zero */
+    uint64_t statement_count; /* about one for each addition, product and choice */
+    uint64_t emulated_count;  /* those that a GPU does with integers' help, for a subnormal or the sign of a zero */
     uint32_t stage_count;
     uint32_t carried_value_count; /* passed from one stage to a later one */
     uint32_t carry_bytes;         /* that those take for each record, packed and with room reused */

@@ -114,8 +114,9 @@ static pumice_status compile(pumice_circuit *circuit, const pm_circuit_parts *pa
     PM_TRY(pm_circuit_assemble(&circuit->program, &circuit->stages, &circuit->code, err));
 
     for (uint32_t wire = info->source_count; wire < circuit->program.wires.nodes.count; wire++) {
-        info->statement_count += pm_statement_count(&circuit->program.wires.nodes.items[wire].op);
-        info->emulated_op_count += circuit->program.emulated[wire];
+        uint32_t statements = pm_statement_count(&circuit->program.wires.nodes.items[wire].op);
+        info->statement_count += statements;
+        info->emulated_count += circuit->program.emulated[wire] ? statements : 0;
     }
     info->stage_count = circuit->stages.count;
     info->carried_value_count = circuit->stages.carried_count;

@@ -138,7 +138,7 @@ void check_program(const char *name, bool with_gpu, size_t count) {
     pumice_circuit *built = NULL;
     CHECK_OK(cli_program_compile(program, *PUMICE_DESC(pumice_circuit_desc, NULL), &built, &test_error));
     pumice_circuit *circuit = reload(built, 0);
-    CHECK(pumice_circuit_get_info(circuit)->emulated_op_count == 0);
+    CHECK(pumice_circuit_get_info(circuit)->emulated_count == 0);
     size_t cells = program->record_bytes, outputs = program->result_bytes;
     float *records = calloc(count * cells, sizeof(float)), *expected = calloc(count * outputs, sizeof(float));
     CHECK(records && expected);
