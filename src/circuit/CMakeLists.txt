@@ -1,6 +1,7 @@
 pumice_layer(circuit
     SOURCES arithmetic.c bits.c builder.c circuit.c code.c division.c facts.c generate.c gpu.c host.c kernels.c
             lanes/portable.c program.c read_hwc.c records.c reference.c runner.c sample.c stages.c wires.c write_hwc.c
+            write_op.c
     USES pumice_gpu pumice_checkpoint dep::utf8proc dep::xxhash m)
 pumice_embed(pumice_circuit exact.wgsl)
 pumice_embed(pumice_circuit interpret.wgsl)

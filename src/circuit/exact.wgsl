@@ -89,3 +89,19 @@ fn multiply_in_integers(magnitudes: vec2u) -> u32 {
     }
     return ((a ^ b) & SIGN) | product;
 }
+
+// Not zero, and below 2^-40, so perhaps off the safe grid of program.h.
+fn is_tiny(bits: u32) -> bool {
+    return (bits & MAGNITUDE) - 1u < (87u << 23u) - 1u;
+}
+
+// The weights and operands of a form.
+var<private> terms: array<vec2u, 32>;
+
+fn exact_sum(bias: u32, count: u32) -> u32 {
+    var sum = bias;
+    @no_unroll for (var i = 0u; i < count; i++) {
+        sum = exact_add(sum, exact_multiply(terms[i].x, terms[i].y));
+    }
+    return sum;
+}

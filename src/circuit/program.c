@@ -7,6 +7,7 @@
 /* Exponents. A range is assumed only once the proven one has grown past LOOSE_SIZE. It then takes in every exact
  * integer, and has a margin over what was seen. */
 enum { LOOSE_SIZE = 32, LEAST_ASSUMED_SIZE = 25, ASSUMED_MARGIN = 5 };
+enum { LEAST_GUARDED_TERMS = 3 };
 
 static bool constant_of(const pm_wires *wires, uint32_t wire, float *value) {
     return pm_is_constant_node(pm_wire_node(wires, wire), value);
@@ -184,6 +185,14 @@ pumice_status pm_circuit_lower(const pm_wires *wires, const pumice_circuit_info 
         return pm_fail_memory(err);
     find_emulated(program);
     return PUMICE_OK;
+}
+
+bool pm_can_guard(const pm_circuit_program *program, uint32_t wire, pumice_sum form) {
+    for (uint32_t i = 0; i < form.count; i++)
+        if (pm_facts_of_constant(form.terms[i].weight).grid < PM_SAFE_GRID)
+            return false;
+    return form.count >= LEAST_GUARDED_TERMS && pm_facts_of_constant(form.bias).grid >= PM_NORMAL_GRID &&
+           !(program->needs_sign[wire] && pm_is_negative_zero(form.bias));
 }
 
 void pm_circuit_program_free(pm_circuit_program *program) {

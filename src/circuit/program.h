@@ -4,6 +4,8 @@
 #include "circuit/wires.h"
 
 enum { PM_MOST_TERMS = 32, PM_MOST_CHOICES = 8 };
+/* Products of two values on this grid, and all sums of those, are zero or normal. */
+enum { PM_SAFE_GRID = PM_NORMAL_GRID / 2 };
 
 /* Constants are folded, no op is a boolean, and no form passes PM_MOST_TERMS. A table with more than PM_MOST_CHOICES
  * entries holds only constants: it is a lookup, and its values are in `constants`. */
@@ -25,6 +27,10 @@ typedef struct pm_circuit_program {
 pumice_status pm_circuit_lower(const pm_wires *wires, const pumice_circuit_info *info, const float *sizes,
                                pm_circuit_program *program, pumice_error *err);
 void pm_circuit_program_free(pm_circuit_program *program);
+
+/* Whether a form of an emulated wire is worth leaving to the hardware for the records whose operands are on the safe
+ * grid. */
+bool pm_can_guard(const pm_circuit_program *program, uint32_t wire, pumice_sum form);
 
 static inline bool pm_is_lookup(const pumice_op *op) {
     return op->kind == PUMICE_OP_INDEX && op->other.count > PM_MOST_CHOICES;

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Drivers inline the emulation, which makes a statement about this much longer. */
-enum { EMULATED_WEIGHT = 12 };
+/* Drivers inline the emulation, which makes a statement about this much longer. A guarded form has one such. */
+enum { EMULATED_WEIGHT = 12, GUARDED_WEIGHT = 3 };
 enum { MOST_PACKED_STEPS = 1 << 22, MOST_PACKED_GRID = 100 };
 
 typedef struct traveller {
@@ -47,8 +47,18 @@ static bool is_literal(const planner *p, uint32_t wire) {
     return pm_is_literal(&p->nodes[wire].op);
 }
 
+static uint64_t emulated_weight(const planner *p, uint32_t wire, pumice_sum form) {
+    return pm_can_guard(p->program, wire, form) ? form.count * GUARDED_WEIGHT + EMULATED_WEIGHT
+                                                : form.count * EMULATED_WEIGHT;
+}
+
 static uint64_t weight_of(const planner *p, uint32_t wire) {
-    return (uint64_t)pm_statement_count(&p->nodes[wire].op) * (p->program->emulated[wire] ? EMULATED_WEIGHT : 1);
+    const pumice_op *op = &p->nodes[wire].op;
+    if (!p->program->emulated[wire])
+        return pm_statement_count(op);
+    return emulated_weight(p, wire, op->form) + (op->kind == PUMICE_OP_REGLU
+                                                     ? emulated_weight(p, wire, op->other) + EMULATED_WEIGHT
+                                                     : pm_read_count(op) - op->form.count);
 }
 
 static void count_waiting_bits(planner *p) {

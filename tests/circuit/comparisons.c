@@ -90,9 +90,11 @@ void check_arithmetic(size_t count) {
     pumice_wire outputs[] = {
         pumice_wire_affine(builder, (pumice_form){-0.0F, ones, x, 2}),
         pumice_wire_reglu(builder, (pumice_form){-0.0F, ones, x, 1}, (pumice_form){0, ones, x + 1, 1}),
-        pumice_wire_less(x[0], x[1])};
+        pumice_wire_less(x[0], x[1]),
+        pumice_wire_affine(builder, (pumice_form){0, (float[]){0x1.000002p-40F, -0x1p-40F, 0x1.8p-9F},
+                                                  (pumice_wire[]){x[0], x[0], x[1]}, 3})};
     pumice_circuit *circuit = finish_circuit(outputs, PM_COUNT(outputs), 0);
-    float *records = calloc(count * 2, sizeof(float)), *expected = calloc(count * 3, sizeof(float));
+    float *records = calloc(count * 2, sizeof(float)), *expected = calloc(count * 4, sizeof(float));
     CHECK(records && expected);
     for (size_t i = 0; i < count; i++) {
         static const int exponents[][4] = {
@@ -101,7 +103,8 @@ void check_arithmetic(size_t count) {
         float p = random_with_exponent(bounds[0], bounds[1]), q = random_with_exponent(bounds[2], bounds[3]);
         p = i % 16 ? p : -q;
         memcpy(records + 2 * i, (float[]){p, q}, 2 * sizeof(float));
-        memcpy(expected + 3 * i, (float[]){p + q, p * (q > 0 ? q : 0), p < q}, 3 * sizeof(float));
+        float form = 0 + 0x1.000002p-40F * p + -0x1p-40F * p + 0x1.8p-9F * q;
+        memcpy(expected + 4 * i, (float[]){p + q, p * (q > 0 ? q : 0), p < q, form}, 4 * sizeof(float));
     }
     check_engines(&b, circuit, records, expected, count);
     free(expected);
