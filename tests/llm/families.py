@@ -10,19 +10,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 import transformers
+from llm.model_files import TINY_CONFIG
 from published import llama_cpp
 
-SIZES = {
-    "vocab_size": 264,
-    "hidden_size": 64,
-    "intermediate_size": 96,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "max_position_embeddings": 256,
-    "pad_token_id": 0,
-    "eos_token_id": 1,
-}
+SIZES = {key: value for key, value in TINY_CONFIG.items() if key not in ("model_type", "rms_norm_eps")}
+SIZES |= {"pad_token_id": 0, "eos_token_id": 1}
 
 
 @dataclass

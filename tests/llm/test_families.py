@@ -157,3 +157,12 @@ def test_named_values_follow_the_parts_of_a_family(name, saved):
     values = {each: logits_of(saved(name), TOKENS[:9], "--precision", "f32", "--fetch", each) for each in names}
     for each, state in zip(["embedding", "layers.0.output", "output_norm"], states, strict=True):
         np.testing.assert_allclose(values[each], state[0], rtol=0, atol=BOUND, err_msg=each)
+
+
+@pytest.mark.parametrize(("name", "target"), in_f32(["mixtral", "qwen3 moe", "phi 3"], None))
+def test_quantised_experts_and_joined_matrices(name, target, saved, tmp_path):
+    """llama.cpp's converter and --quant round alike, and neither touches a router."""
+    converted = convert(saved(name), tmp_path / "model.gguf", "MOSTLY_Q8_0")
+    expected = logits_of(saved(name), TOKENS, "--precision", "f32", "--quant", "q8_0")
+    assert 0 < mean_divergence(expected_of(name), expected) < 0.02
+    check(converted, expected, [1, 50], target)
