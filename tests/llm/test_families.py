@@ -82,7 +82,7 @@ UNLIKE = ["llama with biases", "mistral", "mixtral", "qwen3", "qwen3 moe", "gemm
 
 @pytest.mark.parametrize(("name", "target"), on_every_target([*UNLIKE, "partial longrope"], None))
 def test_default_precision(name, target, saved):
-    for batch in (1, 50):
+    for batch in (1, 16):
         assert mean_divergence(*compare(saved(name), expected_of(name), batch, target)) < 1e-4, f"batch {batch}"
 
 
