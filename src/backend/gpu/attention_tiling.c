@@ -53,7 +53,9 @@ bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape,
     if (!gpu->lanes.results_fit || (shape->head_size | shape->value_size) % 8 != 0)
         return false;
     /* More subgroups share each staged key, but leave fewer workgroups. */
-    uint32_t wanted = PM_MIN(PM_DIVIDE_UP(shape->rows, tile), shape->rows >= 64 * tile ? 8 : 4);
+    bool is_plenty = shape->rows >= 64 * tile ||
+                     (shape->paged && (uint64_t)shape->heads * shape->rows >= (uint64_t)PM_ENOUGH_GROUPS * 8 * tile);
+    uint32_t wanted = PM_MIN(PM_DIVIDE_UP(shape->rows, tile), is_plenty ? 8 : 4);
     tiling->subgroups = pm_subgroups_up_to(gpu, pm_power_of_two_from(wanted));
     uint64_t groups = (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, tiling->subgroups * tile);
     tiling->parts =

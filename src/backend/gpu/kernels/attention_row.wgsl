@@ -107,6 +107,13 @@ fn store_result(task: Task, index: u32, joined: Weighted) {
     output[query_of(task, 0) * VALUE_QUADS + index] = joined.sum / joined.total;
 }
 
+// Gives 0. It draws the queries and the page table near while the position is on its way; a driver would put off their
+// real loads until it knows that the workgroup has work.
+fn touch_inputs(task: Task, thread: u32) -> u32 {
+    let quad = input[query_of(task, 0) * HEAD_QUADS + min(thread, task.heads * HEAD_QUADS - 1)];
+    return (bitcast<u32>(quad.x) | cache_row(task.span.first) | cache_row(task.first_key)) & launch.zero;
+}
+
 fn run(group: vec3u, thread: u32) {
     let rows = select(row_count(), 1, ONE_ROW);
     let slots = select(1, clamp(launch.first / rows, 1, MOST_PARTS), MERGES);
@@ -125,11 +132,8 @@ fn run(group: vec3u, thread: u32) {
     let reach = task.span.last - start;
     task.first_key = start + part * TURN_KEYS;
     task.parts = select(1, min(slots, reach / TURN_KEYS + 1), MERGES & (reach >= SOLO_KEYS));
-    // The first part starts its loads without waiting to learn the position.
-    if part > 0 {
-        if part >= task.parts {
-            return;
-        }
+    if part >= task.parts + touch_inputs(task, thread) {
+        return;
     }
     weigh_keys(task, thread);
     workgroupBarrier();

@@ -27,6 +27,17 @@ struct Softmax {
     sums: array<Sums, VALUE_TILES>,
 }
 
+// Octets past a head's end repeat its last.
+fn key_octet(load: u32, thread: u32) -> u32 {
+    let octet = load * SHARES + share_of(thread);
+    return select(min(octet, HEAD / 8 - 1), octet, HEAD / 8 % SHARES == 0);
+}
+
+fn value_octet(load: u32, thread: u32) -> u32 {
+    let octet = load * LINE_SPAN + first_line_of(thread);
+    return select(min(octet, VALUE_HEAD / 8 - 1), octet, VALUE_HEAD / 8 % LINE_SPAN == 0);
+}
+
 fn half_of(octet: vec4u, element: u32) -> f16 {
     return bitcast<vec2<f16>>(octet[element / 2])[element % 2];
 }
@@ -38,7 +49,7 @@ fn load_queries(task: Task, thread: u32) -> QueryQuads {
     @unroll for (var line = 0u; line < HEAD_LINES; line++) {
         let first_quad = query_of(task, first_line_of(thread) + line * LINE_SPAN) * HEAD_QUADS;
         @unroll for (var i = 0u; i < 2 * KEY_LOADS; i++) {
-            quads[line][i] = input[first_quad + 2 * min(i / 2 * SHARES + share_of(thread), HEAD / 8 - 1) + i % 2];
+            quads[line][i] = input[first_quad + 2 * key_octet(i / 2, thread) + i % 2];
         }
     }
     return quads;
@@ -72,15 +83,14 @@ fn fetch(task: Task, first_key: u32, rows: vec2u, thread: u32) -> Fetched {
         let key = first_line_of(thread) + line * LINE_SPAN;
         let place = select(rows.x, rows.y + key, is_in(task.span, first_key + key)) * KEY_HEADS + task.key_head;
         @unroll for (var load = 0u; load < KEY_LOADS; load++) {
-            fetched.keys[line][load] = keys[place * (HEAD / 8) + min(load * SHARES + share_of(thread), HEAD / 8 - 1)];
+            fetched.keys[line][load] = keys[place * (HEAD / 8) + key_octet(load, thread)];
         }
     }
     @unroll for (var element = 0u; element < RUN; element++) {
         let key = column_in_tile(element, thread);
         let place = select(rows.x, rows.y + key, is_in(task.span, first_key + key)) * KEY_HEADS + task.key_head;
         @unroll for (var load = 0u; load < VALUE_LOADS; load++) {
-            let octet = min(load * LINE_SPAN + first_line_of(thread), VALUE_HEAD / 8 - 1);
-            fetched.values[element][load] = values[place * (VALUE_HEAD / 8) + octet];
+            fetched.values[element][load] = values[place * (VALUE_HEAD / 8) + value_octet(load, thread)];
         }
     }
     return fetched;
@@ -170,29 +180,22 @@ fn leave_sums(all_sums: array<Sums, VALUE_TILES>, thread: u32) {
 
 fn weigh_keys(task: Task, thread: u32) {
     let team = thread / SUBGROUP_SIZE;
-    var first_key = task.first_key + team * TILE;
-    var rows = vec2u(cache_row(task.span.first), cache_row(first_key));
-    let query_quads = load_queries(task, thread);
-    var fetched: Fetched;
-    if is_opaquely_true() {
-        fetched = fetch(task, first_key, rows, thread);
-    }
-    let queries = narrow_queries(query_quads, thread);
+    var turn_key = task.first_key;
+    var rows = vec2u(cache_row(task.span.first), cache_row(turn_key + team * TILE));
+    let queries = narrow_queries(load_queries(task, thread), thread);
     var state: Softmax;
     @unroll for (var line = 0u; line < HEAD_LINES; line++) {
         state.top[line] = NO_SCORE;
     }
+    // All subgroups take the same turns, or the driver would check before each shuffle which lanes are there.
     @no_unroll loop {
-        let next_key = first_key + task.parts * TURN_KEYS;
-        rows.y = cache_row(next_key);
+        let first_key = turn_key + team * TILE;
+        let fetched = fetch(task, first_key, rows, thread);
+        turn_key += task.parts * TURN_KEYS;
+        rows.y = cache_row(turn_key + team * TILE);
         let scores = score_keys(queries, fetched);
-        let lefts = transpose_values(fetched);
-        if next_key <= task.span.last {
-            fetched = fetch(task, next_key, rows, thread);
-        }
-        add_values(&state, lefts, weigh(&state, scores, task.span, first_key, thread));
-        first_key = next_key;
-        if first_key > task.span.last {
+        add_values(&state, transpose_values(fetched), weigh(&state, scores, task.span, first_key, thread));
+        if turn_key > task.span.last {
             break;
         }
     }
