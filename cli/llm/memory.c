@@ -2,14 +2,18 @@
 #include "commands.h"
 #include "model.h"
 
+static uint64_t total_of(pumice_memory_need need) {
+    return need.weights + need.cache + need.other;
+}
+
 static json_t *need_as_json(pumice_memory_need need) {
     return json_pack("{s:I, s:I, s:I, s:I}", "weights", (json_int_t)need.weights, "cache", (json_int_t)need.cache,
-                     "other", (json_int_t)need.other, "total", (json_int_t)(need.weights + need.cache + need.other));
+                     "other", (json_int_t)need.other, "total", (json_int_t)total_of(need));
 }
 
 static void print_need(const char *where, pumice_memory_need need) {
     printf("%-5s %9.1f %9.1f %9.1f %9.1f\n", where, (double)need.weights / 1e6, (double)need.cache / 1e6,
-           (double)need.other / 1e6, (double)(need.weights + need.cache + need.other) / 1e6);
+           (double)need.other / 1e6, (double)total_of(need) / 1e6);
 }
 
 static pumice_status print_estimate(const cli_arguments *arguments, const pumice_device_info *device,

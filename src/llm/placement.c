@@ -120,7 +120,7 @@ pumice_status pm_place_model(pumice_model *model, const pumice_model_desc *desc,
                                                pm_longest_default_context(model));
     uint64_t layer_bytes = pm_cache_bytes(architecture, cache_type, estimate->context) / architecture->layers;
     estimate->host.cache = layer_bytes * estimate->host_layers;
-    estimate->gpu.cache = pm_gpu_cache_bytes(model, cache_type, estimate->context);
+    estimate->gpu.cache = pm_model_has_gpu(model) ? pm_gpu_cache_bytes(model, cache_type, estimate->context) : 0;
     add_working_memory(model, estimate);
     return PUMICE_OK;
 }

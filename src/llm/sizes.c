@@ -30,8 +30,6 @@ uint64_t pm_cache_bytes(const pm_architecture *architecture, pm_type type, uint3
 }
 
 uint64_t pm_gpu_cache_bytes(const pumice_model *model, pm_type type, uint32_t context) {
-    if (!pm_model_has_gpu(model))
-        return 0;
     uint32_t layers = model->architecture.layers - model->placement.host_layers;
     uint64_t table_entries = PUMICE_MAX_SEQUENCES * sizeof(uint32_t);
     return (layer_page_bytes(&model->architecture, type) * layers + table_entries) *

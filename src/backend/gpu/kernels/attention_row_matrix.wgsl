@@ -79,11 +79,13 @@ fn narrow_queries(quads: QueryQuads, thread: u32) -> array<Left, HEAD_TILES> {
 // may hold NaN.
 fn fetch(task: Task, first_key: u32, rows: vec2u, thread: u32) -> Fetched {
     var fetched: Fetched;
+    var arrived = 0u;
     @unroll for (var line = 0u; line < LINES; line++) {
         let key = first_line_of(thread) + line * LINE_SPAN;
         let place = select(rows.x, rows.y + key, is_in(task.span, first_key + key)) * KEY_HEADS + task.key_head;
         @unroll for (var load = 0u; load < KEY_LOADS; load++) {
             fetched.keys[line][load] = keys[place * (HEAD / 8) + key_octet(load, thread)];
+            arrived |= fetched.keys[line][load].x;
         }
     }
     @unroll for (var element = 0u; element < RUN; element++) {
@@ -91,8 +93,11 @@ fn fetch(task: Task, first_key: u32, rows: vec2u, thread: u32) -> Fetched {
         let place = select(rows.x, rows.y + key, is_in(task.span, first_key + key)) * KEY_HEADS + task.key_head;
         @unroll for (var load = 0u; load < VALUE_LOADS; load++) {
             fetched.values[element][load] = values[place * (VALUE_HEAD / 8) + value_octet(load, thread)];
+            arrived |= fetched.values[element][load].x;
         }
     }
+    // The first product waits for every load, or a driver that saves registers would start some only after it.
+    fetched.keys[0][0].x |= arrived & launch.zero;
     return fetched;
 }
 
