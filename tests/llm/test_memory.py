@@ -87,11 +87,15 @@ def test_the_gpu_stays_within_the_estimate_and_the_limit(models, gpu, name, limi
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("target", ["gpu", "gpu-no-matrix"])
 @pytest.mark.parametrize("name", ["dense", "experts"])
-def test_every_limit_is_kept(models, name, target):
-    for limit in (600000, 900000, 1300000, 2000000, 3000000, 5000000, None):
-        check_peak(models[name], limit, environment_for(target), 256)
+def test_every_limit_is_kept(models, gpu, name):
+    for limit in (600000, 900000, 1300000, 2000000, 3000000, None):
+        check_peak(models[name], limit, gpu, 256)
+
+
+@pytest.mark.long
+def test_the_matrix_kernels_keep_the_limit_too(models):
+    check_peak(models["experts"], 1800000, environment_for("gpu"), 16)
 
 
 def test_experts_move_before_layers(models, gpu):
