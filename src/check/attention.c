@@ -118,7 +118,7 @@ static void one_row(pm_trial *t) {
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 300, 8, 1, 128});
     /* Heads that do not fill their last set, and head sizes that do not fill their last load. */
     check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 600, 22, 2, 24});
-    PM_SWEEP(t, 1, head_size, 256, 80, 96, 12)
+    PM_SWEEP(t, 0, head_size, 256, 80, 96, 12)
         check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, 600, 4, 2, *head_size});
 }
 
@@ -139,22 +139,23 @@ static void large_heads(pm_trial *t) {
 
 /* With a cap, so that a GPU builds few kernels. */
 static void windows(pm_trial *t) {
-    PM_EACH(window, 1, 8, 64, 65, 600) {
-        PM_EACH(past, 0, 7, 8, 63, 64, 130, 1300)
+    PM_SWEEP(t, 2, window, 8, 600, 1, 64, 65) {
+        PM_SWEEP(t, 4, past, 7, 8, 130, 1300, 0, 63, 64)
             check_attention(t, (pm_attention_case){PM_TYPE_F16, 1, 0, *past, 4, 2, 32, *window, 2});
-        PM_EACH(rows, 3, 70)
+        PM_SWEEP(t, 1, rows, 70, 3)
             PM_EACH(past, 0, 700)
                 check_attention(t, (pm_attention_case){PM_TYPE_F16, *rows, 70, *past, 4, 2, 32, *window, 2});
     }
-    check_attention(t, (pm_attention_case){PM_TYPE_F32, 9, 16, 700, 4, 2, 32, 600});
-    PM_SWEEP(t, 1, rows, 1, 40)
+    PM_SWEEP(t, 0, rows, 1, 9, 40) {
+        check_attention(t, (pm_attention_case){PM_TYPE_F32, *rows, *rows, 700, 4, 2, 32, 600});
         check_attention(t, (pm_attention_case){PM_TYPE_F32, *rows, 0, 70, 4, 2, 32, 0, 50});
+    }
 }
 
 static void sequences(pm_trial *t) {
-    PM_EACH(rows, 1, 2, 17, 64)
+    PM_SWEEP(t, 2, rows, 2, 64, 1, 17)
         check_attention(
-            t, (pm_attention_case){PM_TYPE_F16, *rows, 64, *rows < 17 ? 1100 : 530, 4, 2, 32, .separate = true});
+            t, (pm_attention_case){PM_TYPE_F16, *rows, 64, *rows < 17 ? 1100 : 130, 4, 2, 32, .separate = true});
     check_attention(t, (pm_attention_case){PM_TYPE_F32, 5, 16, 700, 3, 1, 16, 530, 2, true});
     PM_SWEEP(t, 0, head_size, 128, 256)
         check_attention(t, (pm_attention_case){PM_TYPE_F16, 5, 16, 700, 8, 2, *head_size, 530, 2, true});

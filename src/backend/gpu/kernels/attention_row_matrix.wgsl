@@ -79,13 +79,11 @@ fn narrow_queries(quads: QueryQuads, thread: u32) -> array<Left, HEAD_TILES> {
 // may hold NaN.
 fn fetch(task: Task, first_key: u32, rows: vec2u, thread: u32) -> Fetched {
     var fetched: Fetched;
-    var arrived = 0u;
     @unroll for (var line = 0u; line < LINES; line++) {
         let key = first_line_of(thread) + line * LINE_SPAN;
         let place = select(rows.x, rows.y + key, is_in(task.span, first_key + key)) * KEY_HEADS + task.key_head;
         @unroll for (var load = 0u; load < KEY_LOADS; load++) {
             fetched.keys[line][load] = keys[place * (HEAD / 8) + key_octet(load, thread)];
-            arrived |= fetched.keys[line][load].x;
         }
     }
     @unroll for (var element = 0u; element < RUN; element++) {
@@ -93,11 +91,8 @@ fn fetch(task: Task, first_key: u32, rows: vec2u, thread: u32) -> Fetched {
         let place = select(rows.x, rows.y + key, is_in(task.span, first_key + key)) * KEY_HEADS + task.key_head;
         @unroll for (var load = 0u; load < VALUE_LOADS; load++) {
             fetched.values[element][load] = values[place * (VALUE_HEAD / 8) + value_octet(load, thread)];
-            arrived |= fetched.values[element][load].x;
         }
     }
-    // The first product waits for every load, or a driver that saves registers would start some only after it.
-    fetched.keys[0][0].x |= arrived & launch.zero;
     return fetched;
 }
 
@@ -192,7 +187,8 @@ fn weigh_keys(task: Task, thread: u32) {
     @unroll for (var line = 0u; line < HEAD_LINES; line++) {
         state.top[line] = NO_SCORE;
     }
-    // All subgroups take the same turns, or the driver would check before each shuffle which lanes are there.
+    // Each subgroup leaves by itself. In a loop that all leave together, NVIDIA's driver starts the values' loads only
+    // once the keys have come.
     @no_unroll loop {
         let first_key = turn_key + team * TILE;
         let fetched = fetch(task, first_key, rows, thread);
@@ -200,7 +196,7 @@ fn weigh_keys(task: Task, thread: u32) {
         rows.y = cache_row(turn_key + team * TILE);
         let scores = score_keys(queries, fetched);
         add_values(&state, transpose_values(fetched), weigh(&state, scores, task.span, first_key, thread));
-        if turn_key > task.span.last {
+        if turn_key + team * TILE > task.span.last {
             break;
         }
     }
