@@ -23,7 +23,8 @@ def main() -> None:
     with driving.driver_for(sys.argv[1]) as driver:
         for name, (schema, value) in cases.items():
             ids = driver("encode", text=json.dumps(value, indent=2, ensure_ascii=False))["ids"]
-            compiled, followed = (driver("follow", text=json.dumps(schema), ids=taken) for taken in ([], ids))
+            compiled = driver("follow", text=json.dumps(schema), ids=[])
+            followed = driver("follow", text=json.dumps(schema), ids=ids)
             if followed["taken"] != len(ids):
                 raise SystemExit(f"{name}: the grammar refuses the text")
             each = (followed["seconds"] - compiled["seconds"]) / len(ids)
