@@ -83,9 +83,10 @@ static serve_match start_call(serve_parser *parser, const char *at, const char *
     const serve_shape *shape = parser->shape;
     const serve_call_form *form = shape->dialect.calls;
     serve_match best = SERVE_DIFFERS;
-    for (size_t i = 0; i < shape->tool_count * (form->opener ? 1 : 2); i++) {
-        const char *name = shape->tools[i % shape->tool_count];
-        const char *head = i < shape->tool_count ? form->head : TYPED_HEAD;
+    size_t heads = form->opener ? 1 : 2;
+    for (size_t i = 0; i < shape->tool_count * heads; i++) {
+        const char *name = shape->tools[i / heads];
+        const char *head = i % heads ? TYPED_HEAD : form->head;
         const char *after = at;
         serve_match found = match(parser, (const char *[]){lead, head, name, form->neck, "{", NULL}, &after, is_last);
         best = found > best ? found : best;

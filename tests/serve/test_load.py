@@ -101,8 +101,8 @@ def test_hang_ups_leave_the_server_well(model):
 
 @pytest.mark.long
 def test_hang_ups_leave_memory_flat(model):
-    """A sanitizer's quarantine would count as growth."""
-    env = {"ASAN_OPTIONS": "quarantine_size_mb=0"}
+    """What a sanitizer's quarantine or each thread's own heap holds back would hide the trend."""
+    env = {"ASAN_OPTIONS": "quarantine_size_mb=0", "MALLOC_ARENA_MAX": "1"}
     with serving(model, "--sequences", 4, "--queue", 1000, "--context", 512, env=env) as server:
         memory, files = usage_after(server, range(1000))
         later_memory, later_files = usage_after(server, range(1000, 3000))

@@ -76,7 +76,7 @@ static bool fill(pumice_token_index *index, entry *entries, const entry **sorted
         if (pm_tokenizer_token(index->tokenizer, token).kind == PUMICE_TOKEN_END && !PM_PUSH(&index->ends, token))
             return false;
     }
-    qsort(sorted, index->token_count, sizeof *sorted, compare_entries);
+    qsort(sorted, index->token_count, sizeof(const entry *), compare_entries);
     uint32_t *path = PM_NEW(uint32_t, index->longest);
     bool built = path && build_trie(sorted, index->token_count, true, path, &index->plain) &&
                  build_trie(sorted, index->token_count, false, path, &index->others);

@@ -280,15 +280,16 @@ static pm_place match_keywords(compiler *c, const json_t *schema) {
 
 /* Each schema is built once, which is what lets it hold itself. */
 static pm_place match_value(compiler *c, json_t *schema) {
+    uintptr_t address = (uintptr_t)schema;
     size_t known = PM_NOWHERE;
-    if (json_is_false(schema) || pm_map_get(&c->built, (pm_span){(const char *)&schema, sizeof schema}, &known) ||
+    if (json_is_false(schema) || pm_map_get(&c->built, (pm_span){(const char *)&address, sizeof address}, &known) ||
         !pm_schema_check(&c->document, schema))
         return (pm_place)known;
     if (c->depth == MOST_DEPTH)
         return PM_REFUSE(c->automaton, PUMICE_ERR_UNSUPPORTED, "the schema is nested over %d deep", MOST_DEPTH);
     pm_place start = pm_match_later(c->automaton);
-    const char *key = pm_arena_copy(&c->keys, &schema, sizeof schema);
-    if (!key || !pm_map_put(&c->built, (pm_span){key, sizeof schema}, start))
+    const char *key = pm_arena_copy(&c->keys, &address, sizeof address);
+    if (!key || !pm_map_put(&c->built, (pm_span){key, sizeof address}, start))
         return out_of_memory(c);
     c->depth++;
     pm_join(c->automaton, start, match_keywords(c, schema));

@@ -13,7 +13,7 @@ typedef struct position {
 } position;
 
 typedef struct pm_reading {
-    position at;
+    const position *at; /* in the arena, as it is also a key */
     uint32_t visit;
 } reading;
 
@@ -25,13 +25,13 @@ static void *allocate(pm_states *states, size_t count, size_t size) {
 static bool find_reading(pm_states *states, position at, uint32_t *id) {
     size_t known = states->readings.count;
     if (!pm_map_get(&states->reading_ids, (pm_span){(const char *)&at, sizeof at}, &known)) {
-        reading *added = PM_ARENA_NEW(&states->arena, reading, 1);
+        position *added = PM_ARENA_NEW(&states->arena, position, 1);
         if (!added)
             return false;
-        added->at = at;
+        *added = at;
         states->bytes += READING_BYTES;
-        if (!PM_PUSH(&states->readings, added) ||
-            !pm_map_put(&states->reading_ids, (pm_span){(const char *)&added->at, sizeof at}, known))
+        if (!PM_PUSH(&states->readings, (reading){added}) ||
+            !pm_map_put(&states->reading_ids, (pm_span){(const char *)added, sizeof at}, known))
             return false;
     }
     *id = (uint32_t)known;
@@ -55,7 +55,7 @@ static bool enter_loop(pm_states *states, const pm_move *loop, position at) {
 
 /* Keeps the readings that wait for a byte, are at the end, or tell of plain characters. */
 static bool follow(pm_states *states, uint32_t id) {
-    position at = states->readings.items[id]->at;
+    position at = *states->readings.items[id].at;
     const pm_move *move = &states->automaton->moves.items[at.place];
     bool is_end = move->kind == PM_MOVE_RETURN && at.caller == NO_CALLER;
     if ((is_end || move->kind == PM_MOVE_BYTE || move->takes_plain) && !PM_PUSH(&states->found, id))
@@ -73,7 +73,7 @@ static int compare_ids(const void *one, const void *other) {
 
 static void describe(const pm_states *states, pm_state *state) {
     for (size_t i = 0; i < state->reading_count; i++) {
-        position at = states->readings.items[state->readings[i]]->at;
+        position at = *states->readings.items[state->readings[i]].at;
         const pm_move *move = &states->automaton->moves.items[at.place];
         state->is_complete |= move->kind == PM_MOVE_RETURN;
         if (move->takes_plain)
@@ -88,7 +88,8 @@ static pm_state *find_state(pm_states *states) {
     if (count > 1)
         qsort(states->found.items, count, sizeof(uint32_t), compare_ids);
     size_t id = states->states.count;
-    if (pm_map_get(&states->state_ids, (pm_span){(const char *)states->found.items, count * sizeof(uint32_t)}, &id))
+    if (id > 0 &&
+        pm_map_get(&states->state_ids, (pm_span){(const char *)states->found.items, count * sizeof(uint32_t)}, &id))
         return states->states.items[id];
     pm_state *state = allocate(states, 1, sizeof *state);
     uint32_t *readings = allocate(states, count, sizeof *readings);
@@ -109,9 +110,9 @@ static pm_state *settle(pm_states *states) {
     states->visit++;
     for (size_t visits = 0; states->pending.count > 0;) {
         uint32_t id = states->pending.items[--states->pending.count];
-        if (states->readings.items[id]->visit == states->visit)
+        if (states->readings.items[id].visit == states->visit)
             continue;
-        states->readings.items[id]->visit = states->visit;
+        states->readings.items[id].visit = states->visit;
         if (++visits > MOST_VISITS || states->bytes > MOST_BYTES)
             states->fault = PUMICE_ERR_UNSUPPORTED;
         if (states->fault || !follow(states, id))
@@ -131,7 +132,7 @@ pm_state *pm_states_find_step(pm_states *states, pm_state *state, uint8_t byte) 
     uint32_t last = UINT8_MAX;
     states->pending.count = 0;
     for (size_t i = 0; i < state->reading_count; i++) {
-        position at = states->readings.items[state->readings[i]]->at;
+        position at = *states->readings.items[state->readings[i]].at;
         const pm_move *move = &states->automaton->moves.items[at.place];
         if (move->kind != PM_MOVE_BYTE)
             continue;
@@ -162,12 +163,12 @@ bool pm_states_are_many(const pm_states *states) {
 /* `ids` marks the readings to copy, and receives their new ids. */
 static pm_state *copy_state(const pm_states *from, const pm_state *state, uint32_t *ids, pm_states *to) {
     for (size_t i = 0; i < state->reading_count; i++)
-        for (uint32_t id = state->readings[i]; id != NO_CALLER && !ids[id]; id = from->readings.items[id]->at.caller)
+        for (uint32_t id = state->readings[i]; id != NO_CALLER && !ids[id]; id = from->readings.items[id].at->caller)
             ids[id] = true;
     for (size_t id = 0; id < from->readings.count; id++) {
         if (!ids[id])
             continue;
-        position at = from->readings.items[id]->at;
+        position at = *from->readings.items[id].at;
         at.caller = at.caller == NO_CALLER ? NO_CALLER : ids[at.caller];
         if (!find_reading(to, at, &ids[id]))
             return NULL;

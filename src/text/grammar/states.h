@@ -16,9 +16,9 @@ typedef struct pm_state {
 /* Zero is empty. */
 typedef struct pm_states {
     const pm_automaton *automaton;
-    PM_LIST(struct pm_reading *) readings;
+    PM_LIST(struct pm_reading) readings;
     pm_map reading_ids, state_ids;
-    PM_LIST(pm_state *) states;
+    PM_LIST(void *) states;
     PM_LIST(uint32_t) pending, found;
     uint32_t visit;
     size_t bytes; /* about what the arena holds */
