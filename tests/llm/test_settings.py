@@ -109,8 +109,8 @@ def test_refused_tensors(tmp_path):
     assert "blk.0.attn_qkv.weight has no place" in refusal_to_load(path)
     unasked = WEIGHTS | {"model.layers.0.self_attn.q_proj.bias": np.ones(64, np.float32)}
     assert "q_proj.bias has no place" in refusal_to_load(write_folder(tmp_path / "unasked", TINY_CONFIG, unasked))
-    write_gguf(path, TINY_CONFIG, WEIGHTS, Type.Q5_1)
-    assert "blk.0.attn_q.weight has type Q5_1" in refusal_to_load(path)
+    write_gguf(path, TINY_CONFIG, WEIGHTS, Type.MXFP4)
+    assert "blk.0.attn_q.weight has type MXFP4" in refusal_to_load(path)
     doubles = WEIGHTS | {"model.norm.weight": np.ones(64)}
     assert "model.norm.weight has type F64" in refusal_to_load(write_folder(tmp_path / "doubles", TINY_CONFIG, doubles))
     headless = {name: values for name, values in WEIGHTS.items() if name != "lm_head.weight"}
