@@ -144,6 +144,12 @@ static pumice_rule after_reasoning(writer *out, const serve_shape *shape, pumice
     return JOIN(out, SEQUENCE, reasoning, answer);
 }
 
+/* Without a marker, what makes a call is the key of its arguments, however it is spaced. */
+static pumice_rule text_that_is_no_call(writer *out, const serve_call_form *form) {
+    const char *key = strchr(form->neck, ' ') + 1;
+    return (pumice_rule){PUMICE_RULE_ANY_TEXT, keep(out, key, strcspn(key, ":"))};
+}
+
 static bool has_strict_tool(const serve_tools *tools) {
     for (size_t i = 0; i < tools->count; i++)
         if (serve_is_strict(tools->functions[i]))
@@ -167,8 +173,8 @@ static pumice_status write_answer(writer *out, const json_t *body, const serve_t
         *answer = JOIN(out, CHOICE, *answer, calls);
     else if (form->opener)
         *answer = JOIN(out, SEQUENCE, (pumice_rule){PUMICE_RULE_ANY_TEXT, form->opener}, JOIN(out, OPTIONAL, calls));
-    else /* Text cannot pass for a call without the key of the arguments. */
-        *answer = JOIN(out, CHOICE, (pumice_rule){PUMICE_RULE_ANY_TEXT, strchr(form->neck, ' ') + 1}, calls);
+    else
+        *answer = JOIN(out, CHOICE, text_that_is_no_call(out, form), calls);
     return PUMICE_OK;
 }
 

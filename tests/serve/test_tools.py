@@ -133,6 +133,16 @@ def test_a_strict_call_that_the_model_chooses_is_valid(random_model):
     assert {name for calls in answers for name, _ in calls} == {"Cat"}
 
 
+def test_spacing_does_not_get_a_call_past_its_strict_schema(tmp_path):
+    script = ['{"name":"Cat","parameters" :{"lives": 0}}']
+    path, tokenizer = write_model(tmp_path / "scripted", "llama", [script])
+    options = {"temperature": 0, "max_tokens": 2, "logit_bias": {str(tokenizer.token_to_id(script[0])): 10}}
+    lax = [{"type": "function", "function": {"name": "Cat"}}]
+    with serving(path, "--sequences", 1) as server:
+        assert calls_of(server.chat(tools=lax, **options).choices[0].message) == [("Cat", {"lives": 0})]
+        assert not server.chat(tools=TOOLS[2:], **options).choices[0].message.tool_calls
+
+
 def test_only_a_strict_tool_needs_a_schema_that_is_honoured(random_model):
     _, server = random_model
     function = {"name": "odd", "parameters": {"properties": {"a": {"multipleOf": 2}}}}
