@@ -183,11 +183,11 @@ void cli_arguments_free(cli_arguments *arguments) {
     free(arguments->given);
 }
 
-const char *cli_rest_of_name(const cli_command *command, const char *first_word) {
-    size_t size = strcspn(command->name, " ");
-    if (size != strlen(first_word) || strncmp(command->name, first_word, size) != 0)
+const char *cli_rest_of_name(const char *name, const char *first_word) {
+    size_t size = strcspn(name, " ");
+    if (size != strlen(first_word) || strncmp(name, first_word, size) != 0)
         return NULL;
-    return command->name + size + (command->name[size] == ' ');
+    return name + size + (name[size] == ' ');
 }
 
 cli_spelling cli_spell_option(const cli_option *option) {

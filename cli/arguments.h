@@ -53,8 +53,8 @@ typedef struct cli_spelling {
 /* Such as "-o, --output FILE". */
 cli_spelling cli_spell_option(const cli_option *option);
 
-/* The second word of the command's name, which is empty if it has one word; NULL if its first word differs. */
-const char *cli_rest_of_name(const cli_command *command, const char *first_word);
+/* The second word of a command's name, which is empty if it has one word; NULL if its first word differs. */
+const char *cli_rest_of_name(const char *name, const char *first_word);
 
 typedef struct cli_given {
     const cli_option *option;

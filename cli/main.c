@@ -32,7 +32,7 @@ static bool is_help(const char *word) {
 static pumice_status find_command(char **words, const cli_command **command, pumice_error *err) {
     char choices[256] = "";
     for (size_t i = 0; i < CLI_COUNT(COMMANDS); i++) {
-        const char *rest = cli_rest_of_name(COMMANDS[i], words[0]);
+        const char *rest = cli_rest_of_name(COMMANDS[i]->name, words[0]);
         if (rest && (!*rest || (words[1] && strcmp(rest, words[1]) == 0))) {
             *command = COMMANDS[i];
             return PUMICE_OK;

@@ -71,7 +71,7 @@ static void suggest(const char *const *words, size_t count) {
         return;
     }
     for (size_t i = 0; i < CLI_COUNT(COMMANDS); i++) {
-        const char *rest = cli_rest_of_name(COMMANDS[i], words[0]);
+        const char *rest = cli_rest_of_name(COMMANDS[i]->name, words[0]);
         if (rest && *rest && count == 2)
             offer(typed, rest, strlen(rest), COMMANDS[i]->summary);
         else if (rest && (!*rest || strcmp(rest, words[1]) == 0))
