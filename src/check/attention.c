@@ -219,7 +219,7 @@ void pm_check_dense_attention(pm_trial *t, pm_attention_case shape, uint32_t bat
 }
 
 static void dense(pm_trial *t) {
-    PM_SWEEP(t, 2, head_size, 32, 12, 80, 128)
+    PM_SWEEP(t, 1, head_size, 32, 12, 80, 128)
         PM_EACH(causal, false, true)
             PM_EACH(batches, 1, 3) {
                 PM_SWEEP(t, 7, rows, 1, 15, 16, 17, 32, 33, 65, 2, 31, 48, 49, 63, 64)
@@ -228,6 +228,7 @@ static void dense(pm_trial *t) {
                                                  *causal);
                 pm_check_dense_attention(t, (pm_attention_case){0, 1, 0, 700, 2, 1, *head_size}, *batches, *causal);
             }
+    pm_check_dense_attention(t, (pm_attention_case){0, 33, 0, 47, 2, 1, 12}, 3, true);
     pm_graph *graph = pm_trial_begin(t, "more queries than keys");
     operands in =
         inputs(t, (pm_attention_case){.heads = 4, .key_heads = 2, .head_size = 32}, (pm_rows){80}, (pm_rows){6});
