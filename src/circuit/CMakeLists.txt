@@ -12,4 +12,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
     target_sources(pumice_circuit PRIVATE lanes/avx2.c)
     set_source_files_properties(lanes/avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
     target_compile_definitions(pumice_circuit PRIVATE PM_CIRCUIT_AVX2)
+    # GCC aligns Windows' stack to 16 bytes only, and still spills wider vectors with aligned moves.
+    if(MINGW AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+        set_property(SOURCE lanes/avx2.c APPEND PROPERTY COMPILE_OPTIONS -Wa,-muse-unaligned-vector-move)
+    endif()
 endif()
