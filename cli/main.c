@@ -61,13 +61,12 @@ static pumice_status dispatch(int argc, char **argv, const cli_command **command
         return PUMICE_OK;
     }
     bool help_first = is_help(argv[1]);
-    pumice_status status = help_first && argc == 2 ? PUMICE_OK : find_command(argv + 1 + help_first, command, err);
-    if (!*command && is_help(argv[argc - 1])) {
+    pumice_status status = find_command(argv + 1 + (help_first && argc > 2), command, err);
+    if (status != PUMICE_OK && is_help(argv[argc - 1])) {
         print_overview(stdout);
         return PUMICE_OK;
     }
-    if (!*command)
-        return status;
+    CLI_TRY(status);
     if (help_first) {
         cli_print_help(*command);
         return PUMICE_OK;
