@@ -13,6 +13,11 @@ bool pm_cpu_has_avx2(void) {
            (ecx & bit_F16C);
 }
 
+bool pm_cpu_has_dots(void) {
+    return pm_cpu_has_avx2() && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
+           __builtin_cpu_supports("avx512vnni");
+}
+
 void pm_cpu_name(char *name, size_t capacity) {
     unsigned words[13] = {0};
     for (size_t i = 0; i < 3; i++)
@@ -25,6 +30,23 @@ void pm_cpu_name(char *name, size_t capacity) {
     snprintf(name, capacity, "%.*s", size, brand);
 }
 #else
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+
+bool pm_cpu_has_dots(void) {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+}
+#else
+/* Apple's compiler assumes them, as all of its processors have them. */
+bool pm_cpu_has_dots(void) {
+#ifdef __ARM_FEATURE_DOTPROD
+    return true;
+#else
+    return false;
+#endif
+}
+#endif
+
 bool pm_cpu_has_avx2(void) {
     return false;
 }

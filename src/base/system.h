@@ -18,5 +18,7 @@ void pm_library_close(void *library);
 uint32_t pm_cpu_cores(void);
 /* AVX2 together with FMA and F16C. */
 bool pm_cpu_has_avx2(void);
+/* Dot products of bytes: AVX-512 with VNNI on x86-64, and NEON's on ARM. */
+bool pm_cpu_has_dots(void);
 void pm_cpu_name(char *name, size_t capacity);
 uint64_t pm_host_memory_bytes(void);

@@ -265,7 +265,12 @@ void pm_adapter_describe_cpu(pm_adapter *adapter, const pumice_device_desc *desc
     pm_cpu_name(adapter->name, sizeof adapter->name);
     snprintf(adapter->driver, sizeof adapter->driver, "Pumice %s", pumice_version());
     adapter->info.memory_bytes = pm_host_memory_bytes();
-    adapter->info.features = (pm_cpu_has_avx2() ? PUMICE_FEATURE_SIMD : 0U) & ~desc->disable;
+    if (desc->disable & PUMICE_FEATURE_SIMD)
+        return;
+    if (pm_cpu_has_dots() && !(desc->disable & PUMICE_FEATURE_DOT))
+        adapter->info.features = PUMICE_FEATURE_SIMD | PUMICE_FEATURE_DOT;
+    else if (pm_cpu_has_avx2())
+        adapter->info.features = PUMICE_FEATURE_SIMD;
 }
 
 static pumice_device_kind kind_of(VkPhysicalDeviceType type) {

@@ -1,4 +1,5 @@
 /* The CPU's fast kernels against its defining loops, and that the checks can fail. */
+#include "base/system.h"
 #include "check/trial.h"
 #include "checks.h"
 
@@ -8,6 +9,13 @@ static const pumice_device_desc cpu = {sizeof cpu, "cpu", .threads = 3};
 
 static void with_simd(void) {
     run_checks(&cpu, NULL, false);
+}
+
+/* On x86-64 these are the AVX2 kernels, which with_simd has met unless the processor has AVX-512. */
+static void without_dot_products(void) {
+    pumice_device_desc older = cpu;
+    older.disable = PUMICE_FEATURE_DOT;
+    run_checks(&older, pm_cpu_has_dots() ? NULL : "products of every type", false);
 }
 
 static void without_simd(void) {
@@ -52,6 +60,6 @@ static void a_difference_is_reported(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(with_simd), TEST(without_simd), TEST(can_be_narrowed_and_cancelled),
-                     TEST(a_difference_is_reported));
+    return RUN_TESTS(argc, argv, TEST(with_simd), TEST(without_dot_products), TEST(without_simd),
+                     TEST(can_be_narrowed_and_cancelled), TEST(a_difference_is_reported));
 }

@@ -3,7 +3,6 @@
 
 #include "backend/cpu/program.h"
 #include "base/file.h"
-#include "base/system.h"
 #include "gpu/device.h"
 
 #include <string.h>
@@ -101,13 +100,16 @@ static const pm_backend_ops ops = {
     .enqueue = pm_cpu_program_enqueue,
 };
 
-static const pm_cpu_kernels *choose_kernels(bool may_use_simd) {
-    const pm_cpu_kernels *fastest = pm_cpu_portable_kernels();
-#ifdef PM_CPU_X86
-    if (pm_cpu_has_avx2())
-        fastest = pm_avx2_kernels();
+static const pm_cpu_kernels *choose_kernels(uint32_t features) {
+    if (!(features & PUMICE_FEATURE_SIMD))
+        return pm_cpu_portable_kernels();
+#if defined(PM_CPU_X86)
+    return features & PUMICE_FEATURE_DOT ? pm_avx512_kernels() : pm_avx2_kernels();
+#elif defined(PM_CPU_ARM)
+    return pm_neon_kernels();
+#else
+    return pm_cpu_portable_kernels();
 #endif
-    return may_use_simd ? fastest : pm_cpu_portable_kernels();
 }
 
 pumice_status pm_cpu_backend_create(pumice_device *device, pm_backend **backend, pumice_error *err) {
@@ -118,7 +120,7 @@ pumice_status pm_cpu_backend_create(pumice_device *device, pm_backend **backend,
     /* Far beyond any memory, and small enough that sums of sizes cannot wrap. */
     cpu->base = (pm_backend){&ops, .largest_array_bytes = PM_MIN(SIZE_MAX / 2, UINT64_C(1) << 44)};
     cpu->pool = pm_device_pool(device);
-    cpu->kernels = choose_kernels(pumice_device_get_info(device)->features & PUMICE_FEATURE_SIMD);
+    cpu->kernels = choose_kernels(pumice_device_get_info(device)->features);
     *backend = &cpu->base;
     return PUMICE_OK;
 }

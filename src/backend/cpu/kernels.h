@@ -62,8 +62,10 @@ typedef struct pm_cpu_kernels {
 } pm_cpu_kernels;
 
 const pm_cpu_kernels *pm_cpu_portable_kernels(void);
-/* Only on x86-64, and only where pm_cpu_has_avx2. */
+/* From simd/. Each exists only on its architecture, and runs only where the processor has the instructions. */
 const pm_cpu_kernels *pm_avx2_kernels(void);
+const pm_cpu_kernels *pm_avx512_kernels(void);
+const pm_cpu_kernels *pm_neon_kernels(void);
 
 static inline void pm_cpu_decode(const pm_cpu_kernels *kernels, pm_type type, const pm_row_piece *piece, float *values,
                                  size_t count) {
