@@ -3,32 +3,53 @@
 
 #include <inttypes.h>
 
-static pumice_status read_any_format(pm_checkpoint *checkpoint, pumice_error *err) {
-    if (pm_path_kind_of(checkpoint->path) == PM_PATH_FOLDER)
+/* Where the file is a later part of a split model, it only gives the path of the first. */
+static pumice_status read_any_format(pm_checkpoint *checkpoint, const char **first_part, pumice_error *err) {
+    const char *path = checkpoint->path;
+    if (pm_path_kind_of(path) == PM_PATH_FOLDER)
         return pm_folder_read(checkpoint, NULL, err);
     pm_mapping file;
-    PM_TRY(pm_contents_map(checkpoint, checkpoint->path, &file, err));
-    bool is_gguf = pm_gguf_recognize(file);
-    if (!is_gguf && pm_safetensors_recognize(file))
+    PM_TRY(pm_contents_map(checkpoint, path, &file, err));
+    if (pm_gguf_recognize(file)) {
+        pm_gguf_part part;
+        PM_TRY(pm_contents_name_file(pm_gguf_read(checkpoint, file, &part, err), path, err));
+        if (part.number == 0)
+            return pm_gguf_read_later_parts(checkpoint, part, err);
+        if (!first_part)
+            return pm_fail(err, PUMICE_ERR_FORMAT, "%s: it is part %u of %u, and not part 1", path, part.number + 1,
+                           part.count);
+        return pm_gguf_part_path(checkpoint, part, 0, first_part, err);
+    }
+    if (pm_cmf_recognize(file))
+        return pm_contents_name_file(pm_cmf_read(checkpoint, file, err), path, err);
+    if (pm_safetensors_recognize(file))
         return pm_folder_read(checkpoint, &file, err);
-    pumice_status status = is_gguf ? pm_gguf_read(checkpoint, file, err)
-                                   : pm_contents_refuse_foreign(file, "a GGUF or safetensors file", err);
-    if (status != PUMICE_OK)
-        pm_error_prefix(err, "%s", checkpoint->path);
-    return status;
+    return pm_contents_name_file(pm_contents_refuse_foreign(file, "a GGUF, safetensors or CMF file", err), path, err);
 }
 
-pumice_status pm_checkpoint_open(const char *path, pm_checkpoint **checkpoint, pumice_error *err) {
+static pumice_status open_path(const char *path, pm_checkpoint **checkpoint, const char **first_part,
+                               pumice_error *err) {
     *checkpoint = NULL;
     pm_checkpoint *opened = PM_NEW(pm_checkpoint, 1);
     if (!opened)
         return pm_fail_memory(err);
     opened->path = pm_arena_copy(&opened->strings, path, pm_span_of(path).size);
-    pumice_status status = opened->path ? read_any_format(opened, err) : pm_fail_memory(err);
+    pumice_status status = opened->path ? read_any_format(opened, first_part, err) : pm_fail_memory(err);
     if (status == PUMICE_OK)
         *checkpoint = opened;
     else
         pm_checkpoint_close(opened);
+    return status;
+}
+
+pumice_status pm_checkpoint_open(const char *path, pm_checkpoint **checkpoint, pumice_error *err) {
+    const char *first_part = NULL;
+    PM_TRY(open_path(path, checkpoint, &first_part, err));
+    if (!first_part)
+        return PUMICE_OK;
+    pm_checkpoint *later_part = *checkpoint;
+    pumice_status status = open_path(first_part, checkpoint, NULL, err);
+    pm_checkpoint_close(later_part);
     return status;
 }
 
@@ -38,6 +59,7 @@ void pm_checkpoint_close(pm_checkpoint *checkpoint) {
     for (size_t i = 0; i < checkpoint->files.count; i++)
         pm_file_unmap(&checkpoint->files.items[i]);
     json_decref(checkpoint->settings);
+    json_decref(checkpoint->made_files);
     pm_free(checkpoint->files.items);
     pm_free(checkpoint->tensors.items);
     pm_map_free(&checkpoint->tensor_indices);

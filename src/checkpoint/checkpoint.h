@@ -12,8 +12,9 @@ typedef struct pm_checkpoint pm_checkpoint;
 
 typedef enum pm_checkpoint_kind { PM_CHECKPOINT_GGUF, PM_CHECKPOINT_FOLDER } pm_checkpoint_kind;
 
-/* Opens a GGUF file, a Hugging Face folder or a safetensors file in one, and checks that every tensor lies inside its
- * file. A tokenizer alone and a safetensors file alone open too: see pm_checkpoint_require_model. */
+/* Opens a GGUF file or any part of a split one, a Hugging Face folder or a safetensors file in one, or a CMF file,
+ * which looks like a folder from here on. It checks that every tensor lies inside its file. A tokenizer alone and a
+ * safetensors file alone open too: see pm_checkpoint_require_model. */
 pumice_status pm_checkpoint_open(const char *path, pm_checkpoint **checkpoint, pumice_error *err);
 void pm_checkpoint_close(pm_checkpoint *checkpoint);
 pm_checkpoint_kind pm_checkpoint_kind_of(const pm_checkpoint *checkpoint);

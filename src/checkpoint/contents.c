@@ -1,6 +1,7 @@
 /* The work that the readers of all formats share. */
 #include "checkpoint/contents.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 pumice_status pm_contents_map(pm_checkpoint *checkpoint, const char *path, pm_mapping *file, pumice_error *err) {
@@ -9,6 +10,12 @@ pumice_status pm_contents_map(pm_checkpoint *checkpoint, const char *path, pm_ma
     PM_TRY(pm_file_map(path, file, err));
     checkpoint->files.items[checkpoint->files.count++] = *file;
     return PUMICE_OK;
+}
+
+pumice_status pm_contents_name_file(pumice_status status, const char *path, pumice_error *err) {
+    if (status != PUMICE_OK)
+        pm_error_prefix(err, "%s", path);
+    return status;
 }
 
 static bool equals_in_any_case(const char *text, const char *lower) {
@@ -35,8 +42,31 @@ bool pm_contents_add_dimension(pm_stored_tensor *tensor, uint64_t length) {
     return length <= most_values / PM_MAX(tensor->rows, 1);
 }
 
+pumice_status pm_contents_check_name(pm_span name, size_t end, pumice_error *err) {
+    enum { MOST_NAME_BYTES = 65535 };
+    bool printable = name.size <= MOST_NAME_BYTES;
+    for (size_t i = 0; printable && i < name.size; i++)
+        printable = name.bytes[i] >= ' ' && name.bytes[i] <= '~';
+    return printable
+               ? PUMICE_OK
+               : pm_fail(err, PUMICE_ERR_FORMAT, "the file is damaged: the name before byte %zu is not text", end);
+}
+
+pumice_status pm_contents_measure(pm_span name, pm_stored_tensor *tensor, pumice_error *err) {
+    if (tensor->type == PM_TYPE_COUNT)
+        return PUMICE_OK;
+    uint32_t block_values = pm_type_get_info(tensor->type)->block_values;
+    if (tensor->columns % block_values != 0)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %.*s has %" PRIu64 " columns, but %s comes in blocks of %u",
+                       PM_SPAN_ARGS(name), tensor->columns, tensor->type_name, block_values);
+    tensor->size = pm_matrix_bytes(tensor->type, tensor->rows, (uint32_t)tensor->columns);
+    return PUMICE_OK;
+}
+
 pumice_status pm_contents_add_tensor(pm_checkpoint *checkpoint, pm_span name, pm_stored_tensor tensor,
                                      pumice_error *err) {
+    if (checkpoint->tensors.count == PM_MOST_TENSORS)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the model has more than %d tensors", PM_MOST_TENSORS);
     size_t index = 0;
     if (pm_map_get(&checkpoint->tensor_indices, name, &index))
         return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %.*s appears twice", PM_SPAN_ARGS(name));

@@ -7,7 +7,7 @@
 #define WHOLE_FILE "model.safetensors"
 #define SHARD_INDEX "model.safetensors.index.json"
 
-enum { MAX_PATH_BYTES = 4096, MAX_FILE_NAME_BYTES = 255 };
+enum { MAX_PATH_BYTES = 4096, MAX_FILE_NAME_BYTES = 255, MAX_TEXT_BYTES = 128 << 20 };
 
 typedef struct path {
     char text[MAX_PATH_BYTES + MAX_FILE_NAME_BYTES + 2];
@@ -20,8 +20,7 @@ static path path_of(const pm_checkpoint *checkpoint, const char *file_name) {
 }
 
 static bool has_file(const pm_checkpoint *checkpoint, const char *file_name) {
-    return checkpoint->kind == PM_CHECKPOINT_FOLDER &&
-           pm_path_kind_of(path_of(checkpoint, file_name).text) != PM_PATH_ABSENT;
+    return checkpoint->folder && pm_path_kind_of(path_of(checkpoint, file_name).text) != PM_PATH_ABSENT;
 }
 
 static pm_mapping without_byte_order_mark(pm_mapping file) {
@@ -56,25 +55,34 @@ static pumice_status copy_text(pm_mapping content, void *result, pumice_error *e
 
 typedef pumice_status (*text_reader)(pm_mapping text, void *result, pumice_error *err);
 
+static pumice_status read_text(pm_mapping file, text_reader read, void *result, pumice_error *err) {
+    if (file.size > MAX_TEXT_BYTES)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "it has %zu bytes, and the limit is %d", file.size, MAX_TEXT_BYTES);
+    return read(without_byte_order_mark(file), result, err);
+}
+
 /* Does nothing if the file is absent. */
 static pumice_status read_text_file(const pm_checkpoint *checkpoint, const char *file_name, text_reader read,
                                     void *result, pumice_error *err) {
+    if (checkpoint->tokenizer.size > 0 && strcmp(file_name, "tokenizer.json") == 0) {
+        pumice_status status =
+            pm_contents_name_file(read_text(checkpoint->tokenizer, read, result, err), "its tokenizer", err);
+        return pm_contents_name_file(status, checkpoint->path, err);
+    }
     if (!has_file(checkpoint, file_name))
         return PUMICE_OK;
     path where = path_of(checkpoint, file_name);
     pm_mapping file;
     PM_TRY(pm_file_map(where.text, &file, err));
-    pumice_status status = read(without_byte_order_mark(file), result, err);
+    pumice_status status = read_text(file, read, result, err);
     pm_file_unmap(&file);
-    if (status != PUMICE_OK)
-        pm_error_prefix(err, "%s", where.text);
-    return status;
+    return pm_contents_name_file(status, where.text, err);
 }
 
 pumice_status pm_checkpoint_json(const pm_checkpoint *checkpoint, const char *file_name, json_t **json,
                                  pumice_error *err) {
-    *json = NULL;
-    return read_text_file(checkpoint, file_name, parse_json, (void *)json, err);
+    *json = json_incref(json_object_get(checkpoint->made_files, file_name));
+    return *json ? PUMICE_OK : read_text_file(checkpoint, file_name, parse_json, (void *)json, err);
 }
 
 pumice_status pm_checkpoint_text(const pm_checkpoint *checkpoint, const char *file_name, char **text,
@@ -83,19 +91,16 @@ pumice_status pm_checkpoint_text(const pm_checkpoint *checkpoint, const char *fi
     return read_text_file(checkpoint, file_name, copy_text, (void *)text, err);
 }
 
-static pumice_status read_mapped_weights(pm_checkpoint *checkpoint, const char *where, pm_mapping file,
-                                         pumice_error *err) {
-    pumice_status status = pm_safetensors_read(checkpoint, file, err);
-    if (status != PUMICE_OK)
-        pm_error_prefix(err, "%s", where);
-    return status;
-}
-
 static pumice_status read_weights_file(pm_checkpoint *checkpoint, const char *file_name, pumice_error *err) {
     path where = path_of(checkpoint, file_name);
     pm_mapping file;
     PM_TRY(pm_contents_map(checkpoint, where.text, &file, err));
-    return read_mapped_weights(checkpoint, where.text, file, err);
+    return pm_contents_name_file(pm_safetensors_read(checkpoint, file, err), where.text, err);
+}
+
+/* On no system does it lead out of a folder. */
+static bool is_plain_name(const char *name) {
+    return !strpbrk(name, "/\\:") && strspn(name, ".") < strlen(name) && strlen(name) <= MAX_FILE_NAME_BYTES;
 }
 
 /* Fills `shards` with the names of the files that the index lists, as keys. */
@@ -104,7 +109,7 @@ static pumice_status list_shards(const pm_checkpoint *checkpoint, json_t *index,
     json_t *value = NULL;
     json_object_foreach(json_object_get(index, "weight_map"), tensor_name, value) {
         const char *file_name = json_string_value(value);
-        if (!file_name || strpbrk(file_name, "/\\") || strlen(file_name) > MAX_FILE_NAME_BYTES)
+        if (!file_name || !is_plain_name(file_name))
             return pm_fail(err, PUMICE_ERR_FORMAT, "%s" SHARD_INDEX ": the file of tensor %s is not one of this folder",
                            checkpoint->folder, tensor_name);
         if (json_object_set_new(shards, file_name, json_null()) != 0)
@@ -118,7 +123,7 @@ static pumice_status list_shards(const pm_checkpoint *checkpoint, json_t *index,
 static pumice_status read_weights(pm_checkpoint *checkpoint, const pm_mapping *chosen, json_t *shards,
                                   pumice_error *err) {
     if (chosen && !json_object_get(shards, checkpoint->path + strlen(checkpoint->folder)))
-        return read_mapped_weights(checkpoint, checkpoint->path, *chosen, err);
+        return pm_contents_name_file(pm_safetensors_read(checkpoint, *chosen, err), checkpoint->path, err);
     if (!chosen && has_file(checkpoint, WHOLE_FILE))
         return read_weights_file(checkpoint, WHOLE_FILE, err);
     if (json_object_size(shards) == 0) {
@@ -167,8 +172,9 @@ pumice_status pm_folder_read(pm_checkpoint *checkpoint, const pm_mapping *chosen
     PM_TRY(pm_checkpoint_json(checkpoint, "config.json", &checkpoint->settings, err));
     if (checkpoint->settings)
         return PUMICE_OK;
-    checkpoint->lacking = chosen ? "there is no config.json beside it"
-                                 : "the folder has no config.json; name a GGUF file or a Hugging Face model's folder";
+    checkpoint->lacking =
+        chosen ? "there is no config.json beside it"
+               : "the folder has no config.json; name a GGUF or CMF file, or a Hugging Face model's folder";
     if (!chosen && !has_file(checkpoint, "tokenizer.json"))
         return pm_checkpoint_require_model(checkpoint, err);
     checkpoint->settings = json_object();

@@ -27,11 +27,13 @@ static const char *const TENSOR_TYPES[] = {
     [35] = "TQ2_0",  [39] = "MXFP4", [40] = "NVFP4",   [41] = "Q1_0",
 };
 
-enum { MAX_DIMENSIONS = 4, MAX_NAME_BYTES = 65535, DEFAULT_ALIGNMENT = 32 };
+enum { MAX_DIMENSIONS = 4, MAX_SETTINGS = 1 << 16, MAX_PARTS = 99999, DEFAULT_ALIGNMENT = 32 };
 
 typedef struct reader {
     pm_cursor cursor;
     size_t count_bytes; /* version 1 has 32-bit counts and lengths */
+    json_t *settings;
+    pm_map *array_positions; /* NULL where the arrays are not wanted */
 } reader;
 
 static uint64_t read_count(reader *in) {
@@ -47,12 +49,7 @@ static pm_span read_string(reader *in) {
 static pumice_status read_name(reader *in, pm_span *name, pumice_error *err) {
     *name = read_string(in);
     PM_TRY(pm_cursor_check(&in->cursor, "header", err));
-    bool printable = name->size <= MAX_NAME_BYTES;
-    for (size_t i = 0; printable && i < name->size; i++)
-        printable = name->bytes[i] >= ' ' && name->bytes[i] <= '~';
-    return printable ? PUMICE_OK
-                     : pm_fail(err, PUMICE_ERR_FORMAT, "the file is damaged: the name before byte %zu is not text",
-                               in->cursor.position);
+    return pm_contents_check_name(*name, in->cursor.position, err);
 }
 
 static pumice_status read_value_type(reader *in, value_type *type, pumice_error *err) {
@@ -116,20 +113,20 @@ static json_t *read_scalar(reader *in, value_type type) {
     return type.kind == REAL || fabs(number) > 0x1p53 ? json_real(number) : json_integer((json_int_t)number);
 }
 
-static pumice_status read_setting(pm_checkpoint *checkpoint, reader *in, pumice_error *err) {
+static pumice_status read_setting(reader *in, pumice_error *err) {
     pm_span key;
     value_type type;
     PM_TRY(read_name(in, &key, err));
     PM_TRY(read_value_type(in, &type, err));
-    if (json_object_getn(checkpoint->settings, key.bytes, key.size))
+    if (json_object_getn(in->settings, key.bytes, key.size))
         return pm_fail(err, PUMICE_ERR_FORMAT, "the setting %.*s appears twice", PM_SPAN_ARGS(key));
     if (type.kind == ARRAY) {
-        if (!pm_map_put(&checkpoint->array_positions, key, in->cursor.position))
+        if (in->array_positions && !pm_map_put(in->array_positions, key, in->cursor.position))
             return pm_fail_memory(err);
         PM_TRY(skip_array(in, err));
     }
     json_t *value = type.kind == ARRAY ? json_array() : read_scalar(in, type);
-    if (json_object_setn_new_nocheck(checkpoint->settings, key.bytes, key.size, value) != 0)
+    if (json_object_setn_new_nocheck(in->settings, key.bytes, key.size, value) != 0)
         return pm_fail_memory(err);
     return pm_cursor_check(&in->cursor, "header", err);
 }
@@ -159,13 +156,7 @@ static pumice_status read_tensor(pm_checkpoint *checkpoint, reader *in, pumice_e
                        PM_SPAN_ARGS(name), code);
     tensor.type_name = TENSOR_TYPES[code];
     tensor.type = pm_contents_type_named(tensor.type_name);
-    if (tensor.type != PM_TYPE_COUNT) {
-        uint32_t block_values = pm_type_get_info(tensor.type)->block_values;
-        if (tensor.columns % block_values != 0)
-            return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %.*s has %" PRIu64 " columns, but %s comes in blocks of %u",
-                           PM_SPAN_ARGS(name), tensor.columns, tensor.type_name, block_values);
-        tensor.size = pm_type_bytes(tensor.type, tensor.rows * tensor.columns);
-    }
+    PM_TRY(pm_contents_measure(name, &tensor, err));
     return pm_contents_add_tensor(checkpoint, name, tensor, err);
 }
 
@@ -182,8 +173,8 @@ static pumice_status read_version(reader *in, pumice_error *err) {
     return PUMICE_OK;
 }
 
-static pumice_status skip_padding(const json_t *settings, reader *in, pumice_error *err) {
-    const json_t *setting = json_object_get(settings, "general.alignment");
+static pumice_status skip_padding(reader *in, pumice_error *err) {
+    const json_t *setting = json_object_get(in->settings, "general.alignment");
     json_int_t alignment = setting ? json_integer_value(setting) : DEFAULT_ALIGNMENT;
     if (alignment <= 0)
         return pm_fail(err, PUMICE_ERR_FORMAT, "general.alignment is not a positive integer");
@@ -195,30 +186,56 @@ bool pm_gguf_recognize(pm_mapping file) {
     return file.size >= 4 && memcmp(file.bytes, "GGUF", 4) == 0;
 }
 
-pumice_status pm_gguf_read(pm_checkpoint *checkpoint, pm_mapping file, pumice_error *err) {
-    reader in = {.cursor.file = file};
-    PM_TRY(read_version(&in, err));
-    checkpoint->kind = PM_CHECKPOINT_GGUF;
-    checkpoint->count_bytes = in.count_bytes;
-    checkpoint->settings = json_object();
-    if (!checkpoint->settings)
-        return pm_fail_memory(err);
+static pumice_status read_part(const json_t *settings, pm_gguf_part *part, pumice_error *err) {
+    json_int_t number = json_integer_value(json_object_get(settings, "split.no"));
+    json_int_t count = json_integer_value(json_object_get(settings, "split.count"));
+    if (count > MAX_PARTS || (count > 1 && (number < 0 || number >= count)))
+        return pm_fail(err, PUMICE_ERR_FORMAT, "split.no is %lld and split.count is %lld, which is impossible", number,
+                       count);
+    if (count > 1)
+        *part = (pm_gguf_part){(uint32_t)number, (uint32_t)count,
+                               (uint64_t)json_integer_value(json_object_get(settings, "split.tensors.count"))};
+    return PUMICE_OK;
+}
 
-    uint64_t tensor_count = read_count(&in);
-    uint64_t setting_count = read_count(&in);
-    PM_TRY(pm_cursor_check(&in.cursor, "header", err));
+static pumice_status read_file(pm_checkpoint *checkpoint, reader *in, pm_gguf_part *part, pumice_error *err) {
+    uint64_t tensor_count = read_count(in);
+    uint64_t setting_count = read_count(in);
+    PM_TRY(pm_cursor_check(&in->cursor, "header", err));
+    if (tensor_count > PM_MOST_TENSORS || setting_count > MAX_SETTINGS)
+        return pm_fail(err, PUMICE_ERR_FORMAT,
+                       "it claims %" PRIu64 " tensors and %" PRIu64 " settings; the limits are %d and %d", tensor_count,
+                       setting_count, PM_MOST_TENSORS, MAX_SETTINGS);
     for (uint64_t i = 0; i < setting_count; i++)
-        PM_TRY(read_setting(checkpoint, &in, err));
-    json_int_t parts = json_integer_value(json_object_get(checkpoint->settings, "split.count"));
-    if (parts > 1)
-        return pm_fail(err, PUMICE_ERR_UNSUPPORTED,
-                       "it is one of %lld parts (split.count), and Pumice reads whole files: merge them first", parts);
+        PM_TRY(read_setting(in, err));
+    PM_TRY(read_part(in->settings, part, err));
     if (tensor_count == 0)
         return PUMICE_OK;
+    size_t first = checkpoint->tensors.count;
     for (uint64_t i = 0; i < tensor_count; i++)
-        PM_TRY(read_tensor(checkpoint, &in, err));
-    PM_TRY(skip_padding(checkpoint->settings, &in, err));
-    return pm_contents_place_tensors(checkpoint, 0, &in.cursor, err);
+        PM_TRY(read_tensor(checkpoint, in, err));
+    PM_TRY(skip_padding(in, err));
+    return pm_contents_place_tensors(checkpoint, first, &in->cursor, err);
+}
+
+pumice_status pm_gguf_read(pm_checkpoint *checkpoint, pm_mapping file, pm_gguf_part *part, pumice_error *err) {
+    *part = (pm_gguf_part){0};
+    if (!pm_gguf_recognize(file))
+        return pm_contents_refuse_foreign(file, "a GGUF file", err);
+    reader in = {.cursor.file = file};
+    PM_TRY(read_version(&in, err));
+    in.settings = json_object();
+    if (!in.settings)
+        return pm_fail_memory(err);
+    if (!checkpoint->settings) {
+        checkpoint->kind = PM_CHECKPOINT_GGUF;
+        checkpoint->count_bytes = in.count_bytes;
+        checkpoint->settings = json_incref(in.settings);
+        in.array_positions = &checkpoint->array_positions;
+    }
+    pumice_status status = read_file(checkpoint, &in, part, err);
+    json_decref(in.settings);
+    return status;
 }
 
 /* Gives an array of spans or of doubles. */
