@@ -66,7 +66,7 @@ fn store_units(band: u32, line: u32, unit: u32, units: array<Unit, 2>) {
         store_quad(band, low_index(line, unit, 0), vec4u(units[0].low[0].xy, units[1].low[0].xy));
     }
     if UNIT_SCALE_BYTES > 0 {
-        store_word(band, scales_index(line, unit), units[0].scales | (units[1].scales << 16));
+        store_word(band, scales_index(line, unit), units[0].scales | (units[1].scales << SCALES_SHIFT));
     }
     @unroll for (var quad = 0u; quad < COLUMN_QUADS; quad++) {
         if line == 0 {

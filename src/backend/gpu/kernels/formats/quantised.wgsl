@@ -2,13 +2,13 @@
 //
 //   low      LOW_BITS (2, 4 or 8) of each code
 //   high     HIGH_BITS (1 or 2) more
-//   scales   16 bits a unit; lines i and i + 8 share a word
+//   scales   16 bits a unit; lines i and i + 8 share a word, with those of the latter SCALES_SHIFT bits up
 //   block    32 bits a block
 //   columns  an f16 for each column, which all lines share
 //
 // Codes lie so that one mask leaves two neighbours in the mantissas of two f16 values, with no conversion.
 // The constants come from the type's description in tensor/blocks.h. Its kind of scaling has a part that defines
-// SPLITS_SCALE and unit_scale, and for packing.wgsl, source_scales and source_block_scales.
+// SCALES_SHIFT, unit_scale and scaled_f16, and for packing.wgsl, source_scales and source_block_scales.
 
 const LOW_BITS = LOW_CODES[1];
 const HIGH_BITS = HIGH_CODES[1];
@@ -62,7 +62,7 @@ fn load_unit(row: Row, unit: u32) -> Unit {
     }
     if UNIT_SCALE_BYTES > 0 {
         loaded.scales = load_word(row, scales_index(row.line, unit));
-        loaded.scales_shift = row.line / 8 * 16;
+        loaded.scales_shift = row.line / 8 * SCALES_SHIFT;
     }
     if BLOCK_SCALE_BYTES > 0 {
         loaded.block_scales = load_word(row, block_index(row.line, unit));
@@ -96,13 +96,23 @@ struct BiasedPair {
     bias: f32,
 }
 
+// The numbers of `width` bits at bit `lift` of each half of a word.
+fn lifted(word: u32, width: u32, lift: u32) -> u32 {
+    // An instruction has room for one literal, so the mask and the exponent are one only if the latter is a variable.
+    let exponents = launch.zero + (0x64006400 - lift * 0x04000400);
+    return (word & ((((1u << width) - 1) * 0x10001) << lift)) | exponents;
+}
+
+// Regrouped with the scale, the difference would lose most of its bits.
+@exact fn unbiased_f16(biased: BiasedPair) -> vec2<f16> {
+    return bitcast<vec2<f16>>(biased.bits) - f16(biased.bias);
+}
+
 fn biased_pair(unit: Unit, pair: u32) -> BiasedPair {
     let place = place_of(pair);
     let lift = place.low_bit % 8;
     let low = unit.low[place.low_word / 4][place.low_word % 4] >> (place.low_bit - lift);
-    // An instruction has room for one literal, so the mask and the exponent are one only if the latter is a variable.
-    let exponents = launch.zero + (0x64006400 - lift * 0x04000400);
-    var bits = (low & ((((1u << LOW_BITS) - 1) * 0x10001) << lift)) | exponents;
+    var bits = lifted(low, LOW_BITS, lift);
     if HIGH_BITS > 0 {
         let wanted = lift + LOW_BITS;
         let lower = min(wanted, place.high_bit);
@@ -152,32 +162,12 @@ fn unit_pair(unit: Unit, pair: u32) -> vec2f {
 }
 
 fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
-    let biased = biased_pair(unit, pair);
-    let scale = pair_scale(unit, pair);
-    var levels = exact_difference(bitcast<vec2<f16>>(biased.bits), f16(biased.bias));
+    var levels = unbiased_f16(biased_pair(unit, pair));
     if IS_CURVED != 0 {
         levels = curved_f16(levels);
     }
-    if SPLITS_SCALE {
-        return times_split_scale(levels, scale.x);
-    }
     if COLUMN_QUADS > 0 {
-        return levels * vec2<f16>(scale.x * column_scales(unit, pair));
+        return levels * vec2<f16>(pair_scale(unit, pair).x * column_scales(unit, pair));
     }
-    let narrowed = vec2<f16>(scale);
-    if HAS_LEAST != 0 {
-        return fma(levels, narrowed.xx, -narrowed.yy);
-    }
-    return levels * narrowed.x;
-}
-
-// Rounds once, where a scale in f16 would round twice: 4-bit codes times a scale of 8 bits are exact.
-@exact fn times_split_scale(codes: vec2<f16>, scale: f32) -> vec2<f16> {
-    let high = bitcast<f32>((bitcast<u32>(scale) + 0x8000) & 0xffff0000);
-    return fma(codes, vec2(f16(high)), codes * f16(scale - high));
-}
-
-// Regrouped with the scale, the difference would lose most of its bits.
-@exact fn exact_difference(biased: vec2<f16>, bias: f16) -> vec2<f16> {
-    return biased - bias;
+    return scaled_f16(levels, unit.scales >> unit.scales_shift, unit.block_scales, pair / 8);
 }

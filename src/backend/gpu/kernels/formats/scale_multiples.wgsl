@@ -1,15 +1,14 @@
-// Scales that are multiples of a block's unit. A unit's 16 bits hold, for each of its groups, the multiple for its
-// scale, and then any for its least value. Those without least values are signed.
+// Scales that are multiples of a block's unit. A unit has a byte in each half of its word, so that one mask makes
+// two f16 values of them: the multiples for a scale and a least value, or else for the scales of its two groups.
 
-const SPLITS_SCALE = false;
+const SCALES_SHIFT = 8u;
 const UNIT_GROUPS = BLOCK_GROUPS / BLOCK_UNITS;
-const GROUP_BITS = 16 / UNIT_GROUPS;
-const MULTIPLE_BITS = min(GROUP_BITS >> HAS_LEAST, 8);
+const GROUP_BITS = 8 / UNIT_GROUPS; // with least values
 
 // Those of the least values follow those of the scales.
 fn source_multiple(block: u32, index: u32) -> u32 {
     if HAS_SIX_BITS == 0 {
-        return source_number(LOW_MULTIPLES, HIGH_MULTIPLES, block, index) - MULTIPLE_ZERO;
+        return source_number(LOW_MULTIPLES, HIGH_MULTIPLES, block, index);
     }
     let at = block + LOW_MULTIPLES[0] + index % 4;
     let first = source_byte(at + index / 8 * 4);
@@ -19,9 +18,12 @@ fn source_multiple(block: u32, index: u32) -> u32 {
 fn source_scales(block: u32, unit: u32) -> u32 {
     var scales = 0u;
     @unroll for (var group = 0u; group < UNIT_GROUPS; group++) {
-        @unroll for (var least = 0u; least <= HAS_LEAST; least++) {
-            let multiple = source_multiple(block, least * BLOCK_GROUPS + unit * UNIT_GROUPS + group);
-            scales = insertBits(scales, multiple, group * GROUP_BITS + least * MULTIPLE_BITS, MULTIPLE_BITS);
+        let index = unit * UNIT_GROUPS + group;
+        if HAS_LEAST != 0 {
+            let both = source_multiple(block, index) | (source_multiple(block, BLOCK_GROUPS + index) << 16);
+            scales |= both << (group * GROUP_BITS);
+        } else {
+            scales |= source_multiple(block, index) << (group * 16);
         }
     }
     return scales;
@@ -31,11 +33,21 @@ fn source_block_scales(block: u32) -> u32 {
     return source_half(block + UNIT_START) | (source_half(block + UNIT_START + 2 * HAS_LEAST) << 16);
 }
 
+fn biased_multiples(scales: u32, half: u32) -> BiasedPair {
+    let lift = HAS_LEAST * (half % UNIT_GROUPS) * GROUP_BITS;
+    return BiasedPair(lifted(scales, select(8, GROUP_BITS, HAS_LEAST != 0), lift), f32((1024u >> lift) + MULTIPLE_ZERO));
+}
+
 fn unit_scale(scales: u32, block_scales: u32, half: u32) -> vec2f {
-    let first = half % UNIT_GROUPS * GROUP_BITS;
-    let units = unpack2x16float(block_scales);
+    let biased = biased_multiples(scales, half);
+    let both = (unpack2x16float(biased.bits) - biased.bias) * unpack2x16float(block_scales);
+    return select(vec2f(both[half % UNIT_GROUPS], 0), both, HAS_LEAST != 0);
+}
+
+fn scaled_f16(levels: vec2<f16>, scales: u32, block_scales: u32, half: u32) -> vec2<f16> {
+    let both = unbiased_f16(biased_multiples(scales, half)) * bitcast<vec2<f16>>(block_scales);
     if HAS_LEAST != 0 {
-        return units * vec2f((vec2u(scales) >> vec2u(first, first + MULTIPLE_BITS)) & vec2u((1u << MULTIPLE_BITS) - 1));
+        return fma(levels, both.xx, -both.yy);
     }
-    return vec2f(units.x * f32(extractBits(bitcast<i32>(scales), first, MULTIPLE_BITS)), 0);
+    return levels * both[half % UNIT_GROUPS];
 }
