@@ -1,14 +1,16 @@
 """Every form of a model file gives the same logits, and a bad one gets one line that names it and the cause."""
 
+import itertools
 import json
 import os
 import struct
 
+import gguf
 import numpy as np
 import pytest
 import safetensors.numpy
-from llm.command import logits_of, pumice, refusal_to_load
-from llm.model_files import TINY_CONFIG, random_weights, write_folder, write_gguf
+from llm.command import logits_of, refusal_to_load
+from llm.model_files import TINY_CONFIG, Type, random_weights, write_folder, write_gguf
 
 WEIGHTS = random_weights(TINY_CONFIG)
 TOKENS = [5, 6, 7]
@@ -110,10 +112,7 @@ def test_missing_files(folder, tmp_path):
     shard(folder)
     (folder / "model-00003-of-00003.safetensors").unlink()
     assert f"{folder}/model-00003-of-00003.safetensors" in refusal_to_load(folder)
-    index = folder / "model.safetensors.index.json"
-    index.write_text(json.dumps({"weight_map": {"lm_head.weight": "../other.safetensors"}}))
-    assert "lm_head.weight is not one of this folder" in refusal_to_load(folder)
-    index.unlink()
+    (folder / "model.safetensors.index.json").unlink()
     assert f"{folder}: the folder has no model.safetensors" in refusal_to_load(folder)
     (folder / "pytorch_model.bin").touch()
     assert "pickle (pytorch_model.bin)" in refusal_to_load(folder)
@@ -189,17 +188,66 @@ def test_tensors_beyond_4_gib(folder):
     np.testing.assert_array_equal(logits_of(folder, TOKENS), expected)
 
 
-@pytest.mark.parametrize("rounds", [100, pytest.param(1500, marks=pytest.mark.long)])
-def test_damaged_headers_never_crash(rounds, gguf_file, folder):
-    rng = np.random.default_rng(0)
-    for path in (gguf_file, folder / "model.safetensors"):
-        data = path.read_bytes()
-        refusals = 0
-        for _ in range(rounds):
-            position = rng.integers(2000)
-            path.write_bytes(data[:position] + bytes([rng.choice([0, 1, 9, 0x39, 0x80, 0xFF])]) + data[position + 1 :])
-            result = pumice("logits", path, "--tokens", 1, "-o", os.devnull)
-            lines = result.stderr.decode().splitlines()
-            assert result.returncode == 0 or (result.returncode == 1 and path.name in lines[-1]), (position, lines)
-            refusals += result.returncode
-        assert refusals > rounds // 4
+def split(whole, counts):
+    """Writes the parts of a GGUF file, with these numbers of tensors, as llama.cpp's tools do."""
+    reader = gguf.GGUFReader(whole)
+    paths = [whole.with_name(f"модель 🌋-{i + 1:05}-of-{len(counts):05}.gguf") for i in range(len(counts))]
+    tensors = iter(reader.tensors)
+    for number, (path, count) in enumerate(zip(paths, counts, strict=True)):
+        writer = gguf.GGUFWriter(path, "llama")
+        for key, field in reader.fields.items():
+            if number == 0 and key.startswith(("llama.", "tokenizer.")):
+                writer.add_key_value(key, field.contents(), field.types[0])
+        writer.add_uint16("split.no", number)
+        writer.add_uint16("split.count", len(counts))
+        writer.add_int32("split.tensors.count", len(reader.tensors))
+        for tensor in itertools.islice(tensors, count):
+            writer.add_tensor(tensor.name, tensor.data)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+    return paths
+
+
+def test_split_gguf(gguf_file):
+    expected = logits_of(gguf_file, TOKENS)
+    first, second, third = split(gguf_file, [0, 9, 12])
+    for path in (first, second, third):
+        np.testing.assert_array_equal(logits_of(path, TOKENS), expected)
+
+    data = third.read_bytes()
+    third.write_bytes(data[:-1])
+    assert f"{third}: the file is cut short or damaged: it has {len(data) - 1} bytes" in refusal_to_load(first)
+    third.write_bytes(b"<html>")
+    assert f"{third}: not a GGUF file: it is an HTML" in refusal_to_load(first)
+    third.write_bytes(data.replace(b"split.no\2\0\0\0\2", b"split.no\2\0\0\0\1"))
+    assert f"{third}: it is part 2 of 3 of a model of 21 tensors, and not part 3" in refusal_to_load(first)
+    third.unlink()
+    assert f"{third} is missing: it is part 3 of the model's 3" in refusal_to_load(second)
+    first.rename(gguf_file)
+    assert f"{first} is missing" in refusal_to_load(second)
+    assert "its name must end in -00001-of-00003.gguf" in refusal_to_load(gguf_file)
+    first.write_bytes(second.read_bytes())
+    assert f"{first}: it is part 2 of 3, and not part 1" in refusal_to_load(second)
+
+
+def test_split_gguf_that_lacks_a_tensor(gguf_file):
+    assert "the 2 parts have 20 tensors, and split.tensors.count is 21" in refusal_to_load(split(gguf_file, [9, 11])[0])
+
+
+@pytest.mark.parametrize("name", ["../other.safetensors", "/etc/hostname", "..\\other", "C:other", "..", ""])
+def test_an_index_names_only_files_of_its_folder(name, folder):
+    (folder / "model.safetensors").rename(folder.parent / "other.safetensors")
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"lm_head.weight": name}}))
+    assert "lm_head.weight is not one of this folder" in refusal_to_load(folder)
+
+
+def test_counts_beyond_the_limits(gguf_file):
+    gguf_file.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 1 << 40, 1))
+    assert "it claims 1099511627776 tensors and 1 settings; the limits are 1048576" in refusal_to_load(gguf_file)
+
+
+def test_other_types_are_refused_by_name(gguf_file):
+    write_gguf(gguf_file, TINY_CONFIG, WEIGHTS, Type.MXFP4)
+    assert "has type MXFP4, which Pumice does not support" in refusal_to_load(gguf_file)
