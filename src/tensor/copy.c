@@ -50,18 +50,18 @@ static void copy_task(void *context, size_t task, uint32_t thread) {
         encode_row(job, row, thread);
 }
 
-static pumice_status refuse_misfit(const copying *job, pumice_error *err) {
+static pumice_status refuse_misfit(const copying *job, pumice_status status, pumice_error *err) {
     size_t row = job->first + job->first_misfit;
     pm_matrix_decode_row(&job->source, row, job->scratch);
-    pm_error_set(err, PUMICE_ERR_ARGUMENT, "row %zu holds %g, which does not fit %s", row,
+    pm_error_set(err, status, "row %zu holds %g, which does not fit %s", row,
                  pm_extreme_value(job->scratch, job->target.columns), pm_type_get_info(job->target.type)->name);
     if (job->source.name)
         pm_error_prefix(err, "%s", job->source.name);
-    return PUMICE_ERR_ARGUMENT;
+    return status;
 }
 
-pumice_status pm_matrix_copy_rows(pm_pool *pool, const pm_host_matrix *matrix, uint32_t first, uint32_t count,
-                                  void *data, pumice_error *err) {
+static pumice_status copy(pm_pool *pool, const pm_host_matrix *matrix, uint32_t first, uint32_t count, void *data,
+                          pumice_status for_a_misfit, pumice_error *err) {
     size_t threads = pool ? pm_pool_threads(pool) : 1;
     copying job = {*matrix, {NULL, matrix->type, count, matrix->columns, data}, first, .first_misfit = count};
     if (matrix->awaits_encoding) {
@@ -81,9 +81,14 @@ pumice_status pm_matrix_copy_rows(pm_pool *pool, const pm_host_matrix *matrix, u
         pm_pool_run(pool, tasks, copy_task, &job);
     for (size_t task = 0; task < tasks && !pool; task++)
         copy_task(&job, task, 0);
-    pumice_status status = job.first_misfit < count ? refuse_misfit(&job, err) : PUMICE_OK;
+    pumice_status status = job.first_misfit < count ? refuse_misfit(&job, for_a_misfit, err) : PUMICE_OK;
     pm_free(job.scratch);
     return status;
+}
+
+pumice_status pm_matrix_copy_rows(pm_pool *pool, const pm_host_matrix *matrix, uint32_t first, uint32_t count,
+                                  void *data, pumice_error *err) {
+    return copy(pool, matrix, first, count, data, PUMICE_ERR_FORMAT, err);
 }
 
 pumice_status pm_matrix_encode(pm_pool *pool, pm_type type, uint32_t rows, uint32_t columns, const float *values,
@@ -95,5 +100,5 @@ pumice_status pm_matrix_encode(pm_pool *pool, pm_type type, uint32_t rows, uint3
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "%s needs a multiple of %u columns, not %u", info->name,
                        info->block_values, columns);
     pm_host_matrix matrix = {NULL, type, rows, columns, values, .awaits_encoding = true, .data_type = PM_TYPE_F32};
-    return pm_matrix_copy_rows(pool, &matrix, 0, rows, data, err);
+    return copy(pool, &matrix, 0, rows, data, PUMICE_ERR_ARGUMENT, err);
 }

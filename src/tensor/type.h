@@ -84,6 +84,7 @@ pumice_status pm_matrix_take_rows(pm_host_matrix *matrix, uint32_t first, uint32
 /* Gives the matrix this type, if its columns fill blocks and it shrinks. Nothing is encoded until its rows are copied.
  */
 void pm_matrix_quantise(pm_host_matrix *matrix, pm_type type);
-/* Writes `count` rows to `data` as a matrix of their own, and fails as pm_matrix_encode does. It never reads `data`. */
+/* Writes `count` rows to `data` as a matrix of their own, and never reads there. A value that does not fit gives
+ * PUMICE_ERR_FORMAT. */
 pumice_status pm_matrix_copy_rows(pm_pool *pool, const pm_host_matrix *matrix, uint32_t first, uint32_t count,
                                   void *data, pumice_error *err);

@@ -107,4 +107,4 @@ def test_tokenizer_and_template(tmp_path):
     header = {"tokenizer_config": {"chat_template": template, "bos_token_id": 0, "eos_token_ids": [1]}}
     write_cmf(tmp_path / "model.cmf", CONFIG, WEIGHTS, header=header, tokenizer=tokenizer)
     assert json.loads(output_of("tokenize", tmp_path / "model.cmf", "aab")) == [2, 4]
-    assert "<s>ba</s>" in refusal_of("run", tmp_path / "model.cmf", "ba")
+    assert "<s>ba</s>" in refusal_of("run", tmp_path / "model.cmf", "ba", status=2)
