@@ -83,7 +83,7 @@ static void add_quantised(pm_recipe *recipe, pm_type type, uint32_t columns) {
     pm_recipe_number(recipe, "MULTIPLE_ZERO", zero_of(&format->multiples));
 }
 
-void pm_recipe_format(pm_recipe *recipe, pm_type type, uint32_t columns, bool gated) {
+void pm_recipe_format(pm_recipe *recipe, pm_type type, uint32_t columns, bool gated, bool tabulates) {
     pm_string_printf(&recipe->name, " %s", pm_type_get_info(type)->name);
     pm_recipe_part(recipe, "matrix");
     pm_recipe_part(recipe, planes_of(type).part);
@@ -91,6 +91,8 @@ void pm_recipe_format(pm_recipe *recipe, pm_type type, uint32_t columns, bool ga
         add_quantised(recipe, type, columns);
     else
         pm_recipe_part(recipe, "formats/dense");
+    pm_recipe_part(recipe, "formats/curve");
+    pm_recipe_flag(recipe, "HAS_LEVEL_TABLE", tabulates && pm_block_formats[type].is_curved);
     pm_recipe_flag(recipe, "GATED", gated);
     pm_recipe_number(recipe, "BAND_QUADS", (uint32_t)(pm_band_bytes(type, columns) / 16));
     pm_recipe_number(recipe, "SOURCE_ROW_BYTES", (uint32_t)pm_type_bytes(type, columns));
@@ -98,7 +100,7 @@ void pm_recipe_format(pm_recipe *recipe, pm_type type, uint32_t columns, bool ga
 
 pm_recipe pm_recipe_repack(pm_type type, uint32_t columns, bool measures) {
     pm_recipe recipe = pm_recipe_start("repack", columns, 0);
-    pm_recipe_format(&recipe, type, columns, false);
+    pm_recipe_format(&recipe, type, columns, false, false);
     pm_recipe_flag(&recipe, "MEASURES", measures);
     return recipe;
 }

@@ -14,6 +14,7 @@ typedef struct product {
     pm_value taker;                     /* the product for which this one narrows its result, or PM_NO_VALUE */
     pm_product_shape shape;
     pm_launch launch;
+    bool tabulates; /* see pm_recipe_format */
 } product;
 
 static bool pairs_halves(const pm_graph *graph, const pm_step *step) {
@@ -34,7 +35,7 @@ bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step) {
 static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part, bool uses_matrices) {
     pm_recipe recipe = pm_recipe_start(part, p->shape.columns, uses_matrices ? s->gpu->info->subgroup_size : 0);
     pm_recipe_part(&recipe, "product");
-    pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin);
+    pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin, p->tabulates);
     pm_add_batches(s, p->step->node, &recipe, &p->launch);
     pm_add_epilogue(s, p->step, s->values[p->step->result].type, &recipe, &p->launch);
     if (uses_matrices) {
@@ -77,6 +78,7 @@ static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices
         PM_TRY(lower_operand(s, p->step, err));
     pm_matvec_tiling tiling =
         uses_matrices ? pm_choose_matrix_matvec(s->gpu, &p->shape) : pm_choose_plain_matvec(s->gpu, &p->shape);
+    p->tabulates = uses_matrices;
     pm_recipe recipe = start_recipe(s, p, uses_matrices ? "matvec_matrix" : "matvec_plain", uses_matrices);
     pm_recipe_part(&recipe, "matvec");
     pm_add_norm(s, takes_norm ? operand : PM_NO_VALUE, &recipe, &p->launch);

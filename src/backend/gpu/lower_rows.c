@@ -20,7 +20,7 @@ pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err
         return pm_schedule_launch(s, &recipe, &launch, err);
     }
     pm_recipe recipe = pm_recipe_start("gather_matrix", node->columns, 0);
-    pm_recipe_format(&recipe, matrix->base.type, node->columns, false);
+    pm_recipe_format(&recipe, matrix->base.type, node->columns, false, false);
     uint64_t units = (uint64_t)node->rows.most * PM_DIVIDE_UP(node->columns, PM_UNIT_COLUMNS);
     launch.groups[0] = (uint32_t)PM_DIVIDE_UP(units, UNIT_THREADS);
     return pm_schedule_parts(s, &recipe, &launch, matrix, NULL, 0, 0, err);

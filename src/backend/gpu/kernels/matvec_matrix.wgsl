@@ -94,6 +94,7 @@ fn multiply(totals: ptr<function, Totals>, fetched: Fetched, first_sweep: u32, t
 }
 
 fn accumulate(first_tile: u32, thread: u32) {
+    fill_level_table(thread);
     let slice = thread / SUBGROUP_SIZE;
     var totals: Totals;
     @no_unroll for (var turn = 0u; turn < TURNS; turn++) {

@@ -41,9 +41,17 @@ fn pack_unit(source_row: u32, unit: u32) -> Unit {
             }
         }
         let place = place_of(i / 2);
-        let low = code & ((1u << LOW_BITS) - 1);
+        let low = code & ((1u << PLACED_BITS) - 1);
         packed.low[place.low_word / 4][place.low_word % 4] |= low << (place.low_bit + i % 2 * 16);
-        packed.high[place.high_word] |= (code >> LOW_BITS) << (place.high_bit + i % 2 * 16);
+        packed.high[place.high_word] |= (code >> PLACED_BITS) << (place.high_bit + i % 2 * 16);
+    }
+    @unroll for (var word = 0u; word < 4 * IS_CURVED; word++) {
+        packed.low[0][word] = swap_table_pairs(packed.low[0][word]);
+    }
+    if IS_FOLDED {
+        let words = packed.low[0].xyz | ((packed.low[0].www << vec3u(3, 2, 1)) & vec3u(0x88888888));
+        packed.low[0] = words.xyxy;
+        packed.high.x = words.z;
     }
     packed.scales = source_scales(block, unit % BLOCK_UNITS);
     packed.block_scales = source_block_scales(block);

@@ -73,6 +73,29 @@ fn load_unit(row: Row, unit: u32) -> Unit {
     return loaded;
 }
 
+// Codes are decoded from words of PLACED_BITS a code. Two kinds are stored a little differently. Codes of 3 bits take
+// three words, and the bits of a fourth lie above their nibbles. Curved codes have the pairs for the table as bytes.
+const IS_FOLDED = LOW_BITS + HIGH_BITS == 3;
+const PLACED_BITS = select(LOW_BITS, 4, IS_FOLDED);
+
+// Turns the last two pairs of a word into its bytes 1 and 3, or back.
+fn swap_table_pairs(word: u32) -> u32 {
+    let difference = (word ^ (word >> 12)) & 0xf000;
+    return word ^ (difference * 0x1001);
+}
+
+// The bits that are no part of a code may be anything.
+fn placed_word(unit: Unit, word: u32, pair: u32) -> u32 {
+    if IS_FOLDED {
+        let words = vec3u(unit.low[0].xy, unit.high.x);
+        let tops = words >> vec3u(3, 2, 1);
+        let lower = (tops.x & 0x11111111) | (tops.y & 0xeeeeeeee);
+        return vec4u(words, (lower & 0x33333333) | (tops.z & 0xcccccccc))[word];
+    }
+    let stored = unit.low[word / 4][word % 4];
+    return select(stored, swap_table_pairs(stored), IS_CURVED != 0 && pair % 4 >= 2);
+}
+
 // A pair's first code is at these bits, and its second 16 bits above.
 struct PairPlace {
     low_word: u32,
@@ -83,10 +106,10 @@ struct PairPlace {
 
 // The pairs of one byte have their high bits as far apart as their low ones, so that one shift serves them all.
 fn place_of(pair: u32) -> PairPlace {
-    const BYTE_PAIRS = 8 / LOW_BITS;
+    const BYTE_PAIRS = 8 / PLACED_BITS;
     let taken = pair / BYTE_PAIRS * HIGH_BITS;
-    let high_bit = pair % BYTE_PAIRS * LOW_BITS + taken % LOW_BITS + taken / LOW_BITS % 2 * 8;
-    return PairPlace(pair * LOW_BITS / 16, pair * LOW_BITS % 16, taken / LOW_BITS / 2, high_bit);
+    let high_bit = pair % BYTE_PAIRS * PLACED_BITS + taken % PLACED_BITS + taken / PLACED_BITS % 2 * 8;
+    return PairPlace(pair * PLACED_BITS / 16, pair * PLACED_BITS % 16, taken / PLACED_BITS / 2, high_bit);
 }
 
 // Two f16 values, each `bias` more than its code less ZERO. In 1024 + code the mantissa's lowest bit counts 1, and in
@@ -111,31 +134,15 @@ fn lifted(word: u32, width: u32, lift: u32) -> u32 {
 fn biased_pair(unit: Unit, pair: u32) -> BiasedPair {
     let place = place_of(pair);
     let lift = place.low_bit % 8;
-    let low = unit.low[place.low_word / 4][place.low_word % 4] >> (place.low_bit - lift);
-    var bits = lifted(low, LOW_BITS, lift);
-    if HIGH_BITS > 0 {
+    let low = placed_word(unit, place.low_word, pair) >> (place.low_bit - lift);
+    var bits = lifted(low, select(LOW_BITS, 3, IS_FOLDED), lift);
+    if HIGH_BITS > 0 && !IS_FOLDED {
         let wanted = lift + LOW_BITS;
         let lower = min(wanted, place.high_bit);
         let high = (unit.high[place.high_word] << (wanted - lower)) >> (place.high_bit - lower);
         bits |= high & ((((1u << HIGH_BITS) - 1) * 0x10001) << wanted);
     }
     return BiasedPair(bits, f32((1024u >> lift) + select(ZERO, CURVE_CODE, IS_CURVED != 0)));
-}
-
-// A table would cost a load for each curved level. This quartic in code - CURVE_CODE is within 0.45 of each level less
-// CURVE_LEVEL, in f32 or f16 and fused or not. Adding a number whose last bit counts 1 then rounds it to the level.
-const CURVE_CODE = 5u;
-const CURVE_LEVEL = -35.0;
-const CURVE = vec4(0x1.b14p3, -0x1.574p-1, 0x1.078p-4, 0x1.86p-10);
-
-@exact fn curved(x: vec2f) -> vec2f {
-    let slope = fma(fma(fma(vec2(CURVE.w), x, vec2(CURVE.z)), x, vec2(CURVE.y)), x, vec2(CURVE.x));
-    return fma(slope, x, vec2(0x1.8p23 + CURVE_LEVEL)) - 0x1.8p23;
-}
-
-@exact fn curved_f16(x: vec2<f16>) -> vec2<f16> {
-    let slope = fma(fma(fma(vec2(CURVE.w), x, vec2(CURVE.z)), x, vec2(CURVE.y)), x, vec2(CURVE.x));
-    return fma(slope, x, vec2(0x1.8p10 + CURVE_LEVEL)) - 0x1.8p10;
 }
 
 // The scale and the least value of a pair.
@@ -163,7 +170,9 @@ fn unit_pair(unit: Unit, pair: u32) -> vec2f {
 
 fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
     var levels = unbiased_f16(biased_pair(unit, pair));
-    if IS_CURVED != 0 {
+    if HAS_LEVEL_TABLE && pair % 4 >= 2 {
+        levels = bitcast<vec2<f16>>(level_table[extractBits(unit.low[0][pair / 4], pair % 2 * 16 + 8, 8)]);
+    } else if IS_CURVED != 0 {
         levels = curved_f16(levels);
     }
     if COLUMN_QUADS > 0 {
