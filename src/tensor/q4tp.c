@@ -38,7 +38,7 @@ void pm_q4tp_set_rung(const pm_row_piece *row, size_t block, size_t rung) {
 
 /* log2 of the scale that a block would choose for itself, or minus infinity for a block of zeros. */
 static float wanted_log(const float *block) {
-    float largest = fabsf(pm_extreme_value(block, BLOCK));
+    float largest = pm_largest_magnitude(block, BLOCK);
     if (largest == 0)
         return -INFINITY;
     float scale = pm_f16_to_f32(pm_f32_to_f16(largest / LARGEST_CODE));
@@ -68,12 +68,15 @@ static bool choose_ladder(const float *values, size_t count, uint16_t logs[2]) {
 /* Rounds a block to codes, and returns the sum of the squared errors. */
 static float round_block(const float *block, float scale, float codes[BLOCK]) {
     float inverse = 1 / scale;
-    float squares = 0;
     for (size_t i = 0; i < BLOCK; i++) {
-        float code = rintf(block[i] * inverse);
-        codes[i] = PM_MIN(PM_MAX(code, -ZERO), LARGEST_CODE);
-        squares += (codes[i] * scale - block[i]) * (codes[i] * scale - block[i]);
+        /* rintf, in a form that vectorises: the sum's last bit counts 1. */
+        float lifted = block[i] * inverse + 0x1.8p23F;
+        int code = (int)(lifted - 0x1.8p23F);
+        codes[i] = (float)PM_MIN(PM_MAX(code, -ZERO), LARGEST_CODE);
     }
+    float squares = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        squares += (codes[i] * scale - block[i]) * (codes[i] * scale - block[i]);
     return squares;
 }
 

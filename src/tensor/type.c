@@ -27,12 +27,25 @@ static bool write_f16(uint8_t *bytes, float value) {
     return isfinite(read_f16(bytes));
 }
 
+/* Magnitudes order as their bits do, with NaN on top. Compilers turn this loop into vector instructions. */
+float pm_largest_magnitude(const float *values, size_t count) {
+    int32_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits;
+        memcpy(&bits, &values[i], sizeof bits);
+        largest = PM_MAX(largest, bits & INT32_MAX);
+    }
+    float magnitude;
+    memcpy(&magnitude, &largest, sizeof magnitude);
+    return magnitude;
+}
+
 float pm_extreme_value(const float *values, size_t count) {
-    float extreme = 0;
-    for (size_t i = 0; i < count && !isnan(extreme); i++)
-        if (!(fabsf(values[i]) <= fabsf(extreme)))
-            extreme = values[i];
-    return extreme;
+    float largest = pm_largest_magnitude(values, count);
+    for (size_t i = 0; i < count && largest > 0; i++)
+        if (fabsf(values[i]) == largest)
+            return values[i];
+    return largest;
 }
 
 static void decode_f32(const pm_row_piece *piece, float *values, size_t count) {
@@ -78,11 +91,15 @@ static float inverse_of(float scale) {
 
 static bool encode_q8_0(const float *values, size_t count, const pm_row_piece *row) {
     for (uint8_t *block = row->planes[0]; count > 0; block += 34, values += 32, count -= 32) {
-        float scale = fabsf(pm_extreme_value(values, 32)) / 127;
+        float scale = pm_largest_magnitude(values, 32) / 127;
         if (!write_f16(block, scale))
             return false;
+        float inverse = inverse_of(scale);
+        int8_t codes[32];
+        /* roundf, in a form that vectorises. */
         for (size_t i = 0; i < 32; i++)
-            block[2 + i] = (uint8_t)(int8_t)roundf(values[i] * inverse_of(scale));
+            codes[i] = (int8_t)(values[i] * inverse + copysignf(0x1.fffffep-2F, values[i]));
+        memcpy(block + 2, codes, sizeof codes);
     }
     return true;
 }
@@ -93,11 +110,12 @@ static bool encode_q4_0(const float *values, size_t count, const pm_row_piece *r
         float scale = pm_extreme_value(values, 32) / -8;
         if (!write_f16(block, scale))
             return false;
-        memset(block + 2, 0, 16);
-        for (size_t i = 0; i < 32; i++) {
-            int code = (int)(values[i] * inverse_of(scale) + 8.5F);
-            block[2 + i % 16] |= (uint8_t)(PM_MIN(code, 15) << i / 16 * 4);
-        }
+        float inverse = inverse_of(scale);
+        uint8_t codes[32];
+        for (size_t i = 0; i < 32; i++)
+            codes[i] = (uint8_t)(values[i] * inverse + 8.5F);
+        for (size_t i = 0; i < 16; i++)
+            block[2 + i] = (uint8_t)(PM_MIN(codes[i], 15) | PM_MIN(codes[16 + i], 15) << 4);
     }
     return true;
 }

@@ -51,6 +51,8 @@ typedef struct pm_type_info {
 const pm_type_info *pm_type_get_info(pm_type type);
 /* Of the blocks alone. `count` is a multiple of the type's block_values. */
 uint64_t pm_type_bytes(pm_type type, uint64_t count);
+/* NaN if there is one. */
+float pm_largest_magnitude(const float *values, size_t count);
 /* The first value of the largest magnitude, or a NaN if there is one. */
 float pm_extreme_value(const float *values, size_t count);
 

@@ -7,6 +7,10 @@ function(add_simd_set name)
                  USES pumice_tensor)
     target_compile_definitions(pumice_simd_${name} PRIVATE PM_SIMD_SET=${name})
     target_compile_options(pumice_simd_${name} PRIVATE ${ARGN})
+    # Checks on each lane of these unrolled loops would take minutes to compile. Their addresses are still checked.
+    if(PUMICE_SANITIZE MATCHES undefined)
+        set_source_files_properties(simd/blocks.c simd/tiles.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined)
+    endif()
     target_link_libraries(pumice_backend_cpu PUBLIC pumice_simd_${name})
 endfunction()
 

@@ -93,7 +93,8 @@ TEMPLATE f32v add_last_span(pm_type type, span_loader load, f32v sum, const pm_c
 
 TEMPLATE void dots(pm_type type, span_loader load, const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {
     f32v sums[PM_STREAMS] = {0};
-    for (size_t span = 0; span < rows->columns / PM_SPAN; span++)
+    for (size_t span = 0; span < rows->columns / PM_SPAN; span++) {
+        UNROLL_FOR_SPEED
         for (size_t row = 0; row < PM_STREAMS; row++) {
             const uint8_t *stored = rows->starts[row].planes[0] + span * stored_bytes(type);
             pm_cpu_prefetch(stored, STREAM_AHEAD, stored_bytes(type));
@@ -103,6 +104,7 @@ TEMPLATE void dots(pm_type type, span_loader load, const pm_cpu_pieces *rows, co
                 sums[row] = add_part(summing_of(type), sums[row], &weights, span_at(summing_of(type), x, span), part);
             }
         }
+    }
     bool has_last = pm_block_formats[type].values < PM_SPAN && rows->columns % PM_SPAN != 0;
     for (size_t row = 0; row < PM_STREAMS; row++)
         y[row] = sum_lanes(has_last ? add_last_span(type, load, sums[row], rows, row, x) : sums[row]);

@@ -136,6 +136,10 @@ TEMPLATE f32v load_rungs(const pm_row_piece *row, size_t span, size_t columns, u
 TEMPLATE f32v load_units(const pm_block_format *format, const uint8_t *span, size_t part, bool of_least) {
     if (format->values == PM_SPAN)
         return splat_f16(span + format->unit_start + (of_least ? 2 : 0));
+#if PIECES == 2
+    if (format->bytes == 18)
+        return load_f16_every_18_bytes(span);
+#endif
     u8v starts[4];
     UNROLL
     for (size_t i = 0; i < 4; i++) {

@@ -33,20 +33,20 @@ enum { SIDES = PM_PANEL_ROWS / LANES }; /* vectors across a panel */
 TEMPLATE void sum_steps(size_t height, summing way, const integer_panel *panel, size_t group, size_t which,
                         const void *spans, i32v dots[PM_TILE_ROWS][SIDES]) {
     size_t steps = in_halves(way) ? STEPS / 2 : STEPS;
-    UNROLL
+    UNROLL_FOR_SPEED
     for (size_t i = 0; i < steps * planes_of(way); i++) {
         size_t step = which % BOTH_HALVES * steps + i % steps;
         u8v weights[SIDES];
-        UNROLL
+        UNROLL_FOR_SPEED
         for (size_t side = 0; side < SIDES; side++) {
             weights[side] = load_bytes(panel->codes[i / steps][group][step][side * LANES]);
         }
-        UNROLL
+        UNROLL_FOR_SPEED
         for (size_t row = 0; row < height; row++) {
             const narrowed_span *span = span_at(way, spans, row);
             i32v start = centre_of(way) != 0 ? splat_word(&span->starts[which][group]) : (i32v){0};
             u8v x = (u8v)splat_word(&span->codes[i / steps][group % 4][step / 4][group / 4][step % 4 * 4]);
-            UNROLL
+            UNROLL_FOR_SPEED
             for (size_t side = 0; side < SIDES; side++) {
                 dots[row][side] = add_products(i == 0 ? start : dots[row][side], weights[side], x, way == WORDS);
                 PIN(dots[row][side]);
@@ -57,12 +57,12 @@ TEMPLATE void sum_steps(size_t height, summing way, const integer_panel *panel, 
 
 TEMPLATE void multiply_group(size_t height, summing way, const integer_panel *panel, size_t group, size_t which,
                              const void *spans, float *sums) {
-    i32v dots[PM_TILE_ROWS][SIDES];
+    i32v dots[PM_TILE_ROWS][SIDES] = {0};
     sum_steps(height, way, panel, group, which, spans, dots);
-    UNROLL
+    UNROLL_FOR_SPEED
     for (size_t row = 0; row < height; row++) {
         const narrowed_span *span = span_at(way, spans, row);
-        UNROLL
+        UNROLL_FOR_SPEED
         for (size_t side = 0; side < SIDES; side++) {
             float *results = sums + row * PM_PANEL_ROWS + side * LANES;
             f32v scaled = widen_sums(dots[row][side], way == WORDS) *
@@ -102,9 +102,9 @@ void SIMD_NAME(multiply_integers)(summing way, const integer_panel *panel, size_
 }
 
 TEMPLATE void add_column(size_t height, const float *left, pm_cpu_tile tile, size_t k, f32v sums[PM_TILE_ROWS][SIDES]) {
-    UNROLL
+    UNROLL_FOR_SPEED
     for (size_t row = 0; row < height; row++) {
-        UNROLL
+        UNROLL_FOR_SPEED
         for (size_t side = 0; side < SIDES; side++) {
             sums[row][side] =
                 multiply_add(splat(left[row * tile.left_pitch + k]),
@@ -125,9 +125,9 @@ TEMPLATE void float_tile(size_t first, size_t height, pm_cpu_tile tile) {
     }
     for (; k < tile.depth; k++)
         add_column(height, left, tile, k, sums);
-    UNROLL
+    UNROLL_FOR_SPEED
     for (size_t row = 0; row < height; row++) {
-        UNROLL
+        UNROLL_FOR_SPEED
         for (size_t side = 0; side < SIDES; side++) {
             float *results = tile.sums + (first + row) * tile.sums_pitch + side * LANES;
             store_floats(results,

@@ -21,6 +21,13 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #endif
 
+/* For loops whose copies a sanitiser would take long to instrument. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLL_FOR_SPEED
+#else
+#define UNROLL_FOR_SPEED UNROLL
+#endif
+
 /* A file that needs only the operations of tiles asks for the widest vectors. */
 #if defined(WIDEST_VECTORS) && defined(__AVX512F__)
 #define PIECES 4

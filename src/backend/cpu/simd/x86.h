@@ -108,6 +108,14 @@ TEMPLATE f32v lanes_from_f16(u8v lanes, bool high) {
     return _mm256_cvtph_ps(_mm256_castsi256_si128(halves));
 }
 
+/* A short cut for the commonest block: number i is word i of the 16 bytes number i. */
+TEMPLATE f32v load_f16_every_18_bytes(const uint8_t *bytes) {
+    __m256i first = _mm256_blend_epi32((__m256i)load_bytes(bytes), (__m256i)load_bytes(bytes + 32), 0x22);
+    __m256i second = _mm256_blend_epi32((__m256i)load_bytes(bytes + 64), (__m256i)load_bytes(bytes + 96), 0x88);
+    __m256i words = _mm256_blend_epi32(first, second, 0xcc);
+    return _mm256_cvtph_ps(_mm_blend_epi16(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1), 0xaa));
+}
+
 TEMPLATE void store_f16(void *memory, f32v values) {
     _mm_storeu_si128(memory, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
 }
