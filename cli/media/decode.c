@@ -62,12 +62,19 @@ static int start(cli_decoder *decoder) {
     return open_codec(decoder);
 }
 
+/* FFmpeg ends such a file like a whole one, unless the cut falls inside one of the video's packets. */
+static bool lists_frames_past_its_end(const cli_decoder *decoder) {
+    AVStream *stream = decoder->stream;
+    const AVIndexEntry *last = avformat_index_get_entry(stream, avformat_index_get_entries_count(stream) - 1);
+    return last && decoder->input.rewinds && last->pos >= avio_size(decoder->input.io);
+}
+
 static int read_packet(cli_decoder *decoder) {
     do {
         av_packet_unref(decoder->packet);
         int code = av_read_frame(decoder->input.format, decoder->packet);
         CLI_AV_TRY(decoder->input.io->error);
-        CLI_AV_TRY(code);
+        CLI_AV_TRY(code == AVERROR_EOF && lists_frames_past_its_end(decoder) ? AVERROR_INVALIDDATA : code);
     } while (decoder->packet->stream_index != decoder->stream->index);
     decoder->exif_orientation = cli_exif_orientation(decoder->codec->codec_id, decoder->packet);
     return decoder->packet->flags & AV_PKT_FLAG_CORRUPT ? AVERROR_INVALIDDATA : 0;
