@@ -199,6 +199,12 @@ pumice_status cli_source_find(cli_source *source, int64_t number, int64_t *found
     return PUMICE_OK;
 }
 
+int64_t cli_source_first_from(const cli_source *source, int64_t number) {
+    const cli_sequence *sequence = &source->info.sequence;
+    size_t index = files_up_to(sequence, number - 1);
+    return index < sequence->count ? sequence->files[index].number : number;
+}
+
 uint64_t cli_source_likely_frames(const cli_source *source, int64_t lowest, int64_t highest) {
     const cli_source_info *info = &source->info;
     if (!source->decoder)

@@ -26,6 +26,8 @@ void cli_source_close(cli_source *source);
 const cli_source_info *cli_source_get_info(const cli_source *source);
 /* The last frame up to `number`, which is not below the first. In a video, finding it may take a pass. */
 pumice_status cli_source_find(cli_source *source, int64_t number, int64_t *found, pumice_error *err);
+/* Where a folder's numbers skip `number`, its next frame; else `number`. */
+int64_t cli_source_first_from(const cli_source *source, int64_t number);
 /* For a progress bar; 0 where there is no telling. */
 uint64_t cli_source_likely_frames(const cli_source *source, int64_t lowest, int64_t highest);
 

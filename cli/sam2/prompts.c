@@ -102,6 +102,13 @@ pumice_status cli_prompts_parse(const cli_arguments *arguments, int64_t first_fr
     return prompts->count ? PUMICE_OK : cli_usage_error(err, "show the object with --point, --box or --mask");
 }
 
+bool cli_prompt_shows_object(const cli_prompt *prompt) {
+    for (uint32_t i = 0; i < prompt->click_count; i++)
+        if (!prompt->clicks[i].negative)
+            return true;
+    return prompt->has_box || prompt->mask_path;
+}
+
 static pumice_status check_places(const cli_prompt *prompt, uint32_t width, uint32_t height, pumice_error *err) {
     for (const pumice_click *click = prompt->clicks; click < prompt->clicks + prompt->click_count; click++)
         if (click->x < 0 || click->y < 0 || click->x >= width || click->y >= height)

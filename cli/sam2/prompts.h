@@ -27,6 +27,8 @@ typedef struct cli_prompts {
 /* --object and --frame apply to the prompts after them. Before that, they are 1 and `first_frame`. */
 pumice_status cli_prompts_parse(const cli_arguments *arguments, int64_t first_frame, cli_prompts *prompts,
                                 pumice_error *err);
+/* False if it has only negative clicks. */
+bool cli_prompt_shows_object(const cli_prompt *prompt);
 /* Refuses what does not fit a picture of this size, before any long work. */
 pumice_status cli_prompts_check(const cli_prompts *prompts, uint32_t width, uint32_t height, pumice_error *err);
 /* The prompt as the library takes it. It borrows the pixels of `painted`, which are for free(), also after a failure.

@@ -1,5 +1,5 @@
 /* The `track` command. It makes a pass over the frames for each direction, and gives each prompt to the tracker when
- * the first pass comes to its frame. An overlay needs the frames in order, so after going backwards it takes a last
+ * it comes to its frame. An overlay needs the frames in order, so after going backwards it takes a last
  * pass. */
 #include "commands.h"
 #include "sam2_model.h"
@@ -34,8 +34,18 @@ typedef struct job {
     int64_t latest_frame;
 } job;
 
-static bool is_first_pass(const job *track) {
-    return track->pass == (track->plan.forwards ? PASS_FORWARDS : PASS_BACKWARDS);
+static int64_t anchor_of(const cli_track_plan *plan, uint32_t object) {
+    return plan->objects[cli_track_plan_find(plan, object)].anchor;
+}
+
+/* Each of an object's frames belongs to one pass, which takes its prompt and writes its mask. */
+static bool is_in_this_pass(const job *track, uint32_t object, int64_t number) {
+    bool goes_forwards = track->plan.forwards && number >= anchor_of(&track->plan, object);
+    return goes_forwards == (track->pass == PASS_FORWARDS);
+}
+
+static bool is_due(const job *track, const cli_prompt *prompt, int64_t number) {
+    return prompt->frame == number && is_in_this_pass(track, prompt->object, number);
 }
 
 /* NULL if the tracker has the frame's encoding already. */
@@ -60,15 +70,14 @@ static pumice_status find_masks(job *track, const cli_frame *frame, pumice_masks
     const pumice_frame pixels = cli_image_as_frame(&frame->image);
     pumice_direction direction = track->pass == PASS_FORWARDS ? PUMICE_FORWARDS : PUMICE_BACKWARDS;
     const cli_prompt *prompts = plan->prompts.items;
-    size_t count = is_first_pass(track) ? plan->prompts.count : 0;
+    size_t count = plan->prompts.count;
     bool corrects = false;
     for (size_t i = 0; i < count; i++)
-        corrects |= prompts[i].frame == frame->number &&
-                    plan->objects[cli_track_plan_find(plan, prompts[i].object)].anchor != frame->number;
+        corrects |= is_due(track, &prompts[i], frame->number) && anchor_of(plan, prompts[i].object) != frame->number;
     if (corrects)
         CLI_TRY(pumice_tracker_track(track->sam2.tracker, frame->number, &pixels, direction, masks, err));
     for (size_t i = 0; i < count; i++)
-        if (prompts[i].frame == frame->number)
+        if (is_due(track, &prompts[i], frame->number))
             CLI_TRY(give_prompt(track, &prompts[i], &pixels, err));
     return pumice_tracker_track(track->sam2.tracker, frame->number, unless_encoded(track, frame->number, &pixels),
                                 direction, masks, err);
@@ -79,9 +88,9 @@ static pumice_status draw_mattes(job *track, cli_found *found, pumice_error *err
     pumice_masks masks;
     CLI_TRY(find_masks(track, frame, &masks, err));
     for (const pumice_mask *mask = masks.items; mask < masks.items + masks.count; mask++) {
-        uint32_t index = cli_track_plan_find(&track->plan, mask->object);
-        if (!is_first_pass(track) && frame->number >= track->plan.objects[index].anchor)
+        if (!is_in_this_pass(track, mask->object, frame->number))
             continue;
+        uint32_t index = cli_track_plan_find(&track->plan, mask->object);
         cli_found_object *object = &found->objects[found->count++];
         *object = (cli_found_object){*mask, index, {frame->image.width, frame->image.height, CLI_GREY, 1}};
         CLI_TRY(cli_image_allocate(&object->matte, err));

@@ -51,13 +51,20 @@ static pumice_status settle_frames(cli_track_plan *plan, const cli_arguments *ar
     plan->lowest = plan->lowest > info->first ? plan->lowest : info->first;
     if (plan->prompts.items[0].frame != UNSETTLED_FRAME)
         return PUMICE_OK;
-    int64_t start = plan->lowest;
+    int64_t start = cli_source_first_from(source, plan->lowest);
     if (!plan->forwards)
         CLI_TRY(cli_source_find(source, plan->highest, &start, err));
-    if (start < plan->lowest)
+    if (start < plan->lowest || start > plan->highest)
         return cli_refuse_frame(info, plan->lowest, err);
     free(plan->prompts.items);
     return cli_prompts_parse(arguments, start, &plan->prompts, err);
+}
+
+/* Going one way, an object joins at the prompt that comes up first. Going both, at the first given that shows it. */
+static bool moves_anchor(const cli_track_plan *plan, const cli_planned_object *object, const cli_prompt *prompt) {
+    if (plan->forwards && plan->backwards)
+        return !object->is_shown;
+    return (prompt->frame < object->anchor) == plan->forwards;
 }
 
 static pumice_status add_prompt(cli_track_plan *plan, const cli_prompt *prompt, const cli_source *source,
@@ -71,8 +78,8 @@ static pumice_status add_prompt(cli_track_plan *plan, const cli_prompt *prompt, 
     if (index == PUMICE_MAX_OBJECTS)
         return cli_usage_error(err, "there may be %d objects at most", PUMICE_MAX_OBJECTS);
     cli_planned_object *object = &plan->objects[index];
-    if (index == plan->object_count || (prompt->frame < object->anchor) == plan->forwards)
-        *object = (cli_planned_object){prompt->object, prompt->frame};
+    if (index == plan->object_count || moves_anchor(plan, object, prompt))
+        *object = (cli_planned_object){prompt->object, prompt->frame, cli_prompt_shows_object(prompt)};
     plan->object_count += index == plan->object_count;
     plan->last_prompted = prompt->frame > plan->last_prompted ? prompt->frame : plan->last_prompted;
     return PUMICE_OK;
@@ -124,6 +131,11 @@ pumice_status cli_track_plan_complete(cli_track_plan *plan, const cli_arguments 
         CLI_TRY(add_prompt(plan, &plan->prompts.items[i], source, err));
     plan->earliest_anchor = CLI_MAX_FRAME_NUMBER;
     for (const cli_planned_object *object = plan->objects; object < plan->objects + plan->object_count; object++) {
+        if (!object->is_shown)
+            return cli_usage_error(err,
+                                   "object %u would start on frame %" PRId64
+                                   ", which has only clicks off it; show it there, or use another --direction",
+                                   object->number, object->anchor);
         plan->earliest_anchor = object->anchor < plan->earliest_anchor ? object->anchor : plan->earliest_anchor;
         plan->latest_anchor = object->anchor > plan->latest_anchor ? object->anchor : plan->latest_anchor;
     }

@@ -7,7 +7,8 @@
 /* Going forwards, an object has masks from `anchor` on, and going backwards up to it. */
 typedef struct cli_planned_object {
     uint32_t number;
-    int64_t anchor; /* its first prompted frame, or its last if the only direction is backwards */
+    int64_t anchor; /* the frame where it joins; its other prompts are corrections */
+    bool is_shown;  /* the prompt there has more than negative clicks */
 } cli_planned_object;
 
 typedef struct cli_track_plan {

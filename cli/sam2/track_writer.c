@@ -27,9 +27,10 @@ void cli_found_destroy(void *item) {
     free(found);
 }
 
+/* Numbers are padded, so that names sort in order and editors take them as one sequence. */
 static pumice_status path_in(const char *folder, const cli_found_object *object, const cli_frame *frame, cli_path *path,
                              pumice_error *err) {
-    return cli_path_format(path, err, "%s/%u/%" PRId64 ".%s", folder, object->mask.object, frame->number,
+    return cli_path_format(path, err, "%s/%u/%06" PRId64 ".%s", folder, object->mask.object, frame->number,
                            CLI_HAS_CODECS ? "png" : "npy");
 }
 

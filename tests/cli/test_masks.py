@@ -68,7 +68,7 @@ def displayed(model, path, shape):
     """The first frame as the command sees it: the cut-out of a mask that covers everything."""
     everything = save(Path("everything.npy"), np.ones(shape[:2], bool))
     output_of("track", model, path, "--mask", everything, "--to", 0, "-o", "masks", "--cutouts", "cutouts")
-    return read(Path("cutouts/1/0.png"))
+    return read(Path("cutouts/1/000000.png"))
 
 
 # ---- Pictures
@@ -268,7 +268,7 @@ def test_frames_keep_their_numbers_and_strays_are_passed_over(model):
     assert [mask["frame"] for mask in answer["masks"]] == list(range(998, 1003))
     output_of("track", model, save_frames(range(5), folder="plain"), *CLICK, "-o", "expected")
     for number, expected in written(Path("expected/1")).items():
-        assert np.array_equal(read(Path(f"out/1/{998 + number}.png")), expected)
+        assert np.array_equal(read(Path(f"out/1/{998 + number:06}.png")), expected)
     save(frames / "other_0999.png", CLIP[0])
     assert "are both frame 999" in refusal_of("track", model, frames, *CLICK, "-o", "out")
 
@@ -307,7 +307,7 @@ def test_objects_join_at_their_prompts_in_each_direction(model, direction, first
     clip = encode("clip.mkv", np.full((12, 64, 95, 3), 40, np.uint8), *LOSSLESS)
     painted = np.zeros((64, 95), bool)
     painted[16:48, 32:64] = True
-    prompts = ("--frame", 3, *CLICK, "--frame", 5, "--point", "9,9,0")
+    prompts = ("--frame", 3, *CLICK, "--frame", 5, *CLICK, "--point", "9,9,0")
     prompts += ("--object", 2, "--frame", 6, "--mask", save(Path("painted.png"), painted))
     options = ("--from", 1, "--to", 9, "--direction", direction, "--overlay", "out/over.mkv", "--json")
     listed = json.loads(output_of("track", model, clip, *prompts, *options, "-o", "out"))["masks"]
@@ -329,6 +329,26 @@ def test_a_later_prompt_corrects_npy_frames_from_there_on(model):
     assert [np.array_equal(plain[i], corrected[i]) for i in range(5)] == [True, True, False, False, False]
 
 
+@pytest.mark.parametrize("correction", ["60,40,0", "20,20"])
+def test_going_both_ways_an_earlier_npy_frame_can_be_corrected(model, correction):
+    shown, fix = ("--frame", 4, *CLICK), ("--frame", 2, "--point", correction)
+    other = ("--object", 2, "--frame", 0, *CLICK)  # takes the forward pass over the corrected frame
+    track = ("track", model, save_frames(range(6)), "--soft", "--direction")
+    output_of(*track, "both", *shown, *other, "-o", "plain")
+    output_of(*track, "both", *shown, *fix, *other, "-o", "corrected")
+    output_of(*track, "backwards", *shown, *fix, "-o", "backwards")
+    plain, corrected, backwards = (written(Path(name, "1")) for name in ("plain", "corrected", "backwards"))
+    assert [np.array_equal(plain[i], corrected[i]) for i in range(6)] == [False] * 3 + [True] * 3
+    assert abs(corrected[2].astype(int) - backwards[2]).mean() < abs(corrected[2].astype(int) - plain[2]).mean()
+
+
+def test_a_range_may_start_between_npy_frames(model):
+    frames = save_frames([0, 10, 20])
+    output_of("track", model, frames, *CLICK, "--from", 5, "-o", "out")
+    assert list(written(Path("out/1"))) == [10, 20]
+    assert "has no frame 5" in refusal_of("track", model, frames, *CLICK, "--from", 5, "--to", 9, "-o", "out")
+
+
 def test_a_bad_npy_frame_is_named_and_the_masks_before_it_stay(model):
     frames = save_frames(range(8))
     save(frames / "5.npy", CLIP[0][1:])
@@ -342,9 +362,10 @@ def test_a_bad_npy_frame_is_named_and_the_masks_before_it_stay(model):
 
 
 @needs_ffmpeg
-def test_a_video_that_is_cut_short_is_named_and_leaves_no_overlay(model):
+@pytest.mark.parametrize("bytes_left", [0, 100])
+def test_a_video_that_is_cut_short_is_named_and_leaves_no_overlay(model, bytes_left):
     clip = encode(Path("clip.mov"), [CLIP[i] for i in range(8)], "-c:v", "png", "-movflags", "faststart")
-    clip.write_bytes(clip.read_bytes()[: int(probe(clip, "packet=pos")[5]) + 100])
+    clip.write_bytes(clip.read_bytes()[: int(probe(clip, "packet=pos")[5]) + bytes_left])
     message = refusal_of("track", model, clip, *CLICK, "-o", "out", "--overlay", "out/over.mp4")
     assert "clip.mov: cannot decode frame 5" in message
     assert (os.listdir("out"), list(written(Path("out/1")))) == (["1"], [*range(5)])
@@ -359,6 +380,8 @@ def test_wrong_tracking_of_npy_frames_is_named(model):
         (("--frame", 13, *CLICK), 1, "in/1 has no frame 13"),
         (("--frame", 10, *CLICK, "--from", 11), 2, "not between --from and --to"),
         ((*CLICK, "--from", 12, "--to", 11), 2, "--from 12 is above --to 11"),
+        (("--point", "5,5,0", "--frame", 12, *CLICK), 2, "object 1 would start on frame 10, which has only clicks off"),
+        ((*CLICK, "--object", 2, "--point", "5,5,0", "--direction", "both"), 2, "object 2 would start"),
         (crowd, 2, "32 objects at most"),
         ((*CLICK, "-o", "in"), 2, "in/1 holds the input in/1/10.npy"),
     ]:
@@ -410,7 +433,7 @@ class Stream:
 
     def await_masks(self):
         deadline = time.monotonic() + 300
-        while not Path(f"out/1/{self.sent - 1}.png").exists():
+        while not Path(f"out/1/{self.sent - 1:06}.png").exists():
             assert self.process.poll() is None and time.monotonic() < deadline
             time.sleep(0.01)
 
@@ -444,11 +467,11 @@ def test_a_silent_pipe_does_not_hold_the_command_up(model, ending):
             stream.process.send_signal(signal.SIGINT)
             assert stream.process.wait(60) == -signal.SIGINT
         else:
-            Path("out/1/4.png").mkdir()
+            Path("out/1/000004.png").mkdir()
             stream.send(4)
             assert stream.process.wait(60) == 1
-            assert b"cannot write out/1/4.png" in stream.process.stderr.read()
-    assert sorted(os.listdir("out/1")) == [f"{i}.png" for i in range(4 + (ending == "failure"))]
+            assert b"cannot write out/1/000004.png" in stream.process.stderr.read()
+    assert sorted(os.listdir("out/1")) == [f"{i:06}.png" for i in range(4 + (ending == "failure"))]
 
 
 def test_bench_reports_every_figure(model):
