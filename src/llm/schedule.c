@@ -27,6 +27,8 @@ void pm_session_forget(pumice_session *session, uint32_t length) {
 static void adopt(pumice_session *session) {
     uint32_t before = session->sequence.cached;
     pm_sequence_adopt(&session->sequence, &session->batch->pool, session->info.length - 1);
+    if (session->sequence.cached > before)
+        session->logits.rows = 0;
     if (before < session->reusable)
         session->info.reused += PM_MIN(session->sequence.cached, session->reusable) - before;
 }

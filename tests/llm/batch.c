@@ -281,6 +281,30 @@ static void refused_feeds_change_nothing(void) {
     close_fixture(&at);
 }
 
+/* The refused feed finds the second page in the cache, and runs no step. */
+static void logits_do_not_outlast_a_page_that_was_found(void) {
+    fixture at = OPEN_F32(.sequences = 2, .cache_tokens = 4 * PAGE);
+    int32_t tokens[4 * PAGE];
+    tiny_random_tokens(tokens, PM_COUNT(tokens));
+    pumice_feed feeds[] = {{NULL, tokens, (size_t)2 * PAGE}, {NULL, tokens, PAGE}};
+    for (size_t i = 0; i < 2; i++) {
+        CHECK_OK(pumice_batch_add_session(at.batch, &feeds[i].session, &test_error));
+        feed_and_check(&at, &feeds[i], 1);
+    }
+    pumice_session *session = feeds[1].session;
+    CHECK_OK(pumice_session_assign(session, tokens, PM_COUNT(tokens), &test_error));
+    feeds[0].count = 1;
+    feeds[1].count = 0;
+    CHECK_FAILS(pumice_batch_feed(at.batch, feeds, 2, &test_error), PUMICE_ERR_CONTEXT_FULL, "1 of 2 sessions fit");
+    CHECK_OK(pumice_session_rewind(session, (size_t)2 * PAGE, &test_error));
+    pumice_logits logits;
+    CHECK_OK(pumice_session_feed(session, NULL, 0, &logits, &test_error));
+    check_feed(&at, &(pumice_feed){session, .logits = logits.values});
+    pumice_session_destroy(feeds[0].session);
+    pumice_session_destroy(session);
+    close_fixture(&at);
+}
+
 static void one_sessions_bad_values_spare_the_others(void) {
     fixture at = open_fixture((pumice_batch_desc){.sequences = 4});
     request requests[] = {make_request(70, 8, NULL, 0), make_request(9, 3, NULL, 0), make_request(4, 3, NULL, 0),
@@ -362,5 +386,6 @@ int main(int argc, char **argv) {
                      TEST(a_long_prompt_is_read_between_the_others_tokens), TEST(common_beginnings_are_read_once),
                      TEST(a_full_cache_makes_the_latest_wait),
                      TEST(rewinding_into_a_shared_page_spares_its_other_users), TEST(refused_feeds_change_nothing),
-                     TEST(one_sessions_bad_values_spare_the_others), TEST(many_requests_leave_memory_level));
+                     TEST(logits_do_not_outlast_a_page_that_was_found), TEST(one_sessions_bad_values_spare_the_others),
+                     TEST(many_requests_leave_memory_level));
 }
