@@ -37,7 +37,6 @@ typedef struct arrays {
     pm_span *tokens, *merges;
     double *types, *scores;
     size_t token_count, merge_count, type_count, score_count;
-    bool has_scores;
 } arrays;
 
 static bool flag(const json_t *settings, const char *key, bool otherwise) {
@@ -101,7 +100,7 @@ static pumice_status set_up_sentencepiece(pm_tokenizer *tokenizer, const json_t 
 /* A converter that had no SentencePiece model to read gives all pieces one score. */
 static bool has_scores(const arrays *read) {
     const double *first = NULL;
-    for (size_t id = 0; id < read->score_count; id++) {
+    for (size_t id = 0; read->scores && id < read->score_count; id++) {
         if (read->types && read->types[id] != TYPE_NORMAL)
             continue;
         if (first && *first != read->scores[id])
@@ -126,7 +125,7 @@ static pumice_status read_token(pm_tokenizer *tokenizer, const arrays *read, siz
     if (type == TYPE_NORMAL || type == TYPE_BYTE || !vocabulary->scored)
         PM_TRY(pm_vocabulary_set(vocabulary, id, text, PM_PIECE_NORMAL, err));
     if (type == TYPE_NORMAL && vocabulary->scored)
-        pm_vocabulary_score(vocabulary, id, read->has_scores ? (float)read->scores[id] : score_from_id(text, id));
+        pm_vocabulary_score(vocabulary, id, read->scores ? (float)read->scores[id] : score_from_id(text, id));
     if (type == TYPE_NORMAL || type == TYPE_BYTE)
         return PUMICE_OK;
     if (type != TYPE_UNKNOWN && type != TYPE_CONTROL && type != TYPE_USER_DEFINED)
@@ -146,7 +145,10 @@ static pumice_status read_vocabulary(pm_tokenizer *tokenizer, arrays *read, pumi
                        read->token_count, read->type_count, read->score_count);
     if (!tokenizer->vocabulary.scored && !read->merges)
         return pm_fail(err, PUMICE_ERR_FORMAT, KEY("merges") " is missing");
-    read->has_scores = has_scores(read);
+    if (!has_scores(read)) {
+        pm_free(read->scores);
+        read->scores = NULL;
+    }
     for (size_t id = 0; id < read->token_count; id++)
         PM_TRY(read_token(tokenizer, read, id, err));
     for (size_t i = 0; i < read->merge_count && !tokenizer->vocabulary.scored; i++)
