@@ -63,7 +63,7 @@ typedef struct integer_panel {
 _Static_assert(sizeof(integer_panel) <= PM_PANEL_BYTES, "a panel fits its scratch");
 
 /* The members of pm_cpu_integer_kernels that do not depend on the type. */
-void SIMD_NAME(narrow_to_bytes)(const float *x, size_t count, void *span);
+void SIMD_NAME(narrow_to_bytes)(const float *x, size_t count, void *narrowed);
 void SIMD_NAME(narrow_to_words)(const float *x, size_t count, void *span);
 void SIMD_NAME(multiply_integers)(summing way, const integer_panel *panel, size_t depth, const void *spans,
                                   size_t tokens, float *sums);

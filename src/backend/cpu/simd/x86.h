@@ -35,7 +35,7 @@ TEMPLATE i32v add_products(i32v sums, u8v codes, u8v x, bool words) {
 }
 
 TEMPLATE i32v scale_sums(i32v sums, int16_t factor) {
-    return HAS_DOTS ? sums * factor : (i32v)((i16v)sums * factor);
+    return HAS_DOTS ? sums * factor : (i32v)((u16v)sums * (uint16_t)factor);
 }
 
 TEMPLATE f32v widen_sums(i32v sums, bool words) {

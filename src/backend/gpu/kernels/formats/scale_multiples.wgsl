@@ -5,7 +5,7 @@ const SCALES_SHIFT = 8u;
 const UNIT_GROUPS = BLOCK_GROUPS / BLOCK_UNITS;
 const GROUP_BITS = 8 / UNIT_GROUPS; // with least values
 
-// Those of the least values follow those of the scales.
+// MULTIPLE_ZERO more than it stands for. Those of the least values follow those of the scales.
 fn source_multiple(block: u32, index: u32) -> u32 {
     if HAS_SIX_BITS == 0 {
         return source_number(LOW_MULTIPLES, HIGH_MULTIPLES, block, index);
