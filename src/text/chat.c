@@ -8,6 +8,7 @@
 struct pm_chat {
     const pm_tokenizer *tokenizer;
     char *source, *tool_source; /* either may be NULL; some models keep a second template for use with tools */
+    bool adds_start; /* llama.cpp does, so some converters take the start token out of a GGUF file's template */
 };
 
 /* Templates build control tokens such as <|user|> from a message's role, so the usual roles do not count as a user's
@@ -37,6 +38,7 @@ static pumice_status keep(const char *found, char **source, pumice_error *err) {
 }
 
 static pumice_status read_gguf(pm_chat *chat, const json_t *settings, pumice_error *err) {
+    chat->adds_start = true;
     PM_TRY(keep(json_string_value(json_object_get(settings, "tokenizer.chat_template")), &chat->source, err));
     return keep(json_string_value(json_object_get(settings, "tokenizer.chat_template.tool_use")), &chat->tool_source,
                 err);
@@ -131,9 +133,9 @@ pumice_status pm_chat_encode(const pm_chat *chat, const pumice_chat_desc *desc, 
     pumice_status status = pm_chat_render(chat, desc, &prompt, err);
     if (status == PUMICE_OK)
         status = pm_marked_view(&prompt, &text, err);
+    pm_encode_options options = {.add_start = chat->adds_start, .stays_open = true, .parse_control = true};
     if (status == PUMICE_OK)
-        status =
-            pm_tokenizer_encode_marked(chat->tokenizer, text, (pm_encode_options){.parse_control = true}, tokens, err);
+        status = pm_tokenizer_encode_marked(chat->tokenizer, text, options, tokens, err);
     pm_marked_free(&prompt);
     return status;
 }

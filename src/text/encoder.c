@@ -111,7 +111,8 @@ static pumice_status encode_around_added(encoder *state, pm_marked text, bool no
 }
 
 /* Puts the tokenizer's own tokens around those from `first` on, unless the text spelled out the leading ones. */
-static pumice_status surround(const pm_tokenizer *tokenizer, size_t first, pm_token_list *tokens, pumice_error *err) {
+static pumice_status surround(const pm_tokenizer *tokenizer, size_t first, bool stays_open, pm_token_list *tokens,
+                              pumice_error *err) {
     size_t before = tokenizer->before.count, count = tokens->count - first;
     if (!PM_RESERVE(tokens, tokens->count + before + tokenizer->after.count))
         return pm_fail_memory(err);
@@ -121,7 +122,7 @@ static pumice_status surround(const pm_tokenizer *tokenizer, size_t first, pm_to
         memcpy(tokens->items + first, tokenizer->before.items, before * sizeof(int32_t));
         tokens->count += before;
     }
-    for (size_t i = 0; i < tokenizer->after.count; i++)
+    for (size_t i = 0; !stays_open && i < tokenizer->after.count; i++)
         tokens->items[tokens->count++] = tokenizer->after.items[i];
     return PUMICE_OK;
 }
@@ -133,7 +134,7 @@ pumice_status pm_tokenizer_encode_marked(const pm_tokenizer *tokenizer, pm_marke
     bool is_ready = state.matcher && pm_merger_init(&state.merger, text.span.size);
     pumice_status status = is_ready ? encode_around_added(&state, text, false, true) : pm_fail_memory(err);
     if (status == PUMICE_OK && options.add_start)
-        status = surround(tokenizer, first, tokens, err);
+        status = surround(tokenizer, first, options.stays_open, tokens, err);
     if (status != PUMICE_OK)
         tokens->count = first;
     pm_matcher_destroy(state.matcher);

@@ -26,6 +26,7 @@ int32_t pm_tokenizer_find_added(const pm_tokenizer *tokenizer, pm_span text);
 
 typedef struct pm_encode_options {
     bool add_start;     /* add what the tokenizer puts around a text, usually a start token; it is never doubled */
+    bool stays_open;    /* with add_start, add nothing after the text */
     bool parse_control; /* control tokens that the text spells out become those tokens, instead of staying text */
 } pm_encode_options;
 

@@ -60,11 +60,11 @@ CONVERSATIONS = [
 ]
 
 
-def assert_same_ids(pumice, reference):
+def assert_same_ids(pumice, reference, start=()):
     for messages in CONVERSATIONS:
         for open_answer in True, False:
             expected = reference.apply_chat_template(messages, add_generation_prompt=open_answer, return_dict=False)
-            assert pumice.chat_json(messages, open_answer=open_answer)[1] == expected, messages
+            assert pumice.chat_json(messages, open_answer=open_answer)[1] == [*start, *expected], messages
 
 
 def control_ids(ids):
@@ -81,12 +81,15 @@ def test_ids_equal_transformers(pumice, tmp_path, template, tokenizer):
 
 @pytest.mark.parametrize("template", TEMPLATES)
 @pytest.mark.parametrize("adds_start", [False, True])
-def test_gguf_ids_equal_transformers(pumice, tmp_path, template, adds_start):
+def test_gguf_ids_equal_transformers_after_one_start_token(pumice, tmp_path, template, adds_start):
     tokenizer = tiny.byte_level_family("llama-bpe")
     metadata = tiny.byte_level_metadata(tokenizer, "llama-bpe")
-    pumice.open(tiny.write_gguf(tmp_path, TEMPLATES[template], add_bos_token=adds_start, **metadata))
+    pumice.open(
+        tiny.write_gguf(tmp_path, TEMPLATES[template], add_bos_token=adds_start, add_eos_token=True, **metadata)
+    )
     tiny.write_folder(tmp_path, tokenizer, chat_template=TEMPLATES[template])
-    assert_same_ids(pumice, PreTrainedTokenizerFast.from_pretrained(tmp_path))
+    start = [tiny.BOS] if adds_start and "bos_token" not in TEMPLATES[template] else []
+    assert_same_ids(pumice, PreTrainedTokenizerFast.from_pretrained(tmp_path), start)
 
 
 def test_where_a_folder_keeps_its_template(pumice, tmp_path):
