@@ -1,6 +1,6 @@
 add_executable(pumice
     arguments.c device.c files.c main.c model.c npy.c paths.c profile.c report.c statistics.c system.c
-    system_message.c threads.c)
+    template.c threads.c)
 target_sources(pumice PRIVATE generate.c)
 target_include_directories(pumice PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(pumice PRIVATE pumice::pumice dep::jansson dep::utf8proc Threads::Threads m)

@@ -3,7 +3,7 @@
 #include "generate.h"
 #include "lines.h"
 #include "system.h"
-#include "system_message.h"
+#include "template.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,20 +45,13 @@ static pumice_chat_desc describe(const chat *self) {
                         .chat_template = self->chat_template.bytes);
 }
 
-/* Finds a template that is absent or broken, or takes no system message, before the weights are loaded. */
-static pumice_status try_template(chat *self, pumice_error *err) {
+static pumice_status try_template(const chat *self, pumice_error *err) {
     if (!self->chat_template.bytes && !pumice_tokenizer_get_info(self->model.tokenizer)->chat_template)
         return cli_fail(err, PUMICE_ERR_UNSUPPORTED,
                         "%s has no chat template; give one with --chat-template, or continue text with 'pumice run'",
                         self->arguments->operands[0]);
-    pumice_tokens prompt;
-    CLI_TRY(add_message(self, "user", "Hello", err));
     pumice_chat_desc desc = describe(self);
-    CLI_TRY(cli_check_system_message(self->model.tokenizer, &desc, err));
-    CLI_TRY(pumice_tokenize_chat(self->model.tokenizer, &desc, &prompt, err));
-    pumice_free(prompt.ids);
-    keep_messages(self, self->first_turn);
-    return prompt.count > 0 ? PUMICE_OK : cli_fail(err, PUMICE_ERR_FORMAT, "the chat template writes nothing");
+    return cli_check_template(self->model.tokenizer, &desc, err);
 }
 
 /* The session keeps what it has read of the conversation's start. */

@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "generate.h"
 #include "system.h"
-#include "system_message.h"
+#include "template.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -53,7 +53,7 @@ static pumice_status tokenize_prompt(job *run, pumice_error *err) {
         PUMICE_DESC(pumice_chat_desc, .messages = messages + !system, .message_count = system ? 2 : 1,
                     .variables_json = variables, .chat_template = run->template.bytes);
     if (is_chat)
-        CLI_TRY(cli_check_system_message(tokenizer, chat, err));
+        CLI_TRY(cli_check_template(tokenizer, chat, err));
     CLI_TRY(is_chat ? pumice_tokenize_chat(tokenizer, chat, &run->prompt, err)
                     : pumice_tokenize(tokenizer, text, strlen(text), NULL, &run->prompt, err));
     if (run->prompt.count == 0)
@@ -61,16 +61,24 @@ static pumice_status tokenize_prompt(job *run, pumice_error *err) {
     return PUMICE_OK;
 }
 
+/* Before the weights are placed, so that they leave room for it. */
+static pumice_status choose_context(job *run, pumice_error *err) {
+    if (run->prompt.count <= LONG_PROMPT_TOKENS)
+        return PUMICE_OK;
+    pumice_model_desc desc = cli_model_desc(&run->model);
+    pumice_estimate estimate;
+    CLI_TRY(pumice_model_estimate(run->model.device, run->model.path, &desc, &estimate, err));
+    size_t wanted = run->prompt.count + LONG_PROMPT_TOKENS;
+    run->model.context = wanted < estimate.trained_context ? (uint32_t)wanted : estimate.trained_context;
+    return PUMICE_OK;
+}
+
 static pumice_status start_session(job *run, pumice_error *err) {
     CLI_TRY(cli_model_open_device(&run->model, run->arguments, err));
+    CLI_TRY(choose_context(run, err));
     CLI_TRY(cli_model_load_weights(&run->model, err));
-    pumice_session_desc desc = {.struct_size = sizeof desc};
-    if (run->prompt.count > LONG_PROMPT_TOKENS) {
-        size_t wanted = run->prompt.count + LONG_PROMPT_TOKENS;
-        uint32_t trained = pumice_model_get_info(run->model.model)->context;
-        desc.context = wanted < trained ? (uint32_t)wanted : trained;
-    }
-    return cli_model_create_session(&run->model, run->arguments, &desc, err);
+    pumice_session_desc *desc = PUMICE_DESC(pumice_session_desc, .context = run->model.context);
+    return cli_model_create_session(&run->model, run->arguments, desc, err);
 }
 
 static pumice_status answer(job *run, pumice_error *err) {

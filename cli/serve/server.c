@@ -5,6 +5,7 @@
 #include "generate.h"
 #include "http.h"
 #include "system.h"
+#include "template.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -51,6 +52,9 @@ static pumice_status prepare_text(server *own, const cli_arguments *arguments, p
     CLI_TRY(cli_model_locate(&own->model, arguments, true, err));
     CLI_TRY(pumice_tokenizer_open(own->model.path, &own->model.tokenizer, err));
     CLI_TRY(cli_read_chat_template(arguments, &own->chat_template, err));
+    if (own->chat_template.bytes)
+        CLI_TRY(cli_check_template(own->model.tokenizer,
+                                   PUMICE_DESC(pumice_chat_desc, .chat_template = own->chat_template.bytes), err));
     service->tokenizer = own->model.tokenizer;
     service->chat_template = own->chat_template.bytes;
     service->started = time(NULL);

@@ -47,6 +47,7 @@ typedef struct pumice_memory_need {
 
 typedef struct pumice_estimate {
     uint32_t context; /* the one that was asked for, or else a session's default */
+    uint32_t trained_context;
     uint32_t layers;
     uint32_t host_layers;        /* that the CPU runs whole */
     uint32_t host_expert_layers; /* whose experts it runs, those included */

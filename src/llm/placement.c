@@ -107,7 +107,7 @@ pumice_status pm_place_model(pumice_model *model, const pumice_model_desc *desc,
                              pumice_error *err) {
     const pm_architecture *architecture = &model->architecture;
     pm_type cache_type = pm_cache_type(desc->precision);
-    *estimate = (pumice_estimate){.layers = architecture->layers};
+    *estimate = (pumice_estimate){.trained_context = architecture->context, .layers = architecture->layers};
     if (pm_model_has_gpu(model))
         PM_TRY(fit_gpu(model, desc->context, cache_type, estimate, err));
     else

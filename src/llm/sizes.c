@@ -94,8 +94,11 @@ uint32_t pm_fitting_tokens(const pumice_model *model, pm_type cache_type) {
     return pm_tokens_beside(model, cache_type, 0);
 }
 
+/* Past its original context, LongRoPE would turn even a short text by its long factors. */
 uint32_t pm_longest_default_context(const pumice_model *model) {
-    return PM_MIN(model->architecture.context, MOST_DEFAULT_CONTEXT);
+    const pm_rope *rope = &model->architecture.ropes[0];
+    uint32_t longest = PM_MIN(model->architecture.context, MOST_DEFAULT_CONTEXT);
+    return rope->has_divisors ? PM_MIN(longest, rope->original_context) : longest;
 }
 
 uint32_t pm_default_context(const pumice_model *model, pm_type cache_type) {

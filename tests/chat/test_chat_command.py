@@ -82,9 +82,11 @@ def test_a_full_context_ends_a_script(model):
 def test_a_bad_template_is_found_before_the_device(model, tmp_path):
     bare, template = write_model(tmp_path, TOKENIZER), tmp_path / "template"
     assert "--chat-template" in refusal_of("chat", bare, "--device", "absent")
-    for source, cause in ("{{ 1 | novel }}", 'line 1: the filter "novel"'), ("", "writes nothing"):
+    left_out = "leave the user's message out"
+    for source, cause in ("{{ 1 | novel }}", 'line 1: the filter "novel"'), ("", left_out), ("{{ prompt }}:", left_out):
         template.write_text(source)
-        assert cause in refusal_of("chat", model, "--chat-template", template, "--device", "absent")
+        for command in "chat", "run":
+            assert cause in refusal_of(command, model, "--chat-template", template, "--device", "absent")
     template.write_text("{{ messages[-1].content }}")
     assert "leave the system message out" in refusal_of(
         "chat", model, "--chat-template", template, "--system", "S", status=2
@@ -127,11 +129,14 @@ class Terminal:
         shown, self.unread = self.unread[: match.end()], self.unread[match.end() :]
         return shown.decode()
 
-    def await_prompt(self):
-        """Also waits for the command to sleep in its read, so that a signal cannot come just before."""
-        shown = self.expect(rb"\n(\033\[\?2004[hl])*> ")
+    def await_reading(self):
+        """Waits for the command to sleep in its read, so that a signal cannot come just before."""
         while Path(f"/proc/{self.process.pid}/stat").read_text().split()[2] in "RD":
             time.sleep(0.01)
+
+    def await_prompt(self):
+        shown = self.expect(rb"\n(\033\[\?2004[hl])*> ")
+        self.await_reading()
         return shown
 
     def press(self, keys):
@@ -183,6 +188,7 @@ def test_ctrl_c_at_the_prompt_drops_the_line(terminal):
     for _ in range(2):
         chat.press("never mind")
         chat.expect(rb"mind")
+        chat.await_reading()
         chat.press(CTRL_C)
         assert "Ctrl-D" in chat.await_prompt()
     chat.say("two")

@@ -5,8 +5,9 @@ import re
 
 import numpy as np
 import pytest
+from cli.test_command import TOKENIZER
 from command import environment_for, output_of, pumice, refusal_of
-from model_files import TINY_CONFIG, random_weights, write_folder
+from model_files import TINY_CONFIG, random_weights, write_folder, write_gguf
 
 DENSE = TINY_CONFIG | {"num_hidden_layers": 4, "intermediate_size": 256}
 EXPERTS = {"model_type": "mixtral", "num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 128}
@@ -116,6 +117,23 @@ def test_the_default_context_shrinks_before_weights_move(gpu, tmp_path):
     assert 2048 <= tight["context"] < 8192
     assert tight["host_layers"] == 0
     assert estimate_of(model, "--memory", "5M", "--context", 8192, env=gpu)["host_layers"] > 0
+
+
+def test_longrope_keeps_its_short_factors_by_default(tmp_path):
+    scaling = {"type": "longrope", "short_factor": [1] * 8, "long_factor": [4] * 8}
+    config = DENSE | {"rope_scaling": scaling, "original_max_position_embeddings": 64}
+    assert estimate_of(write_folder(tmp_path / "model", config, weights_of(config)))["context"] == 64
+
+
+def test_weights_make_room_for_a_long_prompt(gpu, tmp_path):
+    """The limit holds the weights and a default context, but not the prompt's cache beside them."""
+    config = DENSE | {"max_position_embeddings": 100000}
+    model = tmp_path / "model.gguf"
+    write_gguf(model, config, weights_of(config), settings=TOKENIZER)
+    assert estimate_of(model, "--memory", "5M", env=gpu)["host_layers"] == 0
+    result = pumice("run", model, "?" * 5000, "-n", 0, "--memory", "5M", env=gpu)
+    assert result.returncode == 0, result.stderr.decode()
+    assert re.search(r"the CPU runs [1-3] of 4 layers", result.stderr.decode())
 
 
 def test_the_cpu_counts_all_as_the_hosts(models):

@@ -58,6 +58,12 @@ def test_a_port_that_is_taken(guarded, model):
     assert f"127.0.0.1:{guarded.port}" in refusal_of("serve", model, "--port", guarded.port)
 
 
+def test_a_template_that_leaves_the_messages_out(model, tmp_path):
+    (tmp_path / "template").write_text("{{ prompt }}")
+    options = ["--chat-template", tmp_path / "template", "--port", 0, "--device", "absent"]
+    assert "leave the user's message out" in refusal_of("serve", model, *options)
+
+
 def test_the_key(guarded):
     assert guarded.chat(max_tokens=1).choices
     for wrong in [KEY[:-1], KEY + "x", KEY * 2, KEY.upper()]:
