@@ -81,7 +81,7 @@ PUMICE_API pumice_wire pumice_wire_abs(pumice_wire a);
 /* Real division, by a constant power of two of either sign. */
 PUMICE_API pumice_wire pumice_wire_divide(pumice_wire a, pumice_wire b);
 
-/* These give bools, and are exact for any finite values. */
+/* These give exact bools. They subtract, so the ranges must not let a - b overflow. */
 PUMICE_API pumice_wire pumice_wire_equal(pumice_wire a, pumice_wire b);
 PUMICE_API pumice_wire pumice_wire_not_equal(pumice_wire a, pumice_wire b);
 PUMICE_API pumice_wire pumice_wire_less(pumice_wire a, pumice_wire b);

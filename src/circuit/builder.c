@@ -196,10 +196,12 @@ pumice_wire pumice_wire_boolean(pumice_circuit_builder *builder, pumice_form for
     pumice_wire wire = add_forms(builder, PUMICE_OP_BOOLEAN, form, (pumice_form){0});
     if (!is_working(builder))
         return wire;
+    fenv_t host = pm_enter_default_floats();
     pm_facts facts = pm_facts_of_sum(builder->wires.nodes.items, builder->wires.nodes.items[wire.index].op.form);
     if (facts.least < 0 || facts.most > 1)
-        return pm_wire_fail(builder, "a boolean's form must stay within 0 to 1, and this may range from %.9g to %.9g",
+        wire = pm_wire_fail(builder, "a boolean's form must stay within 0 to 1, and this may range from %.9g to %.9g",
                             facts.least, facts.most);
+    fesetenv(&host);
     return pm_wire_as(wire, PUMICE_WIRE_BOOL);
 }
 
@@ -249,9 +251,13 @@ pumice_wire pumice_wire_lookup(pumice_wire position, pumice_wire_kind kind, cons
     return finish_table(position, entries, count, flags, kind);
 }
 
+static pumice_wire add_constant(pumice_circuit_builder *builder, float value) {
+    return add_op(builder, (pumice_op){PUMICE_OP_AFFINE, .form.bias = value});
+}
+
 static pumice_wire folded(pumice_wire wire) {
     float value;
-    return pm_wire_constant(wire, &value) ? pumice_wire_real(wire.builder, value) : wire;
+    return pm_wire_constant(wire, &value) ? add_constant(wire.builder, value) : wire;
 }
 
 /* A sum of two parts is the same in either order. The result may borrow `kept`. */
@@ -283,7 +289,7 @@ pumice_wire pm_wire_choose(pumice_circuit_builder *builder, pumice_sum position,
 }
 
 pumice_wire pm_wire_test(pumice_circuit_builder *builder, pumice_sum form, uint32_t flags) {
-    uint32_t one = pumice_wire_real(builder, 1).index;
+    uint32_t one = add_constant(builder, 1).index;
     return pm_wire_as(pm_wire_choose(builder, form, &one, 1, flags | PUMICE_ZERO_BELOW), PUMICE_WIRE_BOOL);
 }
 

@@ -28,17 +28,22 @@ static bool is_literal(const generator *g, uint32_t wire) {
     return pm_is_literal(&g->out.nodes[wire].op);
 }
 
+/* In a record that breaks an assumed range a value may outgrow its bits, and must not spoil the neighbour by which that
+ * is noticed. */
 static void put_packed(generator *g, uint32_t wire, pm_place place) {
     if (place.bits == PM_RAW_BITS) {
         pm_write_bits(&g->out, wire);
         return;
     }
-    pm_write_text(&g->out, "(pack(");
+    pm_write_text(&g->out, "((pack(");
     pm_write_float(&g->out, wire);
     pm_write_text(&g->out, ", ");
     pm_write_number(&g->out, place.scale);
     pm_write_text(&g->out, ", ");
     pm_write_number(&g->out, place.lift);
+    pm_write_text(&g->out, ")");
+    if (g->out.program->has_doubt)
+        PM_WRITE(&g->out, " & 0x%xu", (1U << place.bits) - 1);
     PM_WRITE(&g->out, ") << %uu)", place.shift);
 }
 

@@ -8,6 +8,7 @@ enum { CHUNKS_IN_FLIGHT = 3, LEAST_CHUNKS = 4, LEAST_CHUNK_RECORDS = 1 << 15, MO
 enum { TRANSFER_BYTES = 16 << 20, CARRY_BYTES = 128 << 20 };
 /* An interpreted word takes about as long as this many multiply-adds. */
 enum { WORK_PER_WORD = 32, MOST_INTERPRETED_RECORDS = 1 << 17 };
+enum { RECORDS_AFTER_DOUBT = 1 << 10 };
 
 typedef struct chunk {
     pumice_buffer *inputs, *outputs;
@@ -25,6 +26,7 @@ struct pm_circuit_gpu {
     pumice_kernel *interpreter;
     pumice_buffer *constants, *code, *carry;
     size_t most_records; /* in a chunk; it falls when memory runs short */
+    size_t resumed_at;   /* where the batch went on after its last record in doubt, or 0 */
     chunk chunks[CHUNKS_IN_FLIGHT];
 };
 
@@ -104,6 +106,7 @@ static size_t records_within(uint64_t bytes, uint64_t words) {
     return (size_t)PM_MAX(bytes / PM_TILE_ROW_BYTES / PM_MAX(words, 1), 1) * PM_TILE;
 }
 
+/* A doubt wastes the chunks in flight, so after one they start small and double. */
 static size_t size_chunk(const pm_circuit_gpu *gpu, const chunk *next, size_t batch_records) {
     const pumice_limits *limits = &pumice_device_get_info(gpu->device)->limits;
     const pm_stages *stages = &gpu->circuit->stages;
@@ -111,6 +114,7 @@ static size_t size_chunk(const pm_circuit_gpu *gpu, const chunk *next, size_t ba
         batch_records - next->start,
         PM_ROUND_UP(PM_MAX(batch_records / LEAST_CHUNKS, LEAST_CHUNK_RECORDS), PM_TILE),
         next->is_staged ? SIZE_MAX : MOST_INTERPRETED_RECORDS,
+        gpu->resumed_at ? PM_MAX(next->start - gpu->resumed_at, RECORDS_AFTER_DOUBT) : SIZE_MAX,
         (size_t)limits->groups[0] * PM_TILE,
         records_within(PM_MIN(limits->binding_bytes, TRANSFER_BYTES),
                        PM_MAX(stages->input_words, stages->output_words)),
@@ -233,6 +237,7 @@ static pumice_status run_chunks(pm_circuit_gpu *gpu, pm_circuit_batch *batch, pu
 }
 
 pumice_status pm_circuit_gpu_run(pm_circuit_gpu *gpu, pm_circuit_batch *batch, pumice_error *err) {
+    gpu->resumed_at = gpu->circuit->program.has_doubt ? batch->done : 0;
     pumice_status status = run_chunks(gpu, batch, err);
     /* The next batch writes to the chunks' memory. A failure here is the device's, and its next use reports it. */
     (void)pumice_stream_wait(gpu->stream, NULL);

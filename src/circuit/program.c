@@ -59,7 +59,7 @@ static uint32_t lower_index(pm_wires *wires, pumice_op op) {
     uint32_t first = pm_index_entry(&op, position.least), last = pm_index_entry(&op, position.most);
     op.first += (int32_t)first;
     op.other = (pumice_sum){0, last - first + 1, op.other.terms + first};
-    if (first == last)
+    if (first == last && !position.overflows)
         return op.other.terms[0].wire;
     return pm_is_lookup(&op) && !all_are_constant(wires, op.other) ? chain_choices(wires, op) : pm_wires_add(wires, op);
 }

@@ -1,5 +1,6 @@
 /* Invents records that a circuit accepts. */
 #include "circuit/circuit.h"
+#include "circuit/floats.h"
 
 #include <math.h>
 #include <xxhash.h>
@@ -22,9 +23,11 @@ static bool is_in_use(const pumice_cell_info *cells, uint32_t cell, const float 
 
 void pumice_circuit_sample(const pumice_circuit *circuit, uint64_t seed, float *record) {
     const pumice_cell_info *cells = circuit->info.sources;
+    fenv_t host = pm_enter_default_floats();
     for (uint32_t cell = 0; cell < circuit->info.source_count; cell++) {
         double spread = (double)XXH3_64bits_withSeed(&cell, sizeof cell, seed) * 0x1p-63 - 0.5;
         double share = seed < 2 ? (double)seed : fmin(fmax(spread, 0), 1);
         record[cell] = is_in_use(cells, cell, record) ? value_at(&cells[cell], share) : 0;
     }
+    fesetenv(&host);
 }

@@ -113,6 +113,19 @@ void check_arithmetic(size_t count) {
     close_bench(&b);
 }
 
+/* The form stays within 1 only if it is rounded to nearest, and the samples are subnormal. */
+static void check_building_near_zero(void) {
+    pumice_circuit_builder *builder = make_builder();
+    pumice_wire terms[2] = {real_source(builder, 0x1p-140, 0x1p-139)};
+    terms[1] = real_source(builder, 0, 0x1p-30);
+    pumice_wire bit = pumice_wire_boolean(builder, (pumice_form){1, (float[]){1, 1}, terms, 2});
+    pumice_circuit *circuit = finish_circuit(&bit, 1, 0);
+    float record[2];
+    pumice_circuit_sample(circuit, 0, record);
+    CHECK(pm_bits_of(record[0]) == pm_bits_of(0x1p-140F));
+    pumice_circuit_destroy(circuit);
+}
+
 void check_in_odd_float_state(bool with_gpu) {
     bench b = open_bench(with_gpu);
     pumice_circuit *circuit = random_circuit((circuit_shape){NEAR_ZERO, .shows_all = true, .op_count = 100});
@@ -123,6 +136,7 @@ void check_in_odd_float_state(bool with_gpu) {
     enum { FLUSH_AND_READ_SUBNORMALS_AS_ZERO = 0x8040 };
     __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | FLUSH_AND_READ_SUBNORMALS_AS_ZERO);
 #endif
+    check_building_near_zero();
     pumice_circuit *loaded = reload(circuit, 0);
     check_engines(&b, loaded, records, expected, RECORDS);
     check_engine(b.cpu, loaded, PUMICE_ENGINE_REFERENCE, records, expected, RECORDS, "the reference");

@@ -58,7 +58,7 @@ static void each_allocation_may_fail(void) {
 
 /* With the checksum mended, the damage reaches the checks behind it. */
 static pumice_status decode_damaged(const uint8_t *bytes, size_t size, size_t position, uint8_t change, bool mends) {
-    uint8_t *copy = malloc(size + 1);
+    uint8_t *copy = calloc(size + 1, 1);
     CHECK(copy);
     memcpy(copy, bytes, size);
     copy[position] ^= change;

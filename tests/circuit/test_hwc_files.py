@@ -20,10 +20,10 @@ ENGINES = [
 
 @pytest.fixture
 def check(circuit_command, tmp_path):
-    def compare(circuit, records, device="cpu", engine="default", version=3):
+    def compare(circuit, records, device="cpu", engine="default", version=3, options=()):
         np.save(tmp_path / "in.npy", np.asarray(records, np.float32))
         result = circuit_command(
-            hwc.encode(circuit, version), "in.npy", "-o", "out.npy", "--engine", engine, device=device
+            hwc.encode(circuit, version), "in.npy", "-o", "out.npy", "--engine", engine, *options, device=device
         )
         assert result.returncode == 0, result.stderr
         results = np.load(tmp_path / "out.npy")
@@ -97,19 +97,53 @@ def test_handwireds_constructions_run_although_intervals_cannot_bound_them(check
     np.testing.assert_array_equal(results.T, [words[:, 0] ^ words[:, 1], reals[:, 0] >= reals[:, 1]])
 
 
+def spike(circuit, wire, at):
+    """3 at one value, and 0 from three away."""
+    return circuit.relu(3, (circuit.relu(-at, (wire, 1)), -1), (circuit.relu(at, (wire, -1)), -1))
+
+
+def huge_near(circuit, wire, at):
+    value = circuit.affine(0, (spike(circuit, wire, at), 2**31))
+    for _ in range(2):
+        value = circuit.reglu([0, (value, 1)], [0, (value, 1)])
+    return value
+
+
 @pytest.mark.parametrize(("device", "engine"), ENGINES)
 def test_a_rare_record_that_outgrows_the_assumed_ranges_is_right_or_refused(check, circuit_command, device, engine):
     circuit = Circuit([(0, 2**20, 1)])
-    spike = circuit.relu(3, (circuit.relu(-12345, (0, 1)), -1), (circuit.relu(12345, (0, -1)), -1))
-    value = circuit.affine(0, (spike, 2**31))
-    for _ in range(2):
-        value = circuit.reglu([0, (value, 1)], [0, (value, 1)])
-    circuit.roots = [value, 0]
+    circuit.roots = [huge_near(circuit, 0, 12345), 0]
     records = np.arange(1500).reshape(-1, 1)
     records[[70, 1400]] = 12343
     assert check(circuit, records, device, engine)[70, 0] == 2.0**124
     result = circuit_command(circuit, "-", "--engine", engine, device=device, input=b"1\n12345\n")
     assert result.returncode == 1 and "line 2: record 1: its values make the circuit overflow" in result.stderr
+
+
+def test_a_gpu_carries_on_between_records_in_doubt(check):
+    circuit = Circuit([(0, 2**20, 1)])
+    circuit.roots = [huge_near(circuit, 0, 12345), 0]
+    records = np.arange(20000, 40000).reshape(-1, 1)
+    records[[0, 1024, 9000, 9100, -1]] = 12343
+    check(circuit, records, GPU, "interpreter")
+
+
+def test_a_value_that_outgrows_its_bits_between_stages_is_noticed(check):
+    """The dip and its copy with an assumed range are carried in one word."""
+    circuit = Circuit([(0, 2**20, 1)])
+    dip = circuit.affine(0, (spike(circuit, 0, 12345), -(2**31)))
+    circuit.roots = [
+        huge_near(circuit, circuit.affine(0, (0, 1), (dip, 2**-31)), 777),
+        circuit.affine(1, (dip, 2**-31)),
+    ]
+    assert check(circuit, [[1], [12344]], GPU, "stages", options=["--stage-statements", "16"])[1, 1] == -1
+
+
+def test_a_position_that_overflows_is_refused_although_its_table_has_one_entry(circuit_command):
+    circuit = Circuit([(0, 2**20, 1)])
+    circuit.layers.append(Layer(1, [(0, []), (0, [(spike(circuit, 0, 12345), 2**127)])], indexes=[(0, 1, 0, [0])]))
+    circuit.roots = [circuit.size() - 1]
+    assert "ranges allow an infinity" in circuit_command(circuit, "-", input=b"12345").stderr
 
 
 TAGGED = Circuit([(0, 2, 1), (5, 9, 0, 0, 1), (0, 7, 1, 0, 2), (1, 3, 1, 2, 0)], roots=[1, 3], value_sets=[(2, [0, 7])])
