@@ -16,6 +16,7 @@ enum { BATCH_BYTES = 16 << 20, MOST_BATCH_RECORDS = 1 << 16 };
 static const cli_option OPTIONS[] = {
     {"output", 'o', CLI_TEXT, "OUT", "a .npy file, or else CSV (default: CSV on standard output)"},
     {"decimal", 0, CLI_CHOICE, "point|comma", "the decimal mark of the records, where a CSV file leaves it open"},
+    {"header", 0, CLI_FLAG, NULL, "a CSV file has a header, although its names look like numbers"},
     {"wgsl", 0, CLI_INTEGER, "STAGE", "without RECORDS: print that stage's kernel, counting from 0", 0, UINT32_MAX},
     {0},
 };
@@ -103,11 +104,14 @@ static pumice_status run_batches(job *work, pumice_error *err) {
 static pumice_status run(job *work, const cli_arguments *arguments, pumice_error *err) {
     const pumice_circuit_info *info = pumice_circuit_get_info(work->circuit);
     const char *output = cli_text(arguments, "output"), *decimal = cli_text(arguments, "decimal");
-    for (size_t i = 0; output && i < arguments->operand_count; i++)
-        if (cli_is_same_place(output, arguments->operands[i]))
-            return cli_usage_error(err, "the results would overwrite the input %s", arguments->operands[i]);
+    bool is_file = output && strcmp(output, "-") != 0 && !cli_is_stream(output);
+    for (size_t i = 0; is_file && i < arguments->operand_count; i++) {
+        const char *input = arguments->operands[i];
+        if (cli_is_same_place(output, strcmp(input, "-") == 0 ? "/dev/stdin" : input))
+            return cli_usage_error(err, "the results would overwrite the input %s", output);
+    }
     char mark = (char)(!decimal ? 0 : strcmp(decimal, "comma") == 0 ? ',' : '.');
-    CLI_TRY(cli_records_open(&work->reader, arguments->operands[1], info, mark, err));
+    CLI_TRY(cli_records_open(&work->reader, arguments->operands[1], info, mark, cli_flag(arguments, "header"), err));
     CLI_TRY(cli_results_open(&work->writer, output, info->output_count, err));
     CLI_TRY(cli_open_device(arguments, cli_device_desc(arguments), &work->device, err));
     pumice_circuit_runner_desc desc = cli_runner_desc(arguments);

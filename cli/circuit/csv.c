@@ -2,6 +2,7 @@
 
 #include "numbers.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -23,7 +24,7 @@ static pumice_status refill(cli_csv *csv, pumice_error *err) {
     size_t kept = csv->end - csv->start;
     if (kept >= MOST_LINE_BYTES)
         return FAIL(csv, err, "it is longer than the limit of %d bytes, or a quote is not closed", MOST_LINE_BYTES);
-    if (kept == csv->capacity) {
+    if (is_first || kept == csv->capacity) {
         size_t capacity = is_first ? FIRST_CAPACITY : 2 * kept;
         char *grown = realloc(csv->bytes, capacity);
         if (!grown)
@@ -133,31 +134,92 @@ static census count_cells(cli_span line, char separator) {
     return found;
 }
 
-/* Before the first record, lines of words are passed over: short ones as titles, and one of full width as a header. */
-static bool is_heading(cli_csv *csv, cli_span line) {
+/* The N of a name such as "cell N", as the command describes a circuit, or else -1. */
+static float cell_named(cli_span name) {
+    const char *at = name.start;
+    for (const char *word = "cell"; *word; word++, at++)
+        if (at == name.end || tolower((unsigned char)*at) != *word)
+            return -1;
+    at += at < name.end && (*at == ' ' || *at == '_');
+    float number;
+    return cli_parse_small_integer((cli_span){at, name.end}, &number) ? number : -1;
+}
+
+/* A .hwc file has no names for its cells, so only their numbers can show a wrong order. */
+static pumice_status take_header(cli_csv *csv, cli_span line, pumice_error *err) {
+    for (float highest = -1; line.start < line.end;) {
+        float number = cell_named(next_cell(&line, csv->separator));
+        if (number >= 0 && number <= highest)
+            return FAIL(csv, err, "it names cell %.0f after cell %.0f, and the columns must be in the cells' order",
+                        number, highest);
+        highest = fmaxf(highest, number);
+    }
+    csv->has_header = true;
+    cli_notice("%s: line %" PRIu64
+               " is passed over as a header; the columns are the cells in order, whatever it calls them",
+               csv->name, csv->line);
+    return PUMICE_OK;
+}
+
+/* Whether the line is 0, 1, 2 and so on, which is how pandas heads columns that have no names. */
+static bool counts_columns(const cli_csv *csv, cli_span line) {
+    float number;
+    for (uint32_t column = 0; column < csv->circuit->source_count; column++)
+        if (!cli_parse_small_integer(next_cell(&line, csv->separator), &number) || number != (float)column)
+            return false;
+    return csv->circuit->source_count > 1;
+}
+
+/* Before the first record, lines of words are passed over: short ones as titles, and one of full width as a header.
+ * Any other line starts the records. */
+static pumice_status read_heading(cli_csv *csv, cli_span line, pumice_error *err) {
     if (span_size(line) == strlen("sep=;") && memcmp(line.start, "sep=", 4) == 0 && is_separator(line.end[-1])) {
         csv->separator = line.end[-1];
         csv->is_separator_known = true;
-        return true;
+        return PUMICE_OK;
     }
     if (!csv->is_separator_known)
         csv->separator = separator_of(csv, line);
     census found = count_cells(line, csv->separator);
-    bool is_header = found.cells >= csv->circuit->source_count;
-    if (found.cells == 0 || found.values > 0 || (is_header && csv->has_header))
-        return found.cells == 0;
-    csv->has_header |= is_header;
-    cli_notice("%s: line %" PRIu64 " has no numbers, and is passed over as a heading", csv->name, csv->line);
-    return true;
+    bool is_full = found.cells >= csv->circuit->source_count;
+    if (is_full && !csv->has_header && (found.values == 0 || csv->must_have_header))
+        return take_header(csv, line, err);
+    csv->has_records = is_full || found.values > 0;
+    if (found.cells > 0 && !csv->has_records)
+        cli_notice("%s: line %" PRIu64 " has no numbers, and is passed over as a title", csv->name, csv->line);
+    if (!csv->has_header && counts_columns(csv, line))
+        cli_notice("%s: line %" PRIu64 " counts from 0, and is read as a record; if it is a header, give --header",
+                   csv->name, csv->line);
+    return PUMICE_OK;
+}
+
+/* The first certain mark in the whole lines at hand, from this record on, or 0. */
+static char find_decimal_mark(const cli_csv *csv) {
+    for (const char *start = csv->record, *end = csv->bytes + csv->end; start < end;) {
+        uint64_t breaks = 0;
+        bool is_quoted = false, is_certain;
+        cli_span line = {start, end_of_line(start, end, &breaks, &is_quoted)};
+        if (line.end == end && !feof(csv->stream))
+            break;
+        start = line.end + (line.end < end);
+        while (line.start < line.end) {
+            char mark = cli_decimal_mark_of(next_cell(&line, csv->separator), &is_certain);
+            if (is_certain)
+                return mark;
+        }
+    }
+    return 0;
 }
 
 /* Chooses the decimal mark of a number such as 1,234, whose mark may as well group thousands. */
 static pumice_status settle_mark(cli_csv *csv, cli_span cell, uint32_t column, char *mark, pumice_error *err) {
-    if (!csv->decimal && *mark == '.' && csv->separator != ';')
-        return PUMICE_OK;
     if (!csv->decimal && !csv->has_looked_ahead)
-        csv->decimal = cli_find_decimal_mark((cli_span){cell.end, csv->bytes + csv->end}, csv->separator);
+        csv->decimal = find_decimal_mark(csv);
     csv->has_looked_ahead = true;
+    if (!csv->decimal && *mark == '.' && csv->separator != ';') {
+        csv->assumed_point_line = csv->assumed_point_line ? csv->assumed_point_line : csv->line;
+        return PUMICE_OK;
+    }
     cli_number grouped;
     pumice_interval range = csv->circuit->sources[column].range;
     if (csv->decimal)
@@ -184,6 +246,11 @@ static pumice_status read_cell(cli_csv *csv, cli_span cell, uint32_t column, flo
     if (is_certain && csv->decimal && mark != csv->decimal)
         return FAIL(csv, err, "column %u: the decimal mark of %.*s is '%c', and this file's is '%c'", column + 1,
                     SHOWN(cell), mark, csv->decimal);
+    if (is_certain && mark == ',' && csv->assumed_point_line)
+        return FAIL(csv, err,
+                    "column %u: %.*s shows a decimal comma, and line %" PRIu64
+                    " was read with a decimal point; say which with --decimal point or comma",
+                    column + 1, SHOWN(cell), csv->assumed_point_line);
     if (is_certain)
         csv->decimal = mark;
     /* Rounding to f32 must not put a number on its grid. */
@@ -221,10 +288,11 @@ pumice_status cli_csv_read(cli_csv *csv, float *cells, bool *found, pumice_error
         CLI_TRY(next_line(csv, &line, err));
         if (!line.start)
             return PUMICE_OK;
-        if (line.start == line.end || (!csv->has_records && is_heading(csv, line)))
-            continue;
-        csv->has_records = true;
-        CLI_TRY(read_record(csv, line, cells, found, err));
+        if (line.start < line.end && !csv->has_records)
+            CLI_TRY(read_heading(csv, line, err));
+        csv->record = line.start;
+        if (csv->has_records)
+            CLI_TRY(read_record(csv, line, cells, found, err));
     }
     return PUMICE_OK;
 }

@@ -114,20 +114,6 @@ char cli_decimal_mark_of(cli_span text, bool *is_certain) {
     return last;
 }
 
-char cli_find_decimal_mark(cli_span text, char separator) {
-    const char stops[] = {separator, '"', ' ', '\r', '\n'};
-    for (const char *start = text.start, *at = start; at < text.end; at++) {
-        if (!memchr(stops, *at, sizeof stops))
-            continue;
-        bool is_certain;
-        char mark = cli_decimal_mark_of((cli_span){start, at}, &is_certain);
-        if (is_certain)
-            return mark;
-        start = at + 1;
-    }
-    return 0;
-}
-
 char *cli_format_number(char *text, float value) {
     float size = fabsf(value);
     if (size != 0 && (size < 1e-4F || size >= 1e15F))

@@ -21,8 +21,6 @@ bool cli_looks_like_value(cli_span text);
 
 /* The mark that a number implies, or 0 if it has none. It is not certain in one such as 1,234. */
 char cli_decimal_mark_of(cli_span text, bool *is_certain);
-/* The first certain mark in some lines, or 0. */
-char cli_find_decimal_mark(cli_span text, char separator);
 
 enum { CLI_NUMBER_BYTES = 20 };
 /* Writes a short text that reads back as the same bits, and returns its end. */

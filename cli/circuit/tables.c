@@ -43,8 +43,8 @@ static pumice_status open_npy(cli_record_reader *reader, pumice_error *err) {
 }
 
 pumice_status cli_records_open(cli_record_reader *reader, const char *path, const pumice_circuit_info *circuit,
-                               char decimal, pumice_error *err) {
-    *reader = (cli_record_reader){{NULL, cli_display_name(path), circuit, decimal},
+                               char decimal, bool has_header, pumice_error *err) {
+    *reader = (cli_record_reader){{NULL, cli_display_name(path), circuit, decimal, has_header},
                                   .field = {PUMICE_FIELD_F32, 0, circuit->source_count},
                                   .record_bytes = circuit->source_count * sizeof(float)};
     CLI_TRY(cli_open_input(path, &reader->csv.stream, err));

@@ -16,7 +16,7 @@ typedef struct cli_record_reader {
 
 /* The content tells the format. Close the reader also after a failure. */
 pumice_status cli_records_open(cli_record_reader *reader, const char *path, const pumice_circuit_info *circuit,
-                               char decimal, pumice_error *err);
+                               char decimal, bool has_header, pumice_error *err);
 /* Reads `most` records, or fewer at the end or before a failure. For CSV, `lines` receives the line of each. */
 pumice_status cli_records_read(cli_record_reader *reader, size_t most, void *records, uint64_t *lines, size_t *count,
                                pumice_error *err);

@@ -29,6 +29,7 @@ CLEAN = "1234.5,-0.25,7\n-0,1.125,16777216\n"
         '"1234,5","-0,25",7\n-0,"1,125",16777216\n',
         "Readings of 2024\n\na\tb\tc\n1234.5\t-0.25\t7\t\n-0\t1.125\t16777216\t\n",
         "sep=;\na;b;c\n 1.2345E+03 ; -2.5e-1 ; 7 \r-0;1.125;16777216;;\r",
+        "Cell 1,cell_2,cell3\n" + CLEAN,
         "a,b,c,\n1234.5,-0.25,7,\n,,,\n  \n-0,1.125,16777216,\n",
     ],
 )
@@ -55,6 +56,12 @@ def test_csv_as_spreadsheets_save_it(circuit_command, text):
         ("1,1,1\n".encode("utf-16"), "save it as CSV in UTF-8"),
         (b"1,1,16777217\n", "line 1: cell 2: 16777217 is not an f32 on its grid"),
         (b'"a\nb",b,c\n\n1,1,1\n1,6,1\nx\n', "line 5: record 1: cell 1: 6 is outside its range, -5 to 5"),
+        (b"cell 1,Cell 0,n\n1,1,1\n", "line 1: it names cell 0 after cell 1"),
+        pytest.param(
+            b"1.234\t1\t1\n" + b"1\t1\t1\n" * 50000 + b"0,5\t1\t1\n",
+            "line 50002: column 1: 0,5 shows a decimal comma, and line 1 was read with a decimal point",
+            id="a late decimal comma",
+        ),
         (b"nan,1,1\n", "line 1: record 0: cell 0: nan is outside"),
     ],
 )
@@ -69,6 +76,21 @@ def test_the_decimal_mark_comes_from_the_option_or_from_later_lines(circuit_comm
     assert circuit_command(COPY, "-", "--decimal", "comma", input=b"1,234;1;1").stdout == "1.234,1,1\n"
     assert circuit_command(COPY, "-", "--decimal", "point", input=b"1,234;1;1").stdout == "1234,1,1\n"
     assert circuit_command(COPY, "-", input=b"1.234;1;1\n0,125;1;TRUE\n").stdout == "1234,1,1\n0.125,1,1\n"
+
+
+@pytest.mark.parametrize("text", [b"1.234\t1\t1\n1\t0,5\t1\n", b'"1.234",1,1\n1,"0,5",1', b"1.234;1;1\n1;0,5;1,0"])
+def test_a_later_decimal_comma_makes_the_point_group_thousands_with_any_separator(circuit_command, text):
+    assert circuit_command(COPY, "-", input=text).stdout == "1234,1,1\n1,0.5,1\n"
+
+
+def test_a_dash_is_standard_input_and_output_at_once(circuit_command):
+    assert circuit_command(COPY, "-", "-o", "-", input=CLEAN.encode()).stdout == CLEAN
+
+
+def test_a_header_of_numbers(circuit_command):
+    text = ("0,1,2\n" + CLEAN).encode()
+    assert "line 1 counts from 0, and is read as a record" in circuit_command(COPY, "-", input=text).stderr
+    assert circuit_command(COPY, "-", "--header", input=text).stdout == CLEAN
 
 
 def test_text_keeps_every_bit_across_batches(circuit_command, tmp_path):
@@ -116,6 +138,8 @@ def test_inputs_are_never_overwritten(circuit_command, tmp_path):
     (tmp_path / "in.csv").write_text(CLEAN)
     for name in "./in.csv", "c.hwc":
         assert circuit_command(COPY, "in.csv", "-o", name).returncode == 2
+    with (tmp_path / "in.csv").open() as records:
+        assert circuit_command(COPY, "-", "-o", "in.csv", stdin=records).returncode == 2
     assert (tmp_path / "in.csv").read_text() == CLEAN
 
 
