@@ -108,8 +108,9 @@ static pumice_status run_command(const cli_arguments *arguments, pumice_error *e
 const cli_command CLI_RUN = {
     .name = "run",
     .usage = "MODEL [PROMPT] [OPTIONS]",
-    .summary = "Answer a prompt with a language model.\nMODEL is a GGUF file, a Hugging Face folder or a hub name such "
-               "as owner/name.\nWithout PROMPT it reads standard input.",
+    .summary =
+        "Answer a prompt with a language model.\nMODEL is a GGUF or CMF file, a Hugging Face folder or a hub name such "
+        "as owner/name.\nWithout PROMPT it reads standard input.",
     .least_operands = 1,
     .most_operands = 2,
     .options = {OPTIONS, CLI_TEMPLATE_OPTIONS, CLI_SAMPLING_OPTIONS, CLI_SESSION_OPTIONS, CLI_DEVICE_OPTIONS,

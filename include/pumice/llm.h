@@ -1,6 +1,6 @@
 /* Language models: text to tokens, tokens to logits, and generating text.
  *
- * A path names a GGUF file, a Hugging Face folder, or a safetensors file in such a folder. */
+ * A path names a GGUF or CMF file, a Hugging Face folder, or a safetensors file in such a folder. */
 #ifndef PUMICE_LLM_H
 #define PUMICE_LLM_H
 
