@@ -57,7 +57,7 @@ pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *cont
     return free_on_failure(status, content);
 }
 
-static pumice_status check_utf8(const char *name, cli_bytes text, pumice_error *err) {
+pumice_status cli_check_utf8(const char *name, cli_bytes text, pumice_error *err) {
     for (size_t position = 0; position < text.size;) {
         utf8proc_int32_t letter = 0;
         utf8proc_ssize_t size = utf8proc_iterate((const utf8proc_uint8_t *)text.bytes + position,
@@ -70,10 +70,14 @@ static pumice_status check_utf8(const char *name, cli_bytes text, pumice_error *
     return PUMICE_OK;
 }
 
+const char *cli_skip_byte_order_mark(const char *text) {
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}
+
 pumice_status cli_read_text(const char *path, size_t most_bytes, cli_bytes *text, pumice_error *err) {
     CLI_TRY(cli_read_file(path, most_bytes, text, err));
-    CLI_TRY(free_on_failure(check_utf8(cli_display_name(path), *text, err), text));
-    const char *from = text->bytes + (strncmp(text->bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    CLI_TRY(free_on_failure(cli_check_utf8(cli_display_name(path), *text, err), text));
+    const char *from = cli_skip_byte_order_mark(text->bytes);
     char *to = text->bytes;
     for (; *from; from++) {
         if (*from != '\r')

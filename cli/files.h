@@ -22,3 +22,6 @@ pumice_status cli_read_stream(FILE *stream, const char *name, size_t most_bytes,
 pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *content, pumice_error *err);
 /* As cli_read_file, for UTF-8 text as editors save it: drops a byte-order mark, and makes each line end in \n. */
 pumice_status cli_read_text(const char *path, size_t most_bytes, cli_bytes *text, pumice_error *err);
+/* Two of its steps, for text that comes in parts. A NUL is not text. */
+pumice_status cli_check_utf8(const char *name, cli_bytes text, pumice_error *err);
+const char *cli_skip_byte_order_mark(const char *text);

@@ -1,15 +1,13 @@
 /* Reading messages. */
 #include "lines.h"
 
+#include "files.h"
 #include "model.h"
 #include "system.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 pumice_status cli_lines_open(cli_lines *input, pumice_error *err) {
     input->is_typed = cli_is_terminal(stdin);
@@ -58,12 +56,10 @@ static pumice_status take_text(cli_lines *input, const char **text, pumice_error
     size_t size = input->size - (input->line[input->size - 1] == '\n');
     size -= size > 0 && input->line[size - 1] == '\r';
     input->line[size] = '\0';
-    /* With no room to write to, this only counts characters. */
-    if (strlen(input->line) < size ||
-        utf8proc_decompose((const uint8_t *)input->line, (utf8proc_ssize_t)size, NULL, 0, 0) < 0)
-        return cli_fail(err, PUMICE_ERR_FORMAT, "line %zu of the input is not UTF-8 text", input->number);
-    bool has_mark = input->number == 1 && strncmp(input->line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;
-    *text = input->line + (has_mark ? strlen(BYTE_ORDER_MARK) : 0);
+    char name[64];
+    snprintf(name, sizeof name, "line %zu of the input", input->number);
+    CLI_TRY(cli_check_utf8(name, (cli_bytes){input->line, size}, err));
+    *text = input->number == 1 ? cli_skip_byte_order_mark(input->line) : input->line;
     return PUMICE_OK;
 }
 

@@ -62,7 +62,8 @@ def test_lines_as_windows_saves_them(model):
     clean = output_of("chat", model, *GREEDY, stdin="żółw\ntwo\n".encode())
     assert output_of("chat", model, *GREEDY, stdin="\ufeffżółw\r\n\r\n \r\ntwo".encode()) == clean
     for encoding in "utf-16", "utf-16-le", "cp1250":
-        assert "line 1 of the input is not UTF-8" in refusal_of("chat", model, stdin="żółw\n".encode(encoding))
+        refusal = refusal_of("chat", model, stdin="żółw\n".encode(encoding))
+        assert re.search(r"line 1 of the input: byte \d .* is not UTF-8", refusal)
 
 
 def test_undo_clear_and_exit(model):
