@@ -45,13 +45,8 @@ static pumice_status add_indexed_shards(const hub_request *request, const hub_li
 
 static pumice_status choose_folder(const hub_request *request, const hub_listing *listing, json_t *chosen) {
     static const char *const companions[] = {
-        "generation_config.json",
-        "tokenizer_config.json",
-        "special_tokens_map.json",
-        "chat_template.jinja",
-        "chat_template.json",
-        "preprocessor_config.json",
-        "additional_chat_templates/tool_use.jinja",
+        "generation_config.json", "tokenizer_config.json",    "special_tokens_map.json",
+        "chat_template.jinja",    "preprocessor_config.json", "additional_chat_templates/tool_use.jinja",
     };
     for (size_t i = 0; i < sizeof companions / sizeof *companions; i++)
         if (lists(listing, companions[i]))

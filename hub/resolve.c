@@ -13,6 +13,9 @@ enum { LONGEST_NAME_PART = 96, LARGEST_DESC_BYTES = 4096 };
 enum { SHORT_PATIENCE_SECONDS = 2, LONG_PATIENCE_SECONDS = 30 };
 
 static pumice_status fail_as_path(const hub_request *request) {
+    if (strstr(request->model, "://"))
+        return hub_fail(request, PUMICE_ERR_IO,
+                        "a URL is not opened; name a model on the hub as owner/name or owner/name:Q4_K_M");
     return hub_fail(request, PUMICE_ERR_IO, "no such file or folder");
 }
 

@@ -317,6 +317,11 @@ def test_mistyped_path_stays_local(hub, path):
     assert hub.front.requests == []
 
 
+def test_a_pasted_url_is_told_the_form_of_a_name(hub):
+    refuse(IO, "as owner/name", f"{os.environ['HF_ENDPOINT']}acme/tiny")
+    assert hub.front.requests == []
+
+
 def test_local_folder_comes_first(hub):
     Path("acme/local").mkdir(parents=True)
     assert resolve("acme/local") == Path("acme/local")
