@@ -11,7 +11,7 @@ typedef enum pm_region {
     PM_REGION_SCRATCH,
     PM_REGION_INPUTS,  /* mapped */
     PM_REGION_OUTPUTS, /* mapped */
-    PM_REGION_MERGE,   /* starts as zeros; see attention_plain.wgsl */
+    PM_REGION_MERGE,   /* starts as zeros; see attention_row.wgsl */
     PM_REGION_COUNT
 } pm_region;
 
