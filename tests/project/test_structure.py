@@ -50,10 +50,14 @@ def test_layers_include_only_what_is_below_them():
     assert [entry for entry in found if not is_allowed_in_layer(entry[0].parts[1], *entry[1:])] == []
 
 
+def is_private(header):
+    return header.split("/")[0] in ["..", "src"] or (ROOT / "src" / header).exists()
+
+
 def test_users_include_only_the_public_headers():
     found = list(includes("include", "hub", "cli", "examples", "bench", "python"))
     assert found
-    assert [(file, header) for file, header, _ in found if header.split("/")[0] in [*RANKS, "..", "src"]] == []
+    assert [(file, header) for file, header, _ in found if is_private(header)] == []
 
 
 @pytest.mark.parametrize("compiler", [["cc", "-xc", "-std=c11"], ["c++", "-xc++", "-std=c++11"]], ids=["C", "C++"])

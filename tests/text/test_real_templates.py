@@ -1,4 +1,4 @@
-"""Published chat templates, from llama.cpp's collection and its tests, against transformers."""
+"""Published chat templates, from llama.cpp's and TRL's collections, against transformers."""
 
 import copy
 import json
@@ -71,7 +71,10 @@ def templates():
     literal = r'"(?:[^"\\]|\\.)*"'
     for name, source in re.findall(rf"\.name= \*/ ({literal}),\s*/\* \.template_str= \*/ ({literal}),", program):
         found[json.loads(name)] = json.loads(source, strict=False)
-    assert len(found) > 100
+    for pattern in "gemma.*", "gemma3.*", "llama3*", "mistral*", "phi3*", "qwen2*", "qwen3*", "smollm2*":
+        paths = (published.package("trl", "1.21.0") / "trl/chat_templates").glob(pattern)
+        found |= {f"trl {path.stem}": path.read_text() for path in paths if "training" not in path.stem}
+    assert len(found) > 100 and "trl gemma3" in found
     return dict(sorted(found.items()))
 
 
