@@ -54,6 +54,8 @@ pumice_status serve_read_real(const json_t *object, const char *name, double lea
 pumice_status serve_read_member(const json_t *object, const char *name, json_type type, json_t **value,
                                 pumice_error *err) {
     json_t *given = serve_member(object, name);
+    if (type == JSON_OBJECT && json_is_array(given) && json_array_size(given) == 0)
+        return PUMICE_OK;
     if (given && json_typeof(given) != type)
         return serve_refuse(err, "'%s' must be %s", name,
                             type == JSON_OBJECT  ? "an object"

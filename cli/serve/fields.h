@@ -16,7 +16,8 @@ pumice_status serve_read_count(const json_t *object, const char *name, uint32_t 
                                pumice_error *err);
 pumice_status serve_read_real(const json_t *object, const char *name, double least, double most, float *value,
                               pumice_error *err);
-/* `type` is JSON_OBJECT, JSON_ARRAY or JSON_STRING. The value is borrowed. */
+/* `type` is JSON_OBJECT, JSON_ARRAY or JSON_STRING. The value is borrowed. Some clients send [] for an empty object, so
+ * that counts as absent. */
 pumice_status serve_read_member(const json_t *object, const char *name, json_type type, json_t **value,
                                 pumice_error *err);
 /* Puts a member's name before the message in `err` if that tells of a fault in the request. */

@@ -222,12 +222,19 @@ static void end_reply(serve_reply *reply) {
     serve_append_text(reply->out, "data: [DONE]\n\n");
 }
 
+/* Clients know only "length" for an answer that is incomplete, so that is the reason whatever cut JSON or a call. */
+static const char *find_finish_reason(const choice *own, pumice_stop stop) {
+    if (stop == PUMICE_STOP_MAX_TOKENS || stop == PUMICE_STOP_CONTEXT_FULL || own->parser.is_in_call)
+        return "length";
+    if (own->parser.whole_calls > 0)
+        return "tool_calls";
+    return stop == PUMICE_STOP_STRING && own->reply->request->is_structured ? "length" : "stop";
+}
+
 /* A stream has the reason in a chunk of its own, as OpenAI's do. */
 static void end_choice(choice *own, const serve_piece *last) {
     serve_reply *reply = own->reply;
-    bool is_cut = last->piece.stop == PUMICE_STOP_MAX_TOKENS || last->piece.stop == PUMICE_STOP_CONTEXT_FULL;
-    bool has_calls = own->parser.whole_calls > 0 && !own->parser.is_in_call;
-    own->finish_reason = is_cut ? "length" : has_calls ? "tool_calls" : "stop";
+    own->finish_reason = find_finish_reason(own, last->piece.stop);
     reply->generated += last->piece.generated;
     if (last->job % (reply->request->job_count / reply->request->prompt_count) == 0)
         reply->reused += last->reused;

@@ -56,8 +56,10 @@ static pumice_status write_variables(const json_t *body, char **text, pumice_err
     CLI_TRY(serve_read_member(body, "chat_template_kwargs", JSON_OBJECT, &given, err));
     CLI_TRY(serve_read_member(body, "reasoning_effort", JSON_STRING, &effort, err));
     bool thinks = !serve_is_text(effort, "none") && !serve_is_text(effort, "minimal");
-    json_t *variables =
-        effort ? json_pack("{s:O, s:b}", "reasoning_effort", effort, "enable_thinking", thinks) : json_object();
+    CLI_TRY(serve_read_flag(body, "enable_thinking", &thinks, err));
+    json_t *variables = effort || serve_member(body, "enable_thinking")
+                            ? json_pack("{s:O*, s:b}", "reasoning_effort", effort, "enable_thinking", thinks)
+                            : json_object();
     if (!given || json_object_update(variables, given) == 0)
         *text = json_dumps(variables, JSON_COMPACT);
     json_decref(variables);
@@ -172,6 +174,8 @@ static pumice_status make_jobs(const serve_service *service, serve_request *requ
         request->jobs[i] = (serve_job){request->prompts[i / each], request->sampling.settings};
         request->jobs[i].settings.seed += i % each;
     }
+    const json_t *format = serve_member(serve_member(request->body, "response_format"), "type");
+    request->is_structured = request->tools.must_call || (format && !serve_is_text(format, "text"));
     return serve_constrain(service, request->body, &request->tools, &request->shape, request->jobs, count, err);
 }
 

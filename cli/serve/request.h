@@ -11,6 +11,7 @@ enum { SERVE_MOST_CHOICES = 128 };
 typedef struct serve_request {
     json_t *body;
     bool is_chat, is_streamed, streams_usage;
+    bool is_structured; /* an answer must be JSON or a call */
     serve_sampling sampling;
     serve_tools tools;
     serve_shape shape;

@@ -28,30 +28,43 @@ static const char *const UNHONOURED[][2] = {
     {"bad_words"},
     {"chat_template"},
     {"continue_final_message", "false"},
+    {"do_sample"},
     {"documents"},
     {"dry_multiplier", "0"},
     {"dynatemp_range", "0"},
-    {"enable_thinking"},
+    {"ebnf"},
     {"grammar"},
     {"guided_choice"},
     {"guided_grammar"},
     {"guided_json"},
     {"guided_regex"},
+    {"include_reasoning", "true"},
     {"include_stop_str_in_output", "false"},
     {"json_schema"},
     {"length_penalty", "1"},
+    {"logits_processors"},
     {"lora"},
+    {"lora_path"},
+    {"max_new_tokens"},
+    {"min_new_tokens", "0"},
     {"min_tokens", "0"},
     {"mirostat", "0"},
+    {"mirostat_mode", "0"},
     {"n_predict", "-1"},
+    {"no_repeat_ngram_size", "0"},
+    {"no_stop_trim", "false"},
+    {"num_beams", "1"},
     {"prompt_logprobs"},
     {"reasoning"},
+    {"regex"},
     {"samplers"},
     {"skip_special_tokens", "true"},
+    {"stop_regex"},
     {"stop_token_ids"},
     {"structured_outputs"},
     {"tfs_z", "1"},
     {"thinking"},
+    {"thinking_token_budget"},
     {"top_a", "0"},
     {"top_n_sigma", "-1"},
     {"truncate_prompt_tokens"},
@@ -114,26 +127,35 @@ static pumice_status read_biases(const json_t *body, uint32_t vocabulary, serve_
     return PUMICE_OK;
 }
 
+/* Clients of other servers send -1 for no limit, which the library calls 0. */
+static pumice_status read_limit(const json_t *body, const char *name, uint32_t least, uint32_t *value,
+                                pumice_error *err) {
+    if (json_number_value(serve_member(body, name)) != -1)
+        return serve_read_count(body, name, least, UINT32_MAX, value, err);
+    *value = 0;
+    return PUMICE_OK;
+}
+
 static pumice_status read_choosing(const json_t *body, pumice_generate_desc *settings, pumice_error *err) {
     CLI_TRY(serve_read_real(body, "temperature", 0, 2, &settings->temperature, err));
     CLI_TRY(serve_read_real(body, "top_p", 0, 1, &settings->top_p, err));
     /* To the library a top_p of 0 means no limit, and to clients the tightest one. */
     if (serve_member(body, "top_p") && settings->top_p == 0)
         settings->top_p = FLT_MIN;
-    if (json_number_value(serve_member(body, "top_k")) == -1)
-        settings->top_k = 0;
-    else
-        CLI_TRY(serve_read_count(body, "top_k", 0, INT32_MAX, &settings->top_k, err));
+    CLI_TRY(read_limit(body, "top_k", 0, &settings->top_k, err));
     CLI_TRY(serve_read_real(body, "min_p", 0, 1, &settings->min_p, err));
     CLI_TRY(serve_read_real(body, "presence_penalty", -2, 2, &settings->presence_penalty, err));
     CLI_TRY(serve_read_real(body, "frequency_penalty", -2, 2, &settings->frequency_penalty, err));
     CLI_TRY(serve_read_real(body, "repeat_penalty", 0.01, 100, &settings->repetition_penalty, err));
     CLI_TRY(serve_read_real(body, "repetition_penalty", 0.01, 100, &settings->repetition_penalty, err));
-    CLI_TRY(serve_read_count(body, "repeat_last_n", 1, INT32_MAX, &settings->repetition_window, err));
+    CLI_TRY(read_limit(body, "repeat_last_n", 0, &settings->repetition_window, err));
+    const json_t *window = serve_member(body, "repeat_last_n");
+    if (window && json_number_value(window) == 0)
+        settings->repetition_penalty = 0;
     const json_t *seed = serve_member(body, "seed");
     if (seed && !json_is_integer(seed))
         return serve_refuse(err, "'seed' must be an integer");
-    settings->seed = seed ? (uint64_t)json_integer_value(seed) : serve_random();
+    settings->seed = seed && json_integer_value(seed) != -1 ? (uint64_t)json_integer_value(seed) : serve_random();
     return serve_read_flag(body, "ignore_eos", &settings->ignore_end, err);
 }
 
@@ -159,8 +181,8 @@ pumice_status serve_read_sampling(const serve_service *service, const json_t *bo
     settings->starts_text = is_chat;
     settings->max_tokens = is_chat ? 0 : COMPLETION_TOKENS;
     CLI_TRY(refuse_unhonoured(body, err));
-    CLI_TRY(serve_read_count(body, "max_tokens", 1, UINT32_MAX, &settings->max_tokens, err));
-    CLI_TRY(serve_read_count(body, "max_completion_tokens", 1, UINT32_MAX, &settings->max_tokens, err));
+    CLI_TRY(read_limit(body, "max_tokens", 1, &settings->max_tokens, err));
+    CLI_TRY(read_limit(body, "max_completion_tokens", 1, &settings->max_tokens, err));
     CLI_TRY(read_choosing(body, settings, err));
     CLI_TRY(read_log_probabilities(body, is_chat, settings, err));
     CLI_TRY(read_stops(body, sampling, err));

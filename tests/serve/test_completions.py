@@ -78,6 +78,7 @@ def test_what_real_clients_send(server):
         n=1,
         presence_penalty=0,
         extra_body={"cache_prompt": True, "top_k": -1, "typical_p": 1.0, "stop_token_ids": [], "suffix": None},
+        logit_bias=[],
     )
     assert text_of(completion) == text_of(plain)
     saved = "\ufeff" + json.dumps({"messages": HELLO, **GREEDY}, indent=1).replace("\n", "\r\n")
@@ -107,6 +108,7 @@ def test_seeds_and_choices(server):
 
     assert texts(seed=-5, n=3) == texts(seed=-5) + texts(seed=-4, n=2)
     assert len({*texts(seed=1, n=2), *texts(), *texts()}) == 4
+    assert texts(seed=-1) != texts(seed=-1)
     assert texts(top_p=0) == texts(extra_body={"top_k": 1}) == texts(temperature=0)
 
 
@@ -115,6 +117,16 @@ def test_biases_penalties_and_the_end(server):
     assert (text_of(ended), ended.choices[0].finish_reason, ended.usage.completion_tokens) == ("", "stop", 1)
     repeating = {"logit_bias": {str(id_of("a")): 12}, **GREEDY}
     assert text_of(server.chat(**repeating)) == "a" * 24 != text_of(server.chat(**repeating, frequency_penalty=2))
+
+
+def test_limits_as_other_servers_spell_them(server):
+    def complete(**options):
+        reply = server.client.completions.create(model="", prompt=[9] * 2020, temperature=0, extra_body=options)
+        return reply.choices[0].text, reply.usage.completion_tokens
+
+    assert complete(max_tokens=-1, ignore_eos=True)[1] == 28
+    assert complete(repeat_penalty=9, repeat_last_n=0) == complete() != complete(repeat_penalty=9)
+    assert complete(repeat_penalty=9, repeat_last_n=-1) == complete(repeat_penalty=9)
 
 
 def test_log_probabilities_are_the_models(server, model):
@@ -161,6 +173,18 @@ def test_json_object(server):
         choice.finish_reason == "stop" and type(json.loads(choice.message.content)) is dict for choice in choices
     )
     assert type(json.loads(streamed_text(server.chat(**options, seed=2, stream=True)))) is dict
+
+
+def test_json_that_a_stop_string_cuts_says_so(server):
+    options = {"response_format": {"type": "json_object"}, "logit_bias": CLOSING, "seed": 1, **NO_REASONING}
+    assert server.chat(**options, stop="}").choices[0].finish_reason == "length"
+    assert server.chat(**options, stop="never seen").choices[0].finish_reason == "stop"
+
+
+def test_both_ways_to_turn_reasoning_off(server):
+    by_flag = server.chat(**GREEDY, extra_body={"enable_thinking": False})
+    assert text_of(by_flag) == text_of(server.chat(**GREEDY, **NO_REASONING))
+    assert by_flag.usage.prompt_tokens > server.chat(**GREEDY).usage.prompt_tokens
 
 
 def test_json_schema(server):
@@ -218,6 +242,8 @@ PICTURE = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url
         ("tools", [{"type": "custom"}], "function"),
         ("modalities", ["audio"], "not supported"),
         ("functions", [{"name": "old"}], "not supported"),
+        ("regex", "a+", "not supported"),
+        ("max_new_tokens", 5, "not supported"),
         ("typical_p", 0.5, "not supported, except as 1"),
     ],
 )

@@ -74,6 +74,7 @@ def test_a_call_that_is_cut_short_says_so(scripted):
     form, server, options = scripted
     (choice,) = server.chat(**options | {"max_tokens": SCRIPTS[form].index(CITY[0]) + 1}).choices
     assert (choice.finish_reason, choice.message.tool_calls[0].function.arguments) == ("length", '{"ci')
+    assert server.chat(**options, stop="Köln").choices[0].finish_reason == "length"
 
 
 def test_no_calls_when_none_are_wanted(scripted):
