@@ -46,18 +46,33 @@ def exception_for(error: CData) -> BaseException:
     return raised or _EXCEPTIONS.get(error.status, errors.Error)(text(error.message))
 
 
+def _call(function: CData, arguments: tuple[object, ...], error: CData) -> None:
+    if function(*arguments, error) or vars(_raised_in_callback):
+        raise exception_for(error)
+
+
 def call(function: CData, *arguments: object) -> None:
     """Calls a function that takes a pumice_error last, and raises if it fails."""
-    error = ffi.new(_ERROR)
-    if function(*arguments, error):
-        raise exception_for(error)
+    _call(function, arguments, ffi.new(_ERROR))
 
 
 def fetch(function: CData, *arguments: object) -> CData:
     """The same, and gives the result that the function leaves in the argument before the error."""
-    result = ffi.new(ffi.typeof(function).args[len(arguments)])
-    call(function, *arguments, result)
+    result, error = ffi.new(ffi.typeof(function).args[len(arguments)]), ffi.new(_ERROR)
+    try:
+        _call(function, (*arguments, result), error)
+    except BaseException:
+        if not error.status:  # Ctrl-C came during a call that went on to succeed
+            _discard(result)
+        raise
     return result[0]
+
+
+def _discard(result: CData) -> None:
+    """Destroys an object, such as a model with all its memory, that no handle will own."""
+    name = ffi.typeof(result).cname.removeprefix("struct ").removesuffix(" * *")
+    if destroy := getattr(lib, f"{name}_destroy", None) or getattr(lib, f"{name}_close", None):
+        destroy(result[0])
 
 
 def text(characters: CData, size: int | None = None) -> str:
@@ -117,14 +132,18 @@ def _keep_exception(kind: object, exception: BaseException, traceback: object) -
     _raised_in_callback.exception = exception
 
 
+def callback(struct: str, field: str, function: Callable[..., object]) -> CData:
+    """Python handles signals as it enters a callback. `call` raises any exception from there again."""
+    return ffi.callback(dict(ffi.typeof(struct).fields)[field].type, function, onerror=_keep_exception)
+
+
 def _report(user: CData, activity: CData, done: int, total: int) -> bool:
     if user:
         ffi.from_handle(user)(text(activity), done, total)
-    return True
+    return not vars(_raised_in_callback)
 
 
-# Python handles signals as it enters the callback. Any exception there cancels the call, and `call` raises it again.
-_REPORT = ffi.callback(dict(ffi.typeof("pumice_progress").fields)["report"].type, _report, False, _keep_exception)
+_REPORT = callback("pumice_progress", "report", _report)  # an exception makes it false, which cancels the call
 
 
 def reporter(progress: Progress | None = None) -> dict[str, CData]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ._handles import Handle, Resource
-from ._library import CData, call, constant, desc, fetch, ffi, lib, text
+from ._library import CData, call, callback, constant, desc, fetch, ffi, lib, text
 from .errors import UnsupportedError
 
 _log = logging.getLogger("pumice")
@@ -17,7 +17,7 @@ def _write_log(user: CData, level: int, message: CData) -> None:
     _log.log(logging.DEBUG if level == lib.PUMICE_LOG_DEBUG else logging.WARNING, "%s", text(message))
 
 
-_LOGGER = {"write": ffi.callback(dict(ffi.typeof("pumice_logger").fields)["write"].type, _write_log)}
+_LOGGER = {"write": callback("pumice_logger", "write", _write_log)}
 
 
 @dataclass(frozen=True)

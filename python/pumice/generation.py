@@ -115,6 +115,8 @@ def start(
     do_sample = given.pop("do_sample", None)
     if given.get("max_tokens", 1) < 1:
         raise ArgumentError(f"max_tokens is {given['max_tokens']}; it must be at least 1, or None")
+    if given.get("top_p") == 0:  # the tightest limit, which the library would read as none
+        given["top_k"] = 1
     stop = given.pop("stop", ())
     stops = [string(word) for word in ([stop] if isinstance(stop, str) else stop)]
     biases = list(given.pop("logit_bias", {}).items())

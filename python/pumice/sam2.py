@@ -65,11 +65,11 @@ class Mask:
 
 def _frame(image: Any) -> CData:
     """Copies the pixels only if the library cannot read them where they are."""
-    if isinstance(getattr(image, "mode", None), str) and image.mode not in ("RGB", "RGBA", "I;16"):
-        image = image.convert("RGB")  # Pillow's palettes and CMYK would pass for grey and RGBA
+    # Pillow's palettes and CMYK would pass for grey and RGBA. Converting its modes I and F would clip them to 8 bits.
+    if isinstance(getattr(image, "mode", None), str) and image.mode.split(";")[0] not in ("RGB", "RGBA", "I", "F"):
+        image = image.convert("RGB")
     pixels = np.asarray(image)
-    if pixels.dtype.kind == "f":
-        pixels = pixels.astype(np.float32, copy=False)
+    pixels = pixels.astype(np.float32 if pixels.dtype.kind == "f" else pixels.dtype.newbyteorder("="), copy=False)
     if pixels.ndim == 2:
         pixels = np.stack([pixels] * 3, axis=-1)
     if pixels.ndim != 3 or pixels.shape[2] not in _CHANNELS or str(pixels.dtype) not in _SAMPLES:

@@ -1,11 +1,14 @@
 """Language models from Python, against the command."""
 
+import contextlib
 import gc
 import json
+import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -46,6 +49,7 @@ def test_settings(model):
         model.generate("ab", max_tokens=40, seed=1, do_sample=True).text
         == model.generate("ab", max_tokens=40, seed=1, temperature=1).text
     )
+    assert model.generate("ab", max_tokens=8, temperature=9, top_p=0).text == greedy
     stopped = model.generate("ab", stop=greedy[4:6])
     assert (stopped.text, stopped.stop) == (greedy[: greedy.index(greedy[4:6])], "string")
     texts = [model.generate("ab", max_tokens=20, temperature=9, seed=seed).text for seed in (1, 1, 2, None, None)]
@@ -140,9 +144,9 @@ def test_a_progress_callback_can_cancel(model_path):
         pumice.Model(model_path, progress=refuse)
 
 
-def test_another_thread_runs_during_a_call_and_ctrl_c_ends_it(model_path):
-    session = pumice.Session(pumice.Model(model_path, context=1 << 15))
-    tokens, ready = np.ones(1 << 15, np.int32), threading.Lock()
+@contextlib.contextmanager
+def ctrl_c_in_the_next_call():
+    ready = threading.Lock()
 
     def interrupt():
         with ready:
@@ -154,8 +158,37 @@ def test_another_thread_runs_during_a_call_and_ctrl_c_ends_it(model_path):
         with ready:
             threading.Thread(target=interrupt).start()
         with pytest.raises(KeyboardInterrupt):
-            session.feed(tokens)
+            yield
     finally:
         sys.setswitchinterval(interval)
+
+
+def test_another_thread_runs_during_a_call_and_ctrl_c_ends_it(model_path):
+    session, tokens = pumice.Session(pumice.Model(model_path, context=1 << 15)), np.ones(1 << 15, np.int32)
+    with ctrl_c_in_the_next_call():
+        session.feed(tokens)
     assert len(session.tokens) == 0
     assert np.isfinite(session.feed([1])).all()
+
+
+def test_ctrl_c_frees_what_the_call_went_on_to_make(gpu):
+    values, before = np.ones(1 << 24, np.float32), gpu.memory_in_use
+    with ctrl_c_in_the_next_call():
+        pumice.Buffer(values, device=gpu)
+        time.sleep(9)
+    pumice.Buffer(values[:1], device=gpu).numpy()  # so that the upload is over
+    assert gpu.memory_in_use < before + values.nbytes
+
+
+def test_ctrl_c_during_a_notice_is_not_lost():
+    program = """if True:
+        import logging, pumice, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        logging.getLogger("pumice").addFilter(lambda notice: signal.raise_signal(signal.SIGINT))
+        try:
+            pumice.Device("auto")
+        except KeyboardInterrupt:
+            print(pumice.Device("cpu").info.kind)"""
+    without_gpus = os.environ | {"VK_DRIVER_FILES": "/absent.json"}
+    ended = subprocess.run([sys.executable, "-c", program], env=without_gpus, capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr) == ("cpu\n", "")

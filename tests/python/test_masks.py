@@ -50,6 +50,14 @@ def test_every_form_of_a_picture_gives_one_answer(model):
         np.testing.assert_allclose(model.segment(form, output="logits", **PROMPT), expected, atol=0.01)
 
 
+def test_deep_grey_pictures_are_not_clipped(model):
+    grey = FRAMES[0][..., 0] * np.uint16(257)
+    expected = model.segment(grey, output="logits", **PROMPT).array
+    for form in grey.astype(">u2"), grey / np.float32(65535):
+        got = model.segment(PIL.Image.fromarray(form), output="logits", **PROMPT)
+        np.testing.assert_allclose(got, expected, atol=0.01)
+
+
 def test_a_picture_answers_many_prompts(model):
     picture = pumice.Picture(model, FRAMES[0])
     candidates = picture.candidates(points=(30, 20))
