@@ -1,4 +1,4 @@
-"""The rules that hold the tree together: the order of the layers, and what the public interface shows."""
+"""The rules that hold the tree together: the order of the layers, the public interface, and the manual's links."""
 
 import re
 import subprocess
@@ -65,3 +65,15 @@ def test_users_include_only_the_public_headers():
 def test_public_header_compiles_alone(header, compiler):
     flags = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", "-"]
     subprocess.run(compiler + flags, input=f"#include <pumice/{header.name}>\n" * 2, text=True, check=True)
+
+
+def test_links_lead_to_files_and_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose):
+            target = page.parent / (file or page.name)
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, file, anchor)
