@@ -16,8 +16,19 @@ void pm_mapping_prefetch(const void *bytes, size_t size);
 typedef enum pm_path_kind { PM_PATH_ABSENT, PM_PATH_FILE, PM_PATH_FOLDER } pm_path_kind;
 pm_path_kind pm_path_kind_of(const char *path);
 
-/* Creates the parent folders. The file appears whole or not at all, also with several writers. */
+/* Creates the parent folders. The file appears whole or not at all, also with several writers. A link is
+ * replaced itself, unless it leads to a pipe or a device: those are refused. */
 pumice_status pm_file_replace(const char *path, const void *bytes, size_t size, pumice_error *err);
+
+typedef struct pm_listed_file {
+    const char *path;
+    uint64_t size;
+    int64_t used; /* grows with the time of the last write, or of the last read where the system records that */
+} pm_listed_file;
+/* Calls `visit` for each plain file directly in the folder, which leaves out links. An unreadable folder has none. */
+void pm_folder_list(const char *folder, void (*visit)(void *context, pm_listed_file file), void *context);
+/* Does nothing where it cannot. Whoever has the file mapped keeps its bytes. */
+void pm_file_remove(const char *path);
 
 /* Pumice's folder in the user's cache, for pm_free; NULL where there is none. */
 char *pm_cache_folder(void);

@@ -113,7 +113,7 @@ static pumice_status find_extensions(pm_adapter *adapter, const pm_vulkan *vk, p
     if (!listed)
         return pm_fail_memory(err);
     VkResult result = vk->EnumerateDeviceExtensionProperties(adapter->physical, NULL, &count, listed);
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; result >= VK_SUCCESS && i < count; i++)
         for (int e = 0; e < PM_EXTENSION_COUNT; e++)
             adapter->lists[e] |= strcmp(listed[i].extensionName, extensions[e].name) == 0;
     pm_free(listed);
@@ -382,7 +382,8 @@ pumice_status pm_adapter_open(const pm_adapter *adapter, const pm_vulkan *vk, Vk
     VkDeviceCreateInfo info = {PM_VK_TYPE(DEVICE_CREATE_INFO),      .pNext = &use.head,
                                .queueCreateInfoCount = 1,           .pQueueCreateInfos = &queue,
                                .enabledExtensionCount = name_count, .ppEnabledExtensionNames = names};
-    return pm_vulkan_check(vk->CreateDevice(adapter->physical, &info, NULL, device), "open the device", err);
+    PM_VK_TRY_CREATE(vk->CreateDevice, adapter->physical, &info, device, "open the device", err);
+    return PUMICE_OK;
 }
 
 uint64_t pm_adapter_free_bytes(const pm_adapter *adapter, const pm_vulkan *vk) {

@@ -88,3 +88,12 @@ static inline pumice_status pm_vulkan_check(VkResult result, const char *action,
     pm_vulkan_describe_failure(result, status, action, err);
     return status;
 }
+
+/* Calls `create`, and returns from the caller if it fails. The driver may then have left anything in `*handle`. */
+#define PM_VK_TRY_CREATE(create, parent, info, handle, action, err) \
+    do {                                                            \
+        VkResult created_ = (create)(parent, info, NULL, handle);   \
+        if (created_ < VK_SUCCESS)                                  \
+            *(handle) = VK_NULL_HANDLE;                             \
+        PM_TRY(pm_vulkan_check(created_, action, err));             \
+    } while (0)

@@ -12,7 +12,7 @@ static pumice_status create_commands(pumice_device *device, pm_batch *batch, pum
     const char *action = "create a command buffer";
     VkCommandPoolCreateInfo pool = {PM_VK_TYPE(COMMAND_POOL_CREATE_INFO),
                                     .queueFamilyIndex = device->adapter.queue_family};
-    PM_TRY(pm_vulkan_check(vk->CreateCommandPool(device->handle, &pool, NULL, &batch->command_pool), action, err));
+    PM_VK_TRY_CREATE(vk->CreateCommandPool, device->handle, &pool, &batch->command_pool, action, err);
     VkCommandBufferAllocateInfo buffer = {PM_VK_TYPE(COMMAND_BUFFER_ALLOCATE_INFO), .commandPool = batch->command_pool,
                                           .commandBufferCount = 1};
     return pm_vulkan_check(vk->AllocateCommandBuffers(device->handle, &buffer, &batch->commands), action, err);
@@ -68,7 +68,7 @@ pumice_status pm_batch_begin(pumice_device *device, pm_batch *batch, bool replay
     if (has_timestamps(device, batch) && !batch->timestamps) {
         VkQueryPoolCreateInfo pool = {PM_VK_TYPE(QUERY_POOL_CREATE_INFO), .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                       .queryCount = TIMESTAMPS};
-        PM_TRY(pm_vulkan_check(vk->CreateQueryPool(device->handle, &pool, NULL, &batch->timestamps), action, err));
+        PM_VK_TRY_CREATE(vk->CreateQueryPool, device->handle, &pool, &batch->timestamps, action, err);
     }
     VkCommandBufferBeginInfo begin = {PM_VK_TYPE(COMMAND_BUFFER_BEGIN_INFO),
                                       .flags = replayed ? VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT
@@ -140,7 +140,7 @@ pumice_status pm_batch_new_descriptor_set(pumice_device *device, pm_batch *batch
         VkDescriptorPoolCreateInfo info = {PM_VK_TYPE(DESCRIPTOR_POOL_CREATE_INFO), .maxSets = SETS_PER_POOL,
                                            .poolSizeCount = PM_COUNT(sizes), .pPoolSizes = sizes};
         VkDescriptorPool *pool = &batch->descriptor_pools.items[pool_index];
-        PM_TRY(pm_vulkan_check(vk->CreateDescriptorPool(device->handle, &info, NULL, pool), action, err));
+        PM_VK_TRY_CREATE(vk->CreateDescriptorPool, device->handle, &info, pool, action, err);
         batch->descriptor_pools.count++;
     }
     batch->use.descriptor_sets++;

@@ -1,11 +1,14 @@
-/* Reads and writes the files of the pipeline cache. */
+/* Reads, writes and prunes the files of the pipeline cache. */
 #include "gpu/cache.h"
 
 #include "base/memory.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
+
+enum { KEY_DIGITS = 32, DISK_BLOCK_BYTES = 4096 };
 
 typedef struct header {
     char format[16];
@@ -57,4 +60,42 @@ pumice_status pm_cache_store(const char *folder, pm_digest key, const void *byte
     pm_free(file);
     pm_free(path);
     return status;
+}
+
+typedef struct inventory {
+    PM_LIST(pm_listed_file) files;
+    pm_arena paths;
+    uint64_t bytes;
+} inventory;
+
+/* A file that is not named by a key is someone else's. */
+static void note_file(void *context, pm_listed_file file) {
+    inventory *found = context;
+    if (strspn(strrchr(file.path, '/') + 1, "0123456789abcdef") != KEY_DIGITS)
+        return;
+    file.path = pm_arena_copy(&found->paths, file.path, strlen(file.path));
+    file.size = PM_ROUND_UP(file.size, DISK_BLOCK_BYTES);
+    if (file.path && PM_PUSH(&found->files, file))
+        found->bytes += file.size;
+}
+
+static int stalest_first(const void *left, const void *right) {
+    const pm_listed_file *a = left, *b = right;
+    return a->used != b->used ? (a->used < b->used ? -1 : 1) : strcmp(a->path, b->path);
+}
+
+void pm_cache_prune(const char *folder) {
+    inventory found = {0};
+    char *pipelines = pm_format("%s/pipelines", folder);
+    if (pipelines)
+        pm_folder_list(pipelines, note_file, &found);
+    if (found.files.count)
+        qsort(found.files.items, found.files.count, sizeof *found.files.items, stalest_first);
+    for (size_t i = 0; i < found.files.count && found.bytes > PM_CACHE_MOST_BYTES; i++) {
+        pm_file_remove(found.files.items[i].path); /* another process may have been first */
+        found.bytes -= found.files.items[i].size;
+    }
+    pm_free(pipelines);
+    pm_free(found.files.items);
+    pm_arena_free(&found.paths);
 }

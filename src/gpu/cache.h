@@ -23,3 +23,8 @@ typedef struct pm_cache_entry {
 /* An absent, damaged or foreign file is a miss. Release the entry with pm_file_unmap(&entry.file). */
 pm_cache_entry pm_cache_load(const char *folder, pm_digest key);
 pumice_status pm_cache_store(const char *folder, pm_digest key, const void *bytes, size_t size, pumice_error *err);
+
+/* A device prunes at its first store, and then each time that it has stored PM_CACHE_PRUNE_BYTES more. */
+enum { PM_CACHE_MOST_BYTES = 512 << 20, PM_CACHE_PRUNE_BYTES = 16 << 20 };
+/* Removes the files that have lain unused the longest, until the rest fit. Drafts of killed writers count too. */
+void pm_cache_prune(const char *folder);

@@ -78,13 +78,18 @@ static pumice_status back_block(pumice_device *device, pm_block *block, pumice_e
                                           VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
                                           VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_VERTEX_BUFFER_BIT |
                                           VK_BUFFER_USAGE_INDEX_BUFFER_BIT};
-    PM_TRY(pm_vulkan_check(vk->CreateBuffer(device->handle, &buffer, NULL, &block->buffer), action, err));
+    PM_VK_TRY_CREATE(vk->CreateBuffer, device->handle, &buffer, &block->buffer, action, err);
     VkMemoryRequirements needs;
     vk->GetBufferMemoryRequirements(device->handle, block->buffer, &needs);
     VkMemoryAllocateInfo memory = {PM_VK_TYPE(MEMORY_ALLOCATE_INFO), .allocationSize = needs.size,
                                    .memoryTypeIndex =
                                        best_memory_type(&device->adapter.memory, needs.memoryTypeBits, block->memory)};
-    PM_TRY(pm_vulkan_check(vk->AllocateMemory(device->handle, &memory, NULL, &block->allocation), action, err));
+    /* To ask for more than the heap holds is undefined behaviour, and a small heap may be below the driver's limit. */
+    const VkPhysicalDeviceMemoryProperties *offered = &device->adapter.memory;
+    uint64_t heap_bytes = offered->memoryHeaps[offered->memoryTypes[memory.memoryTypeIndex].heapIndex].size;
+    if (needs.size > heap_bytes)
+        return pm_fail(err, PUMICE_ERR_DEVICE_MEMORY, "the device's heap has %" PRIu64 " bytes", heap_bytes);
+    PM_VK_TRY_CREATE(vk->AllocateMemory, device->handle, &memory, &block->allocation, action, err);
     PM_TRY(pm_vulkan_check(vk->BindBufferMemory(device->handle, block->buffer, block->allocation, 0), action, err));
     if (block->memory == PUMICE_MEMORY_DEVICE)
         return PUMICE_OK;

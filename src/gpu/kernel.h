@@ -23,6 +23,7 @@ typedef struct pm_kernel_table {
     pm_mutex *lock;
     PM_LIST(pumice_kernel *) kernels; /* oldest first; the table holds a reference to each */
     char *cache_folder, *dump_folder; /* either may be NULL */
+    _Atomic uint64_t stored_bytes;    /* in the cache, by this device */
 } pm_kernel_table;
 
 pumice_status pm_kernel_table_init(pm_kernel_table *table, const char *dump_folder, pumice_error *err);

@@ -77,14 +77,14 @@ static pumice_status create_layout(pumice_device *device, const pumice_kernel_in
         PM_VK_TYPE(DESCRIPTOR_SET_LAYOUT_CREATE_INFO),
         .flags = pipeline->pushes_descriptors ? VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR : 0,
         .bindingCount = kernel->binding_count, .pBindings = bindings};
-    PM_TRY(
-        pm_vulkan_check(vk->CreateDescriptorSetLayout(device->handle, &set, NULL, &pipeline->set_layout), action, err));
+    PM_VK_TRY_CREATE(vk->CreateDescriptorSetLayout, device->handle, &set, &pipeline->set_layout, action, err);
 
     VkPushConstantRange immediates = {VK_SHADER_STAGE_COMPUTE_BIT, 0, PM_ROUND_UP(kernel->immediate_bytes, 4)};
     VkPipelineLayoutCreateInfo layout = {
         PM_VK_TYPE(PIPELINE_LAYOUT_CREATE_INFO), .setLayoutCount = 1, .pSetLayouts = &pipeline->set_layout,
         .pushConstantRangeCount = immediates.size ? 1 : 0, .pPushConstantRanges = &immediates};
-    return pm_vulkan_check(vk->CreatePipelineLayout(device->handle, &layout, NULL, &pipeline->layout), action, err);
+    PM_VK_TRY_CREATE(vk->CreatePipelineLayout, device->handle, &layout, &pipeline->layout, action, err);
+    return PUMICE_OK;
 }
 
 static pumice_status compile(pumice_device *device, const pumice_kernel_info *kernel, const uint32_t *words,
@@ -104,7 +104,7 @@ static pumice_status compile(pumice_device *device, const pumice_kernel_info *ke
 
     VkShaderModuleCreateInfo module = {PM_VK_TYPE(SHADER_MODULE_CREATE_INFO), .codeSize = kernel->spirv_bytes,
                                        .pCode = words};
-    PM_TRY(pm_vulkan_check(vk->CreateShaderModule(device->handle, &module, NULL, &info.stage.module), action, err));
+    PM_VK_TRY_CREATE(vk->CreateShaderModule, device->handle, &module, &info.stage.module, action, err);
     VkResult result = vk->CreateComputePipelines(device->handle, cache, 1, &info, NULL, &pipeline->handle);
     vk->DestroyShaderModule(device->handle, info.stage.module, NULL);
     return pm_vulkan_check(result, action, err);
@@ -133,6 +133,9 @@ static void store(pumice_device *device, VkPipelineCache cache, pm_digest key) {
         pm_cache_store(device->kernels.cache_folder, key, bytes, size, &error) != PUMICE_OK)
         pm_log(&device->logger, PUMICE_LOG_DEBUG, "a pipeline was not cached: %s", error.message);
     pm_free(bytes);
+    uint64_t before = atomic_fetch_add(&device->kernels.stored_bytes, size);
+    if (before == 0 || before / PM_CACHE_PRUNE_BYTES != (before + size) / PM_CACHE_PRUNE_BYTES)
+        pm_cache_prune(device->kernels.cache_folder);
 }
 
 pumice_status pm_pipeline_create(pumice_device *device, const pumice_kernel_info *kernel, const uint32_t *words,

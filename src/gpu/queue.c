@@ -228,8 +228,7 @@ pumice_status pm_queue_init(pumice_device *device, pumice_error *err) {
     VkSemaphoreTypeCreateInfo type = {PM_VK_TYPE(SEMAPHORE_TYPE_CREATE_INFO),
                                       .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
     VkSemaphoreCreateInfo info = {PM_VK_TYPE(SEMAPHORE_CREATE_INFO), .pNext = &type};
-    PM_TRY(
-        pm_vulkan_check(vk->CreateSemaphore(device->handle, &info, NULL, &queue->timeline), "create a semaphore", err));
+    PM_VK_TRY_CREATE(vk->CreateSemaphore, device->handle, &info, &queue->timeline, "create a semaphore", err);
     PM_TRY(pm_batch_create(device, &queue->barrier, err));
     PM_TRY(pm_batch_begin(device, queue->barrier, true, PM_TIME_NOTHING, err));
     pm_record_barrier(vk, queue->barrier->commands, PM_VIA_ANY, PM_VIA_ANY);

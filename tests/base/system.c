@@ -5,8 +5,10 @@
 #include "base/thread.h"
 #include "support/check.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,10 +40,26 @@ static void files_appear_whole(void) {
     CHECK(unlink(PATH) == 0 && rmdir(FOLDER) == 0 && pm_path_kind_of(PATH) == PM_PATH_ABSENT);
 }
 
-static void only_files_are_mapped(void) {
+static void a_full_disk_keeps_the_old_file(void) {
+    struct rlimit before;
+    CHECK_OK(pm_file_replace("kept", "old", 3, &test_error));
+    CHECK(getrlimit(RLIMIT_FSIZE, &before) == 0 && signal(SIGXFSZ, SIG_IGN) != SIG_ERR);
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4, before.rlim_max}) == 0);
+    pumice_status status = pm_file_replace("kept", "the new one", 11, &test_error);
+    CHECK(setrlimit(RLIMIT_FSIZE, &before) == 0);
+    CHECK_FAILS(status, PUMICE_ERR_IO, "cannot write kept: File too large");
+    pm_mapping mapping;
+    CHECK_OK(pm_file_map("kept", &mapping, &test_error));
+    pm_file_remove("kept");
+    CHECK(mapping.size == 3 && memcmp(mapping.bytes, "old", 3) == 0);
+    pm_file_unmap(&mapping);
+}
+
+static void only_files_are_mapped_or_replaced(void) {
     pm_mapping mapping;
     CHECK(mkfifo("pipe", 0600) == 0);
     CHECK_FAILS(pm_file_map("pipe", &mapping, &test_error), PUMICE_ERR_IO, "pipe: it is a pipe");
+    CHECK_FAILS(pm_file_replace("pipe", "", 0, &test_error), PUMICE_ERR_IO, "pipe: it is a pipe");
     CHECK(unlink("pipe") == 0);
     CHECK_FAILS(pm_file_map("absent", &mapping, &test_error), PUMICE_ERR_IO, "absent: No such file");
     CHECK_FAILS(pm_file_map(".", &mapping, &test_error), PUMICE_ERR_IO, "it is a folder");
@@ -80,8 +98,9 @@ static void libraries_open_by_name(void) {
 int main(int argc, char **argv) {
     char scratch[] = "scratch-XXXXXX";
     CHECK(mkdtemp(scratch) && chdir(scratch) == 0);
-    int status = RUN_TESTS(argc, argv, TEST(files_appear_whole), TEST(only_files_are_mapped),
-                           TEST(cache_folder_follows_xdg), TEST(machine_is_described), TEST(libraries_open_by_name));
+    int status = RUN_TESTS(argc, argv, TEST(files_appear_whole), TEST(a_full_disk_keeps_the_old_file),
+                           TEST(only_files_are_mapped_or_replaced), TEST(cache_folder_follows_xdg),
+                           TEST(machine_is_described), TEST(libraries_open_by_name));
     CHECK_THAT(chdir("..") == 0 && rmdir(scratch) == 0, "a draft was left in %s", scratch);
     return status;
 }

@@ -1,5 +1,6 @@
 /* The pipeline cache on disk. */
 #define _XOPEN_SOURCE 700
+#include "gpu/cache.h"
 #include "base/file.h"
 #include "base/thread.h"
 #include "stand_in.h"
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utime.h>
 
 static char home[1024];
 
@@ -121,7 +123,30 @@ static void writers_do_not_disturb_each_other(void) {
     remove_home();
 }
 
+/* The files are sparse. The first is not the cache's, the second is a draft, and the third was read last. */
+static void the_stalest_files_go_when_it_is_full(void) {
+    static const struct {
+        const char *ending;
+        struct utimbuf times;
+        bool stays;
+    } files[] = {{"-notes", {1, 1}, true}, {"1.0000abcd", {2, 2}, false}, {"2", {9, 3}, true},
+                 {"3", {4, 4}, false},     {"4", {5, 5}, true},           {"5", {6, 6}, true}};
+    char paths[PM_COUNT(files)][2048];
+    use_new_home();
+    for (size_t i = 0; i < PM_COUNT(files); i++) {
+        snprintf(paths[i], sizeof paths[i], "%s/pumice/pipelines/%031d%s", home, 0, files[i].ending);
+        CHECK_OK(pm_file_replace(paths[i], "", 0, &test_error));
+        CHECK(truncate(paths[i], PM_CACHE_MOST_BYTES / 4) == 0 && utime(paths[i], &files[i].times) == 0);
+    }
+    CHECK(hits_of_a_run() == 0);
+    for (size_t i = 0; i < PM_COUNT(files); i++)
+        CHECK_THAT((pm_path_kind_of(paths[i]) == PM_PATH_FILE) == files[i].stays, "%s", paths[i]);
+    CHECK(hits_of_a_run() == 2);
+    remove_home();
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(damage_is_a_miss_and_is_mended),
-                     TEST(a_folder_that_cannot_be_written_is_no_error), TEST(writers_do_not_disturb_each_other));
+                     TEST(a_folder_that_cannot_be_written_is_no_error), TEST(writers_do_not_disturb_each_other),
+                     TEST(the_stalest_files_go_when_it_is_full));
 }

@@ -127,6 +127,18 @@ static void f16_is_refused_where_the_device_cannot_hold_it(void) {
     pumice_device_close(device);
 }
 
+static void a_buffer_beyond_the_heap_is_never_asked_for(void) {
+    static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, .memory_gib = 1};
+    pumice_device *device = NULL;
+    pumice_buffer *buffer = NULL;
+    pose_as(&card, 1);
+    CHECK_OK(open_stand_in("gpu", (pumice_logger){0}, &device));
+    CHECK_FAILS(
+        pumice_buffer_create(device, PUMICE_DESC(pumice_buffer_desc, .size = (1 << 30) + 1), &buffer, &test_error),
+        PUMICE_ERR_DEVICE_MEMORY, "heap has 1073741824 bytes");
+    pumice_device_close(device);
+}
+
 static void the_list_agrees_with_opening(void) {
     pumice_device *device = open_test_device(NULL);
     const pumice_device_info *opened = pumice_device_get_info(device);
@@ -179,6 +191,6 @@ int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(selections_take_the_right_device),
                      TEST(without_a_gpu_auto_says_why_and_gpu_fails), TEST(the_cpu_never_touches_vulkan),
                      TEST(an_older_gpu_runs_with_less), TEST(f16_is_refused_where_the_device_cannot_hold_it),
-                     TEST(the_list_agrees_with_opening), TEST(masks_take_dependent_features_along),
-                     TEST(the_default_device_opens_once));
+                     TEST(a_buffer_beyond_the_heap_is_never_asked_for), TEST(the_list_agrees_with_opening),
+                     TEST(masks_take_dependent_features_along), TEST(the_default_device_opens_once));
 }

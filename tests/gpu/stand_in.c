@@ -89,7 +89,7 @@ static void GetPhysicalDeviceFeatures2(VkPhysicalDevice physical, VkPhysicalDevi
 
 static void GetPhysicalDeviceMemoryProperties(VkPhysicalDevice physical, VkPhysicalDeviceMemoryProperties *memory) {
     real.GetPhysicalDeviceMemoryProperties(real_device, memory);
-    for (uint32_t i = 0; i < memory->memoryHeapCount; i++)
+    for (uint32_t i = 0; i < memory->memoryHeapCount && posed(physical)->memory_gib; i++)
         memory->memoryHeaps[i].size = (uint64_t)posed(physical)->memory_gib << 30;
 }
 
@@ -121,11 +121,17 @@ static bool fails_now(void) {
     return ++stand_in.calls == stand_in.failing_call;
 }
 
+/* A call that fails may leave anything in its handle. */
+static VkResult fail_to_create(void *handle) {
+    memset(handle, 0xa5, sizeof(uint64_t));
+    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+}
+
 static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                              const VkAllocationCallbacks *allocator, VkDevice *device) {
     (void)physical;
     if (fails_now())
-        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+        return fail_to_create(device);
     CHECK(real.CreateDevice(real_device, info, allocator, device) == VK_SUCCESS);
     CHECK_OK(pm_vulkan_load_device(&real, *device, &test_error));
     return VK_SUCCESS;
@@ -139,7 +145,7 @@ static VkResult count_object(VkResult result) {
 /* A creating call that may fail, and the call that destroys its object. */
 #define CREATE(create, Info, Handle)                                                                                  \
     static VkResult create(VkDevice device, const Info *info, const VkAllocationCallbacks *allocator, Handle out[]) { \
-        return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : count_object(real.create(device, info, allocator, out)); \
+        return fails_now() ? fail_to_create(out) : count_object(real.create(device, info, allocator, out));           \
     }
 #define DESTROY(destroy, Handle)                                                                  \
     static void destroy(VkDevice device, Handle object, const VkAllocationCallbacks *allocator) { \

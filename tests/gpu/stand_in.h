@@ -7,8 +7,8 @@
 typedef struct posed_device {
     const char *name;
     VkPhysicalDeviceType type;
-    uint32_t version; /* default: the real one */
-    uint32_t memory_gib;
+    uint32_t version;    /* default: the real one */
+    uint32_t memory_gib; /* default: the real size */
     bool lacks_16_bit_storage, lacks_16_bit_immediates, lacks_timestamps;
 } posed_device;
 

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -121,12 +122,33 @@ static pumice_status replace_through(char *draft, const char *path, const void *
 }
 
 pumice_status pm_file_replace(const char *path, const void *bytes, size_t size, pumice_error *err) {
+    struct stat old;
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode))
+        return pm_fail(err, PUMICE_ERR_IO, "cannot write %s: it is a pipe or device, not a file", path);
     char *draft = pm_format("%s.%0*d", path, DRAFT_DIGITS, 0);
     if (!draft)
         return pm_fail_memory(err);
     pumice_status status = replace_through(draft, path, bytes, size, err);
     pm_free(draft);
     return status;
+}
+
+void pm_folder_list(const char *folder, void (*visit)(void *context, pm_listed_file file), void *context) {
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        char *path = pm_format("%s/%s", folder, entry->d_name);
+        struct stat facts;
+        if (path && lstat(path, &facts) == 0 && S_ISREG(facts.st_mode))
+            visit(context, (pm_listed_file){path, (uint64_t)facts.st_size, PM_MAX(facts.st_atime, facts.st_mtime)});
+        pm_free(path);
+    }
+    closedir(entries);
+}
+
+void pm_file_remove(const char *path) {
+    unlink(path);
 }
 
 char *pm_cache_folder(void) {

@@ -121,6 +121,37 @@ pumice_status pm_file_replace(const char *path, const void *bytes, size_t size, 
     return status;
 }
 
+static int64_t ticks_of(FILETIME time) {
+    return (int64_t)((uint64_t)time.dwHighDateTime << 32 | time.dwLowDateTime);
+}
+
+void pm_folder_list(const char *folder, void (*visit)(void *context, pm_listed_file file), void *context) {
+    char *pattern = pm_format("%s/*", folder);
+    wchar_t *wide = pattern ? pm_widen(pattern) : NULL;
+    WIN32_FIND_DATAW entry;
+    HANDLE entries = wide ? FindFirstFileW(wide, &entry) : INVALID_HANDLE_VALUE;
+    pm_free(wide);
+    pm_free(pattern);
+    if (entries == INVALID_HANDLE_VALUE)
+        return;
+    do {
+        char *name = pm_narrow(entry.cFileName), *path = name ? pm_format("%s/%s", folder, name) : NULL;
+        if (path && !(entry.dwFileAttributes & (FILE_ATTRIBUTE_DIRECTORY | FILE_ATTRIBUTE_REPARSE_POINT)))
+            visit(context, (pm_listed_file){path, (uint64_t)entry.nFileSizeHigh << 32 | entry.nFileSizeLow,
+                                            PM_MAX(ticks_of(entry.ftLastAccessTime), ticks_of(entry.ftLastWriteTime))});
+        pm_free(path);
+        pm_free(name);
+    } while (FindNextFileW(entries, &entry));
+    FindClose(entries);
+}
+
+void pm_file_remove(const char *path) {
+    wchar_t *wide = pm_widen(path);
+    if (wide)
+        DeleteFileW(wide);
+    pm_free(wide);
+}
+
 char *pm_cache_folder(void) {
     const wchar_t *wide = _wgetenv(L"LOCALAPPDATA");
     char *local = wide && *wide ? pm_narrow(wide) : NULL;
