@@ -225,7 +225,9 @@ static pumice_status build(pumice_device *device, request *wanted, pumice_error 
                                    .constants = desc->constants,
                                    .constant_count = desc->constant_count,
                                    .unchecked = desc->unchecked,
-                                   .features = device->adapter.info.features};
+                                   .features = device->adapter.info.features,
+                                   .matrix_shapes = device->adapter.info.matrix_shapes,
+                                   .matrix_shape_count = device->adapter.info.matrix_shape_count};
         PM_TRY(pm_wgsl_compile(&options, &module, err));
     } else {
         entry = desc->entry;

@@ -173,6 +173,7 @@ static uint32_t emit_matrix_product(wgsl_emitter *emitter, const wgsl_expression
     uint32_t *arguments = pm_emit_arguments(emitter, call);
     uint32_t sum = call->arguments.count == 3 ? arguments[2] : pm_emit_zero(emitter, call->type);
     const wgsl_type *types[] = {call->arguments.items[0]->type, call->arguments.items[1]->type, call->type, call->type};
+    pm_emit_require_shape(emitter, types, PM_COUNT(types));
     uint32_t signs = 0; /* a bit for each of left, right, sum and result */
     for (uint32_t i = 0; i < PM_COUNT(types); i++)
         signs |= (uint32_t)wgsl_is(types[i]->element, KIND(TYPE_I8) | KIND(TYPE_I32)) << i;

@@ -40,9 +40,33 @@ static uint32_t declare_scalar(wgsl_emitter *emitter, const wgsl_type *type) {
                             WORDS(type->size * 8, wgsl_is(type, SIGNED_KINDS | KIND(TYPE_I8))));
 }
 
+static bool fits_shape(const wgsl_type *matrix, pumice_matrix_shape shape) {
+    static const uint32_t kinds[] = {
+        [PUMICE_SCALAR_F32] = TYPE_F32, [PUMICE_SCALAR_F16] = TYPE_F16, [PUMICE_SCALAR_I32] = TYPE_I32,
+        [PUMICE_SCALAR_U32] = TYPE_U32, [PUMICE_SCALAR_I8] = TYPE_I8,   [PUMICE_SCALAR_U8] = TYPE_U8};
+    return matrix->rows == (matrix->use == USE_RIGHT ? shape.k : shape.m) &&
+           matrix->count == (matrix->use == USE_LEFT ? shape.k : shape.n) &&
+           matrix->element->kind == kinds[matrix->use == USE_RESULT ? shape.result : shape.operand];
+}
+
+void pm_emit_require_shape(wgsl_emitter *emitter, const wgsl_type *const *matrices, size_t count) {
+    const pm_wgsl_options *options = emitter->compiler->options;
+    bool offered = options->matrix_shape_count == 0;
+    for (uint32_t shape = 0; !offered && shape < options->matrix_shape_count; shape++) {
+        offered = true;
+        for (size_t i = 0; i < count; i++)
+            offered &= fits_shape(matrices[i], options->matrix_shapes[shape]);
+    }
+    if (!offered)
+        pm_wgsl_refuse(emitter->compiler, emitter->position,
+                       "none of the device's matrix shapes has this %s of %u rows and %u columns, with these types",
+                       count > 1 ? "product" : "matrix", matrices[count - 1]->rows, matrices[count - 1]->count);
+}
+
 static uint32_t declare_subgroup_matrix(wgsl_emitter *emitter, const wgsl_type *type) {
     pm_emit_feature(emitter, PUMICE_FEATURE_MATRIX, CAPABILITY_SUBGROUP_MATRIX, "SPV_KHR_cooperative_matrix");
     pm_emit_feature(emitter, PUMICE_FEATURE_SUBGROUPS, CAPABILITY_SUBGROUP, NULL);
+    pm_emit_require_shape(emitter, &type, 1);
     pm_spirv_capability(&emitter->builder, CAPABILITY_VULKAN_MEMORY_MODEL, NULL);
     return pm_spirv_declare(&emitter->builder, OP_TYPE_SUBGROUP_MATRIX, 0,
                             WORDS(pm_emit_type(emitter, type->element), pm_emit_u32(emitter, SCOPE_SUBGROUP),

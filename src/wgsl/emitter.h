@@ -72,6 +72,8 @@ typedef struct wgsl_emitter {
 /* emit_type.c */
 /* Refuses the kernel if the device lacks the feature. */
 void pm_emit_feature(wgsl_emitter *emitter, pumice_feature feature, uint32_t capability, const char *extension);
+/* Refuses subgroup matrices that do not all belong to one of the device's shapes: a driver may crash on them. */
+void pm_emit_require_shape(wgsl_emitter *emitter, const wgsl_type *const *matrices, size_t count);
 /* NULL is void. */
 uint32_t pm_emit_type(wgsl_emitter *emitter, const wgsl_type *type);
 /* The type as memory of that space holds it, and a pointer to that. */

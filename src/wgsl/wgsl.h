@@ -13,6 +13,8 @@ typedef struct pm_wgsl_options {
     uint32_t constant_count;
     bool unchecked;
     uint32_t features; /* the device's pumice_feature bits; a missing one is emulated or refused by name */
+    const pumice_matrix_shape *matrix_shapes; /* the device's; with none, any subgroup matrix compiles */
+    uint32_t matrix_shape_count;
 } pm_wgsl_options;
 
 /* A buffer that the emitted code uses. */

@@ -196,6 +196,21 @@ def test_matrix_product_example(device):
     np.testing.assert_array_equal(np.load("c.npy"), a.astype(np.float32) @ b.astype(np.float32))
 
 
+def test_matrices_that_the_device_lacks_never_reach_it(device):
+    shapes = {(s["m"], s["n"], s["k"], s["operand"], s["result"]) for s in device["matrix_shapes"]}
+    m, n, k, operand, _ = next((s for s in sorted(shapes) if s[3] == "f16"), None) or pytest.skip("no matrix units")
+    left, right = f"subgroup_matrix_left<{operand}, {k}, {m}>", f"subgroup_matrix_right<{operand}, {n}, {k}>"
+    bodies = {
+        "var m: subgroup_matrix_left<f16, 5, 3>;": "this matrix of 3 rows and 5 columns",
+        f"var m: subgroup_matrix_result<i8, {n}, {m}>;": f"this matrix of {m} rows and {n} columns",
+    }
+    for body, words in bodies.items():
+        main = f"@compute @workgroup_size(64) fn main() {{ var l: {left}; var r: {right};\n{body} }}"
+        Path("odd.wgsl").write_text(f"enable f16, subgroup_matrix;\n{main}")
+        said = pumice("kernel odd.wgsl --describe", status=1).stderr
+        assert said.startswith("odd.wgsl:3:") and words in said
+
+
 def end(ending, **environment):
     program = BUILD / "tests/test_gpu_endings"
     if not program.exists():
