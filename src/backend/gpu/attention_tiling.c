@@ -37,6 +37,9 @@ pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const
 
     pm_row_attention_tiling tiling = {teams, shape->key_heads * key_head_sets, 1, 32};
     uint64_t spread = PM_ENOUGH_GROUPS / ((uint64_t)shape->batches * tiling.sets);
+    uint64_t slot_bytes =
+        (uint64_t)shape->batches * tiling.sets * teams.shared * (shape->value_size + 4) * sizeof(float);
+    spread = PM_MIN(spread, gpu->base.largest_array_bytes / 2 / slot_bytes); /* the counters share their binding */
     if (shape->keys > 2 * teams.threads / team * teams.team_keys)
         tiling.slots = (uint32_t)PM_MAX(PM_MIN(spread, (uint64_t)shape->rows * tiling.most_parts), 1);
     return tiling;
