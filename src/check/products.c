@@ -47,7 +47,8 @@ static void check_product(pm_trial *t, pm_product_case shape) {
 static void one_row(pm_trial *t) {
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
         PM_EACH(outputs, 1, 15, 16, 17, 50)
-            check_product(t, (pm_product_case){type, 1, 0, *outputs, pm_awkward_columns(type)});
+            if (pm_can_afford(t, type) || !pm_narrows_to_f16(t))
+                check_product(t, (pm_product_case){type, 1, 0, *outputs, pm_awkward_columns(type)});
     /* One unit, one turn of every slice, and several turns with a short last one. */
     PM_EACH(columns, 32, 2048, 8192, 11008 + 32)
         check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, 33, *columns});
@@ -56,13 +57,9 @@ static void one_row(pm_trial *t) {
         check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, *outputs, 64});
 }
 
-/* A software driver takes seconds to build each of these kernels, and products of one row decode every type as they do.
- */
 static void every_type(pm_trial *t) {
-    bool takes_all = t->desc.thorough || pumice_device_get_info(t->actual.device)->kind != PUMICE_DEVICE_SOFTWARE ||
-                     !pm_narrows_to_f16(t);
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
-        if (takes_all || type == PM_TYPE_F32 || type == PM_TYPE_F16 || type == PM_TYPE_Q4_K || type == PM_TYPE_Q4TP)
+        if (pm_can_afford(t, type))
             check_product(t, (pm_product_case){type, 33, 40, 65, pm_awkward_columns(type)});
 }
 

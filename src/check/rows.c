@@ -33,6 +33,8 @@ void pm_check_gather(pm_trial *t, pm_type type, uint32_t rows, uint32_t most, ui
 
 static void gathers(pm_trial *t) {
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
+        if (!pm_can_afford(t, type))
+            continue;
         pm_check_gather(t, type, 1, 0, pm_awkward_columns(type));
         pm_check_gather(t, type, 70, 80, pm_awkward_columns(type));
         if (pm_on_cpu(t))

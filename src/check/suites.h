@@ -49,6 +49,14 @@ static inline bool pm_narrows_to_f16(const pm_trial *t) {
     return !pm_on_cpu(t) && pm_lanes_of(t)->operands_fit && t->actual.options.precision == PUMICE_PRECISION_DEFAULT;
 }
 
+/* A software driver takes seconds to build each kernel. So unless the check is thorough, most suites give it one type
+ * of each kind, and only plain products of one row decode them all. */
+static inline bool pm_can_afford(const pm_trial *t, pm_type type) {
+    return t->desc.thorough || pumice_device_get_info(t->actual.device)->kind != PUMICE_DEVICE_SOFTWARE ||
+           type == PM_TYPE_F32 || type == PM_TYPE_F16 || type == PM_TYPE_Q4_K || type == PM_TYPE_IQ4_NL ||
+           type == PM_TYPE_Q4TP;
+}
+
 /* Operands rounded to f16 are off by up to 2^-11 each. */
 static inline float pm_product_tolerance(const pm_trial *t) {
     return pm_narrows_to_f16(t) ? 2e-3F : pm_f32_tolerance(t);

@@ -14,8 +14,9 @@ from llm.reference import mean_divergence, reference_logits
 TEXT = "def density(mass, volume):\n    # Pumice floats, as its density is below that of water.\n    return"
 MODELS = {"HuggingFaceTB/SmolLM2-360M-Instruct": "MOSTLY_BF16", "microsoft/phi-1_5": "MOSTLY_F16"}
 
+pytestmark = pytest.mark.long
 
-@pytest.mark.long
+
 @pytest.mark.parametrize("name", MODELS)
 def test_logits(name, tmp_path):
     try:

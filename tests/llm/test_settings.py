@@ -89,7 +89,7 @@ def test_refused_config(change, words, tmp_path):
         ({"llama.attention.sliding_window_pattern": [1, 0]}, "llama.attention.sliding_window_pattern"),
         ({"llama.attention.head_count_kv": [2, 4]}, "llama.attention.head_count_kv"),
         ({"llama.logit_scale": 0.5}, "llama.logit_scale"),
-        ({"split.count": 3}, "one of 3 parts"),
+        ({"split.count": 3}, "part 1 of 3"),
     ],
 )
 def test_refused_metadata(change, words, tmp_path):

@@ -13,6 +13,7 @@ from llm.reference import TARGETS, reference_model
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
 TOKENS = [5, 9, 200, 31, 77]
+PRINTED_TWICE = 1.1e-5  # a product of two figures that were each rounded to six digits
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -23,7 +24,7 @@ def test_bench_matmul_checks_and_counts(target):
     assert report["operands"] == "f32" or target == "gpu"
     assert (result["type"], result["m"], result["n"], result["k"]) == ("q4tp", 33, 40, 96)
     assert 0 < result["error"] < {"f16": 1.5e-3, "f32": 1e-5}[report["operands"]]
-    assert result["tflop_per_s"] * result["seconds"] == pytest.approx(2 * 33 * 40 * 96 * 1e-12)
+    assert result["tflop_per_s"] * result["seconds"] == pytest.approx(2 * 33 * 40 * 96 * 1e-12, rel=PRINTED_TWICE)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -31,7 +32,7 @@ def test_bench_attention_checks_and_counts(target):
     sizes = ("--batches", 2, "--queries", 3, "--keys", 20, "--heads", 4, "--key-heads", 2, "--head-size", 16)
     report = output_of("bench", "attention", *sizes, "--causal", "-r", 1, "--json", env=environment_for(target))
     [result] = json.loads(report)["results"]
-    assert result["tflop_per_s"] * result["seconds"] == pytest.approx(4 * 2 * (18 + 19 + 20) * 4 * 16 * 1e-12)
+    assert result["tflop_per_s"] * result["seconds"] == pytest.approx(4 * 2 * (18 + 19 + 20) * 4 * 16 * 1e-12, rel=PRINTED_TWICE)
 
 
 @pytest.mark.parametrize(
