@@ -30,6 +30,7 @@ void pm_error_set(pumice_error *err, pumice_status status, const char *format, .
 /* Fills `err` and evaluates to `status`. A macro, so that static analysis sees the value. */
 #define pm_fail(err, status, ...) (pm_error_set(err, status, __VA_ARGS__), (status))
 #define pm_fail_memory(err) pm_fail(err, PUMICE_ERR_MEMORY, "out of memory")
+#define pm_pass_on(failure, err) pm_fail(err, (failure)->status, "%s", (failure)->message)
 
 /* Puts the formatted text and ": " before the message in `err`. */
 void pm_error_prefix(pumice_error *err, const char *format, ...) PM_PRINTF(2);

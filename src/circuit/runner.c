@@ -2,6 +2,7 @@
 #include "circuit/floats.h"
 #include "circuit/gpu.h"
 #include "gpu/device.h"
+#include "gpu/takeover.h"
 
 #include <inttypes.h>
 
@@ -23,12 +24,10 @@ static pumice_status survive(pumice_circuit_runner *runner, pumice_status status
                              pumice_error *err) {
     if (status == PUMICE_OK)
         return PUMICE_OK;
-    bool is_the_gpus =
-        status == PUMICE_ERR_DEVICE || status == PUMICE_ERR_DEVICE_MEMORY || status == PUMICE_ERR_UNSUPPORTED;
-    if (!is_the_gpus || !pm_device_is_auto(runner->device))
+    bool is_beyond_gpu = status == PUMICE_ERR_UNSUPPORTED && pm_device_standby(runner->device);
+    if (!is_beyond_gpu && !pm_cpu_takes_over(runner->device, status))
         return pm_fail(err, status, "%s", cause->message);
-    pm_log(pm_device_logger(runner->device), PUMICE_LOG_NOTICE, "the circuit carries on on the CPU: %s",
-           cause->message);
+    pm_report_takeover(runner->device, "the circuit", cause);
     pm_circuit_gpu_destroy(runner->gpu);
     runner->gpu = NULL;
     return PUMICE_OK;

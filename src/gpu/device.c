@@ -4,12 +4,15 @@
 #include "gpu/select.h"
 #include "gpu/state.h"
 #include "gpu/stream.h"
+#include "gpu/takeover.h"
 
 pumice_status pm_device_start(pumice_device *device, const pumice_device_desc *desc, pumice_error *err) {
     device->logger = desc->logger;
     PM_TRY(pm_pool_create(desc->threads, &device->pool, err));
     if (!device->handle)
         return PUMICE_OK;
+    if (device->standby)
+        device->standby->pool = device->pool;
     device->free_bytes = pm_adapter_free_bytes(&device->adapter, &device->vk);
     PM_TRY(pm_heaps_init(device, desc->memory_cap, err));
     PM_TRY(pm_kernel_table_init(&device->kernels, desc->dump_folder, err));
@@ -21,6 +24,16 @@ pumice_status pm_device_start(pumice_device *device, const pumice_device_desc *d
     return pumice_stream_create(device, &device->setup, err);
 }
 
+static pumice_status add_standby(pumice_device *device, const pumice_device_desc *desc, pumice_error *err) {
+    device->twin_lock = pm_mutex_create();
+    device->standby = device->twin_lock ? PM_NEW(pumice_device, 1) : NULL;
+    if (!device->standby)
+        return pm_fail_memory(err);
+    pm_adapter_describe_cpu(&device->standby->adapter, desc);
+    device->standby->logger = device->logger = desc->logger;
+    return PUMICE_OK;
+}
+
 static pumice_status open_selected(pumice_device *device, PFN_vkGetInstanceProcAddr entry,
                                    const pumice_device_desc *desc, pumice_error *err) {
     PM_TRY(pm_select_adapter(desc, entry, &device->vk, &device->adapter, err));
@@ -28,6 +41,8 @@ static pumice_status open_selected(pumice_device *device, PFN_vkGetInstanceProcA
     if (device->adapter.info.kind == PUMICE_DEVICE_CPU) {
         pm_vulkan_close(&device->vk);
     } else {
+        if (device->is_auto)
+            PM_TRY(add_standby(device, desc, err));
         pumice_status status = pm_adapter_open(&device->adapter, &device->vk, &device->handle, err);
         if (status != PUMICE_OK) {
             pm_error_prefix(err, "%s", device->adapter.name);
@@ -47,12 +62,18 @@ pumice_status pm_device_open_through(PFN_vkGetInstanceProcAddr entry, const pumi
     pumice_device *opened = PM_NEW(pumice_device, 1);
     if (!opened)
         return pm_fail_memory(err);
-    pumice_status status = open_selected(opened, entry, &resolved, err);
-    if (status == PUMICE_OK)
+    pumice_error failure;
+    pumice_status status = open_selected(opened, entry, &resolved, &failure);
+    if (status == PUMICE_OK) {
         *device = opened;
-    else
-        pumice_device_close(opened);
-    return status;
+        return PUMICE_OK;
+    }
+    bool takes_over = pm_cpu_takes_over(opened, status);
+    if (takes_over)
+        pm_report_takeover(opened, "all work", &failure);
+    pumice_device_close(opened);
+    resolved.select = "cpu";
+    return takes_over ? pm_device_open_through(entry, &resolved, device, err) : pm_pass_on(&failure, err);
 }
 
 pumice_status pumice_device_open(const pumice_device_desc *desc, pumice_device **device, pumice_error *err) {
@@ -72,6 +93,8 @@ void pumice_device_close(pumice_device *device) {
         device->vk.DestroyDevice(device->handle, NULL);
     pm_vulkan_close(&device->vk);
     pm_pool_destroy(device->pool);
+    pm_mutex_destroy(device->twin_lock);
+    pm_free(device->standby);
     pm_free(device);
 }
 

@@ -1,6 +1,6 @@
 /* The inside of a device, which the files of this folder share.
  *
- * Locks are taken in this order: the setup stream's, the queue's, then any one of the others. */
+ * Locks are taken in this order: the twins', the setup stream's, the queue's, then any one of the others. */
 #pragma once
 
 #include "gpu/adapter.h"
@@ -14,6 +14,8 @@ struct pumice_device {
     pumice_logger logger;
     pm_pool *pool;
     bool is_auto;
+    pumice_device *standby; /* owns nothing: it shares the pool */
+    pm_mutex *twin_lock;
 
     /* The rest is zero for the CPU. */
     pm_vulkan vk;

@@ -62,7 +62,7 @@ static uint32_t default_cache_tokens(const pumice_batch *batch) {
     return (uint32_t)PM_MIN(context * batch->info.sequences, PM_MAX(fitting, context));
 }
 
-pumice_status pm_batch_build_runner(pumice_batch *batch, pumice_error *err) {
+static pumice_status build_runner(pumice_batch *batch, pumice_error *err) {
     pumice_batch_info *info = &batch->info;
     info->cache_tokens =
         batch->has_default_cache ? default_cache_tokens(batch) : PM_ROUND_UP(info->cache_tokens, PM_PAGE_ROWS);
@@ -73,6 +73,14 @@ pumice_status pm_batch_build_runner(pumice_batch *batch, pumice_error *err) {
     if (!pm_page_pool_reset(&batch->pool, info->cache_tokens / PM_PAGE_ROWS, batch->is_shared))
         return pm_fail_memory(err);
     return pm_runner_create(batch->model, &batch->options, &batch->runner, err);
+}
+
+pumice_status pm_batch_build_runner(pumice_batch *batch, pumice_error *err) {
+    pumice_error failure;
+    if (build_runner(batch, &failure) == PUMICE_OK)
+        return PUMICE_OK;
+    PM_TRY(pm_model_take_over(&batch->model, &failure, err));
+    return build_runner(batch, err);
 }
 
 void pm_batch_drop_runner(pumice_batch *batch) {
@@ -98,7 +106,7 @@ static pumice_status initialize(pumice_batch *batch, const pumice_batch_desc *de
 }
 
 /* `lone` describes the only session of a batch that is not shared. */
-static pumice_status create(const pumice_model *model, const pumice_batch_desc *desc, const pumice_session_desc *lone,
+static pumice_status create(pumice_model *model, const pumice_batch_desc *desc, const pumice_session_desc *lone,
                             pumice_batch **batch, pumice_error *err) {
     PM_TRY(check_settings(desc, err));
     pumice_batch *created = PM_NEW(pumice_batch, 1);

@@ -22,7 +22,7 @@ struct pumice_session {
 };
 
 struct pumice_batch {
-    const pumice_model *model;
+    pumice_model *model; /* becomes its twin when the CPU takes over */
     pumice_batch_info info;
     bool is_shared, has_default_cache;
     pumice_progress progress;

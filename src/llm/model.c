@@ -3,6 +3,7 @@
 
 #include "backend/backend.h"
 #include "backend/split.h"
+#include "gpu/takeover.h"
 #include "llm/sizes.h"
 
 static pumice_status name_path(pumice_status status, const char *path, pumice_error *err) {
@@ -46,11 +47,60 @@ static pumice_status load(pumice_model *model, const char *path, const pumice_mo
     return name_path(pm_weights_place(&model->weights, model->backend, &desc->progress, err), path, err);
 }
 
-static void unload(pumice_model *model) {
+static void leave_device(pumice_model *model) {
     pm_weights_free(&model->weights, model->backend);
     if (model->backend)
         model->backend->ops->destroy(model->backend);
+}
+
+static void destroy_twin(pumice_model *twin) {
+    if (twin)
+        leave_device(twin);
+    pm_free(twin);
+}
+
+static pumice_status make_twin(void *original, pumice_device *cpu, void **made, pumice_error *err) {
+    pumice_model *twin = PM_NEW(pumice_model, 1);
+    if (!twin)
+        return pm_fail_memory(err);
+    const pumice_model *model = original;
+    *twin = (pumice_model){cpu, NULL, model->checkpoint, model->architecture, model->weights, .info = model->info};
+    twin->weights.arena = (pm_arena){0};
+    twin->weights.tensors = NULL;
+    pumice_status status = pm_backend_create(cpu, &twin->backend, err);
+    if (status == PUMICE_OK)
+        status = pm_weights_place(&twin->weights, twin->backend, NULL, err);
+    if (status == PUMICE_OK)
+        *made = twin;
+    else
+        destroy_twin(twin);
+    return status;
+}
+
+static const pm_twin_kind twin_kind = {"the model", make_twin};
+
+pumice_status pm_model_take_over(pumice_model **model, const pumice_error *failure, pumice_error *err) {
+    PM_TRY(pm_take_over((*model)->device, failure, &twin_kind, *model, &(*model)->twin, err));
+    *model = (*model)->twin;
+    return PUMICE_OK;
+}
+
+static void unload(pumice_model *model) {
+    destroy_twin(model->twin);
+    leave_device(model);
     pm_checkpoint_close(model->checkpoint);
+}
+
+static pumice_status load_or_take_over(pumice_model *model, const char *path, const pumice_model_desc *desc,
+                                       pumice_error *err) {
+    pumice_error failure;
+    if (load(model, path, desc, &failure) == PUMICE_OK)
+        return PUMICE_OK;
+    pumice_device *device = model->device;
+    PM_TRY(device ? pm_hand_over(&device, twin_kind.work, &failure, err) : pm_pass_on(&failure, err));
+    unload(model);
+    *model = (pumice_model){device};
+    return load(model, path, desc, err);
 }
 
 pumice_status pumice_model_check(const char *path, pumice_error *err) {
@@ -80,7 +130,7 @@ pumice_status pumice_model_open(pumice_device *device, const char *path, const p
     if (!opened)
         return pm_fail_memory(err);
     opened->device = device;
-    pumice_status status = load(opened, path, &options, err);
+    pumice_status status = load_or_take_over(opened, path, &options, err);
     if (status == PUMICE_OK)
         *model = opened;
     else

@@ -106,7 +106,11 @@ static void widen_cache(pumice_batch *batch) {
 static pumice_status run_step(pumice_batch *batch, pumice_session *const *sessions, pm_run *runs, uint32_t count,
                               pumice_error *err) {
     batch->steps++;
-    PM_TRY(pm_runner_step(batch->runner, runs, count, err));
+    pumice_error failure;
+    if (pm_runner_step(batch->runner, runs, count, &failure) != PUMICE_OK) {
+        PM_TRY(pm_model_take_over(&batch->model, &failure, err));
+        pm_batch_drop_runner(batch);
+    }
     for (uint32_t i = 0; i < count && batch->runner; i++) {
         if (are_finite(batch, &runs[i].logits)) {
             pm_sequence_advance(&sessions[i]->sequence, &batch->pool, runs[i].count);
@@ -132,9 +136,10 @@ static pumice_status require_runner(pumice_batch *batch, pumice_error *err) {
 pumice_status pm_session_catch_up(pumice_session *session, uint32_t rows, pumice_error *err) {
     pumice_batch *batch = session->batch;
     uint32_t length = session->info.length, step = batch->info.step;
-    bool reports = unread(session) > step;
+    bool reports = false;
     while (!pm_session_has_logits(session)) {
         PM_TRY(require_runner(batch, err));
+        reports |= unread(session) > step;
         batch->chosen[0] = session;
         admit(batch, 1, false);
         if (reports)

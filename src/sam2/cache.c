@@ -22,17 +22,22 @@ bool pm_sam2_cache_has(const pm_sam2_cache *cache, int64_t number) {
     return is_current(cache, number) || find(cache, number);
 }
 
+static pumice_status add(pm_sam2_cache *cache, const pm_sam2_runner *runner, pm_sam2_cached entry, pumice_error *err) {
+    if (!PM_RESERVE(&cache->entries, cache->entries.count + 1))
+        return pm_fail_memory(err);
+    PM_TRY(pm_sam2_block_create(runner, runner->encoding.storage.count, PUMICE_MEMORY_DEVICE, &entry.encoding, err));
+    cache->entries.items[cache->entries.count++] = entry;
+    return PUMICE_OK;
+}
+
 /* A cache that cannot grow stays at the size that it has. */
 static bool grow(pm_sam2_cache *cache, const pm_sam2_runner *runner) {
     uint32_t words = runner->encoding.storage.count;
-    if (cache->entries.count + 1 > cache->budget / (words * sizeof(float)))
+    if (cache->cannot_grow || cache->entries.count + 1 > cache->budget / (words * sizeof(float)))
         return false;
-    pm_sam2_cached added = {0};
-    if (pm_sam2_block_create(runner, words, PUMICE_MEMORY_DEVICE, &added.encoding, NULL) == PUMICE_OK &&
-        PM_PUSH(&cache->entries, added))
+    if (add(cache, runner, (pm_sam2_cached){0}, NULL) == PUMICE_OK)
         return true;
-    pm_sam2_block_free(&added.encoding);
-    cache->budget = 0;
+    cache->cannot_grow = true;
     return false;
 }
 
@@ -51,7 +56,10 @@ pumice_status pm_sam2_cache_bring(pm_sam2_cache *cache, pm_sam2_runner *runner, 
     pm_sam2_cached *entry = find(cache, number);
     bool is_in_place = is_current(cache, number);
     cache->has_current = false;
+    if (!frame && entry && entry->is_inherited)
+        frame = &entry->source->frame;
     if (frame) {
+        cache->source = NULL;
         if (entry)
             entry->last_use = 0;
         PM_TRY(pm_sam2_encode_frame(runner, frame, err));
@@ -62,10 +70,31 @@ pumice_status pm_sam2_cache_bring(pm_sam2_cache *cache, pm_sam2_runner *runner, 
         }
     } else if (entry && !is_in_place) {
         PM_TRY(pm_sam2_copy(runner, runner->encoding.storage, entry->encoding.storage, err));
+        cache->source = entry->source;
     }
     if (entry)
-        *entry = (pm_sam2_cached){entry->encoding, number, ++cache->uses};
+        *entry = (pm_sam2_cached){entry->encoding, number, ++cache->uses, cache->source};
     cache->has_current = true;
     cache->current = number;
     return PUMICE_OK;
+}
+
+void pm_sam2_cache_set_source(pm_sam2_cache *cache, pm_sam2_kept_frame *source) {
+    pm_sam2_cached *entry = find(cache, cache->current);
+    if (entry)
+        entry->source = source;
+    cache->source = source;
+}
+
+pumice_status pm_sam2_cache_inherit(pm_sam2_cache *cache, const pm_sam2_runner *runner, const pm_sam2_cache *from,
+                                    pumice_error *err) {
+    cache->uses = from->uses;
+    for (size_t i = 0; i < from->entries.count; i++) {
+        const pm_sam2_cached *entry = &from->entries.items[i];
+        PM_TRY(
+            add(cache, runner, (pm_sam2_cached){.number = entry->number, entry->last_use, entry->source, true}, err));
+    }
+    if (!from->has_current || find(from, from->current))
+        return PUMICE_OK;
+    return add(cache, runner, (pm_sam2_cached){.number = from->current, from->uses + 1, from->source, true}, err);
 }

@@ -12,6 +12,7 @@ static const float PAINTED_PRESENCE = 10;
 typedef struct edit {
     int64_t number;
     uint32_t name;
+    bool is_preview;
     pm_sam2_object *object; /* NULL if it is new */
     pm_sam2_frame frame;
     pm_sam2_question question;
@@ -141,14 +142,48 @@ static pumice_status answer_and_keep(pumice_tracker *tracker, edit *e, pumice_er
     pumice_status status = fill_keyframe(&tracker->runner, e, &keyframe, err);
     if (status == PUMICE_OK)
         status = e->object ? pm_sam2_set_keyframe(e->object, keyframe, err) : join(tracker, e->name, keyframe, err);
-    if (status != PUMICE_OK)
+    if (status != PUMICE_OK) {
         pm_free(keyframe.pointer);
-    return status;
+        return status;
+    }
+    pm_sam2_supply_logits(&tracker->runner, 0, keyframe.logits);
+    pm_sam2_keep_arrived(&tracker->runner);
+    return PUMICE_OK;
 }
 
-static pumice_status finish(pumice_tracker *tracker, pumice_status status, const pumice_mask **mask,
-                            pumice_error *err) {
-    PM_TRY(pm_sam2_end_call(&tracker->runner, status, err));
+static pumice_status answer_alone(pumice_tracker *tracker, edit *e, pumice_error *err) {
+    PM_TRY(answer(tracker, e, err));
+    return pm_sam2_keep_logits(&tracker->runner, 1, err);
+}
+
+static pumice_status check_room(const pumice_tracker *tracker, const edit *e, pumice_error *err) {
+    if (!e->object && tracker->object_count == PUMICE_MAX_OBJECTS)
+        return pm_fail(err, PUMICE_ERR_ARGUMENT, "object %u cannot join, as a tracker holds at most %d objects",
+                       e->name, PUMICE_MAX_OBJECTS);
+    return pm_sam2_check_prompt_room(tracker, !e->object || !pm_sam2_find_keyframe(e->object, e->number), err);
+}
+
+static pumice_status try_edit(pumice_tracker *tracker, edit e, const pumice_frame *frame, const pumice_prompt *prompt,
+                              pumice_error *err) {
+    PM_TRY(read_edit(tracker, frame, prompt, &e, err));
+    if (!e.is_preview)
+        PM_TRY(check_room(tracker, &e, err));
+    pumice_status status = e.is_preview ? answer_alone(tracker, &e, err) : answer_and_keep(tracker, &e, err);
+    return pm_sam2_end_call(&tracker->runner, status, err);
+}
+
+static pumice_status make_edit(pumice_tracker *tracker, edit e, const pumice_frame *frame, const pumice_prompt *prompt,
+                               const pumice_mask **mask, pumice_error *err) {
+    pm_sam2_latest latest = tracker->latest;
+    int64_t latest_number = tracker->latest_number;
+    pumice_error failure;
+    if (try_edit(tracker, e, frame, prompt, &failure) != PUMICE_OK) {
+        PM_TRY(pm_sam2_move_tracker(tracker, frame && frame->range.buffer, &failure, err));
+        /* The prompt may refine one of these masks. */
+        tracker->latest = latest;
+        tracker->latest_number = latest_number;
+        PM_TRY(try_edit(tracker, e, frame, prompt, err));
+    }
     if (mask)
         *mask = &tracker->latest.masks[0];
     return PUMICE_OK;
@@ -156,21 +191,13 @@ static pumice_status finish(pumice_tracker *tracker, pumice_status status, const
 
 pumice_status pumice_tracker_prompt(pumice_tracker *tracker, int64_t number, const pumice_frame *frame, uint32_t object,
                                     const pumice_prompt *prompt, const pumice_mask **mask, pumice_error *err) {
-    edit e = {number, object};
-    PM_TRY(read_edit(tracker, frame, prompt, &e, err));
-    if (!e.object && tracker->object_count == PUMICE_MAX_OBJECTS)
-        return pm_fail(err, PUMICE_ERR_ARGUMENT, "object %u cannot join, as a tracker holds at most %d objects", object,
-                       PUMICE_MAX_OBJECTS);
-    PM_TRY(pm_sam2_check_prompt_room(tracker, !e.object || !pm_sam2_find_keyframe(e.object, number), err));
-    return finish(tracker, answer_and_keep(tracker, &e, err), mask, err);
+    return make_edit(tracker, (edit){number, object}, frame, prompt, mask, err);
 }
 
 pumice_status pumice_tracker_preview(pumice_tracker *tracker, int64_t number, const pumice_frame *frame,
                                      uint32_t object, const pumice_prompt *prompt, const pumice_mask **mask,
                                      pumice_error *err) {
-    edit e = {number, object};
-    PM_TRY(read_edit(tracker, frame, prompt, &e, err));
-    return finish(tracker, answer(tracker, &e, err), mask, err);
+    return make_edit(tracker, (edit){number, object, .is_preview = true}, frame, prompt, mask, err);
 }
 
 pumice_status pumice_tracker_remove_object(pumice_tracker *tracker, uint32_t object, pumice_error *err) {

@@ -1,5 +1,6 @@
 /* Opening and closing the network. */
 #include "backend/backend.h"
+#include "gpu/takeover.h"
 #include "ops/tensor.h"
 #include "sam2/weights.h"
 
@@ -35,20 +36,26 @@ static pumice_status load_network(pm_sam2_network *network, pumice_device *devic
     load_stages(&load, network);
     PM_TRY(pm_sam2_finish(&load, network->backend, progress, err));
     network->bytes = weights->holdings.bytes;
-    if (is_on_gpu) {
+    if (is_on_gpu)
         pm_arena_free(&weights->holdings.sources);
+    if (is_on_gpu && !pm_device_standby(device)) {
         pm_checkpoint_close(weights->checkpoint);
         weights->checkpoint = NULL;
     }
     return PUMICE_OK;
 }
 
+static pm_sam2_network *new_network(void) {
+    pm_sam2_network *network = PM_NEW(pm_sam2_network, 1);
+    if (network && (network->weights = PM_NEW(struct pm_sam2_weights, 1)))
+        return network;
+    pm_free(network);
+    return NULL;
+}
+
 static pumice_status open_checkpoint(pm_sam2_network *network, const char *path, pumice_error *err) {
     if (!path)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the model's path is NULL");
-    network->weights = PM_NEW(struct pm_sam2_weights, 1);
-    if (!network->weights)
-        return pm_fail_memory(err);
     PM_TRY(pm_checkpoint_open(path, &network->weights->checkpoint, err));
     /* The published variants need no config.json. */
     const pm_checkpoint *checkpoint = network->weights->checkpoint;
@@ -58,7 +65,7 @@ static pumice_status open_checkpoint(pm_sam2_network *network, const char *path,
 pumice_status pm_sam2_network_open(pumice_device *device, const char *path, pumice_precision precision,
                                    const pumice_progress *progress, pm_sam2_network **network, pumice_error *err) {
     *network = NULL;
-    pm_sam2_network *opened = PM_NEW(pm_sam2_network, 1);
+    pm_sam2_network *opened = new_network();
     if (!opened)
         return pm_fail_memory(err);
     pumice_status status = open_checkpoint(opened, path, err);
@@ -74,13 +81,26 @@ pumice_status pm_sam2_network_open(pumice_device *device, const char *path, pumi
     return status;
 }
 
+pumice_status pm_sam2_network_twin(pm_sam2_network *network, pumice_device *cpu, pumice_precision precision,
+                                   pm_sam2_network **twin, pumice_error *err) {
+    pm_sam2_network *made = new_network();
+    if (!made)
+        return pm_fail_memory(err);
+    made->weights->checkpoint = network->weights->checkpoint;
+    pumice_status status = load_network(made, cpu, precision, NULL, err);
+    (status == PUMICE_OK ? network : made)->weights->checkpoint = NULL;
+    if (status == PUMICE_OK)
+        *twin = made;
+    else
+        pm_sam2_network_close(made);
+    return status;
+}
+
 void pm_sam2_network_close(pm_sam2_network *network) {
     if (!network)
         return;
-    if (network->weights) {
-        pm_sam2_holdings_free(&network->weights->holdings, network->backend);
-        pm_checkpoint_close(network->weights->checkpoint);
-    }
+    pm_sam2_holdings_free(&network->weights->holdings, network->backend);
+    pm_checkpoint_close(network->weights->checkpoint);
     if (network->backend)
         network->backend->ops->destroy(network->backend);
     pm_free(network->weights);

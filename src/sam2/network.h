@@ -24,6 +24,10 @@ typedef struct pm_sam2_sizes {
     uint32_t pointers;      /* one more than the farthest distance of a tracked frame's pointer [16] */
 } pm_sam2_sizes;
 
+static inline uint32_t pm_sam2_mask_words(const pm_sam2_sizes *sizes) {
+    return sizes->mask * sizes->mask;
+}
+
 /* Read-only once open, so threads may share it. */
 typedef struct pm_sam2_network {
     pm_sam2_sizes sizes;
@@ -39,6 +43,9 @@ typedef struct pm_sam2_network {
 /* With a NULL device it only checks the checkpoint, and the result has no stages. Messages start with the path. */
 pumice_status pm_sam2_network_open(pumice_device *device, const char *path, pumice_precision precision,
                                    const pumice_progress *progress, pm_sam2_network **network, pumice_error *err);
+/* Loads a network of a GPU with a standby again on that. It works once, as the twin takes the checkpoint. */
+pumice_status pm_sam2_network_twin(pm_sam2_network *network, pumice_device *cpu, pumice_precision precision,
+                                   pm_sam2_network **twin, pumice_error *err);
 void pm_sam2_network_close(pm_sam2_network *network);
 
 /* Pictures and prompts */

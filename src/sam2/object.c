@@ -11,7 +11,9 @@ pumice_status pm_sam2_object_start(pm_sam2_object *object, const pm_sam2_runner 
     const pm_sam2_sizes *sizes = &runner->network->sizes;
     *object = (pm_sam2_object){name, .first_tracked = INT64_MAX, .last_tracked = INT64_MIN};
     object->pointers = pm_alloc(sizes->pointers, sizes->width * sizeof(float));
-    if (!object->pointers)
+    object->origin_logits =
+        pm_alloc(runner->has_standby ? sizes->memory_frames : 0, pm_sam2_mask_words(sizes) * sizeof(float));
+    if (!object->pointers || !object->origin_logits)
         return pm_fail_memory(err);
     uint64_t slots = PM_SAM2_BANK_PROMPTS + sizes->memory_frames;
     return pm_sam2_block_create(runner, slots * pm_sam2_memory_words(sizes), PUMICE_MEMORY_DEVICE, &object->memories,
@@ -23,6 +25,7 @@ void pm_sam2_object_free(pm_sam2_object *object) {
         pm_free(object->keyframes.items[i].pointer);
     pm_free(object->keyframes.items);
     pm_free(object->pointers);
+    pm_free(object->origin_logits);
     pm_sam2_block_free(&object->memories);
 }
 
@@ -129,12 +132,16 @@ static uint32_t claim_slot(pm_sam2_recent *recent, uint32_t slots, pm_sam2_momen
 }
 
 pumice_status pm_sam2_keep_recent(pm_sam2_object *object, pm_sam2_runner *runner, pm_sam2_moment moment,
-                                  pm_storage memory, const float *pointer, pumice_error *err) {
+                                  pm_storage memory, pm_sam2_origin origin, const float *pointer, pumice_error *err) {
     const pm_sam2_sizes *sizes = &runner->network->sizes;
     pm_sam2_recent memories = object->recent_memories;
     uint32_t slot = claim_slot(&memories, sizes->memory_frames, moment);
     PM_TRY(pm_sam2_copy(runner, pm_sam2_recent_slot(object, sizes, slot), memory, err));
     object->recent_memories = memories;
+    size_t words = pm_sam2_mask_words(sizes);
+    if (origin.logits)
+        origin.logits = memcpy(object->origin_logits + slot * words, origin.logits, words * sizeof(float));
+    object->origins[slot] = origin;
     slot = claim_slot(&object->recent_pointers, sizes->pointers, moment);
     memcpy(object->pointers + (size_t)slot * sizes->width, pointer, sizes->width * sizeof(float));
     return PUMICE_OK;

@@ -1,7 +1,7 @@
 /* What a tracker knows of one object: all of its prompts on the host, and on the device the memories in use. */
 #pragma once
 
-#include "sam2/runner.h"
+#include "sam2/keep.h"
 
 /* A bank holds the prompts that are nearest to its frame, so that a frame's cost is bounded. */
 enum { PM_SAM2_BANK_PROMPTS = 4, PM_SAM2_MOST_RECENT = 32 };
@@ -21,6 +21,13 @@ typedef struct pm_sam2_recent {
     uint32_t count;
 } pm_sam2_recent;
 
+/* What a tracked frame's memory can be made of again, where the CPU stands by. */
+typedef struct pm_sam2_origin {
+    pm_sam2_kept_frame *source;
+    const float *logits;
+    bool hidden;
+} pm_sam2_origin;
+
 typedef struct pm_sam2_object {
     uint32_t name;
     PM_LIST(pm_sam2_keyframe) keyframes;
@@ -31,8 +38,10 @@ typedef struct pm_sam2_object {
     pm_sam2_recent recent_memories, recent_pointers;
     bool is_outdated; /* the recent frames were tracked before a correction */
     float *pointers;
-    pm_sam2_block memories;                  /* slots for keyframes, and then for recent frames */
-    uint64_t resident[PM_SAM2_BANK_PROMPTS]; /* the serials of the keyframes in their slots */
+    pm_sam2_block memories;                      /* slots for keyframes, and then for recent frames */
+    uint64_t resident[PM_SAM2_BANK_PROMPTS];     /* the serials of the keyframes in their slots */
+    pm_sam2_origin origins[PM_SAM2_MOST_RECENT]; /* of the recent memories */
+    float *origin_logits;
 } pm_sam2_object;
 
 /* An object that failed to start must still be freed. */
@@ -68,4 +77,4 @@ pm_storage pm_sam2_keyframe_slot(const pm_sam2_object *object, const pm_sam2_siz
 pm_storage pm_sam2_recent_slot(const pm_sam2_object *object, const pm_sam2_sizes *sizes, uint32_t slot);
 /* Keeps a tracked frame in place of the one that matters least to the frames ahead. */
 pumice_status pm_sam2_keep_recent(pm_sam2_object *object, pm_sam2_runner *runner, pm_sam2_moment moment,
-                                  pm_storage memory, const float *pointer, pumice_error *err);
+                                  pm_storage memory, pm_sam2_origin origin, const float *pointer, pumice_error *err);

@@ -1,5 +1,6 @@
 #include "sam2/runner.h"
 
+#include "gpu/takeover.h"
 #include "ops/tensor.h"
 #include "sam2/frame.h"
 
@@ -49,21 +50,25 @@ pumice_range pm_sam2_range(pm_storage storage) {
 }
 
 pm_storage pm_sam2_logits_at(const pm_sam2_runner *runner, uint32_t index) {
-    uint32_t side = runner->network->sizes.mask;
-    return pm_sam2_part(&runner->logits, index, side * side);
+    return pm_sam2_part(&runner->logits, index, pm_sam2_mask_words(&runner->network->sizes));
 }
 
-pumice_status pm_sam2_runner_start(pm_sam2_runner *runner, const pumice_sam2 *model, uint32_t most_masks,
-                                   pumice_error *err) {
-    *runner = (pm_sam2_runner){model, model->network};
+pumice_status pm_sam2_runner_start(pm_sam2_runner *runner, pumice_sam2 *model, uint32_t most_masks, pumice_error *err) {
+    *runner = (pm_sam2_runner){model, model->network, .has_standby = pm_device_standby(model->device) != NULL};
     const pm_sam2_sizes *sizes = &model->network->sizes;
+    size_t logits = (size_t)most_masks * pm_sam2_mask_words(sizes);
+    if (runner->has_standby) {
+        runner->kept_logits = PM_NEW(float, logits);
+        runner->arrived_logits = PM_NEW(float, logits);
+        if (!runner->kept_logits || !runner->arrived_logits)
+            return pm_fail_memory(err);
+    }
     if (!pm_is_cpu(model->device))
         PM_TRY(pumice_stream_create(model->device, &runner->stream, err));
     PM_TRY(pm_sam2_block_create(runner, (uint64_t)sizes->image * sizes->image * 3, PUMICE_MEMORY_DEVICE,
                                 &runner->pixels, err));
     PM_TRY(pm_sam2_block_create(runner, pm_sam2_encoding_words(sizes), PUMICE_MEMORY_DEVICE, &runner->encoding, err));
-    return pm_sam2_block_create(runner, (uint64_t)most_masks * sizes->mask * sizes->mask, PUMICE_MEMORY_DEVICE,
-                                &runner->logits, err);
+    return pm_sam2_block_create(runner, logits, PUMICE_MEMORY_DEVICE, &runner->logits, err);
 }
 
 static void destroy_stage(const pm_sam2_runner *runner, pm_sam2_stage *stage) {
@@ -94,6 +99,8 @@ void pm_sam2_runner_free(pm_sam2_runner *runner) {
     pm_sam2_block_free(&runner->pixels);
     pm_sam2_block_free(&runner->encoding);
     pm_sam2_block_free(&runner->logits);
+    pm_free(runner->kept_logits);
+    pm_free(runner->arrived_logits);
 }
 
 static pumice_status compile(const pm_sam2_runner *runner, pm_sam2_stage *stage, pumice_error *err) {

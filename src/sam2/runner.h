@@ -30,13 +30,16 @@ typedef struct pm_sam2_stage {
 } pm_sam2_stage;
 
 typedef struct pm_sam2_runner {
-    const pumice_sam2 *model;
+    pumice_sam2 *model;
     const pm_sam2_network *network;
     pumice_stream *stream; /* NULL on the CPU */
     PM_LIST(pm_sam2_stage *) stages;
     uint64_t uses;
     /* What stages share: a frame at the network's size, its encoding, and the logits of the latest masks. */
     pm_sam2_block pixels, encoding, logits;
+    /* Whether the CPU may have to take over, and the host's copies of `logits` for that. */
+    bool has_standby;
+    float *kept_logits, *arrived_logits;
 } pm_sam2_runner;
 
 /* The `kept` stages of each kind that were last used stay, and are told apart by their keys' bytes. */
@@ -46,8 +49,7 @@ typedef struct pm_sam2_stage_kind {
 } pm_sam2_stage_kind;
 
 /* A runner that failed to start must still be freed. */
-pumice_status pm_sam2_runner_start(pm_sam2_runner *runner, const pumice_sam2 *model, uint32_t most_masks,
-                                   pumice_error *err);
+pumice_status pm_sam2_runner_start(pm_sam2_runner *runner, pumice_sam2 *model, uint32_t most_masks, pumice_error *err);
 void pm_sam2_runner_free(pm_sam2_runner *runner);
 
 pumice_status pm_sam2_block_create(const pm_sam2_runner *runner, uint64_t words, pumice_memory memory,

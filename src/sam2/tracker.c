@@ -55,7 +55,7 @@ static pumice_status copy_prompts(pumice_tracker *tracker, const pumice_tracker 
     return PUMICE_OK;
 }
 
-static pumice_status start(pumice_tracker *tracker, const pumice_sam2 *model, const pumice_tracker_desc *desc,
+static pumice_status start(pumice_tracker *tracker, pumice_sam2 *model, const pumice_tracker_desc *desc,
                            pumice_error *err) {
     tracker->cache.budget = desc->cache_bytes ? desc->cache_bytes : DEFAULT_CACHE_BYTES;
     tracker->prompt_bytes = desc->prompt_bytes ? desc->prompt_bytes : DEFAULT_PROMPT_BYTES;
@@ -65,6 +65,19 @@ static pumice_status start(pumice_tracker *tracker, const pumice_sam2 *model, co
     return desc->prompts_from ? copy_prompts(tracker, desc->prompts_from, err) : PUMICE_OK;
 }
 
+static pumice_status create(pumice_sam2 *model, const pumice_tracker_desc *desc, pumice_tracker **tracker,
+                            pumice_error *err) {
+    pumice_tracker *created = PM_NEW(pumice_tracker, 1);
+    if (!created)
+        return pm_fail_memory(err);
+    pumice_status status = start(created, model, desc, err);
+    if (status == PUMICE_OK)
+        *tracker = created;
+    else
+        pumice_tracker_destroy(created);
+    return status;
+}
+
 pumice_status pumice_tracker_create(pumice_sam2 *model, const pumice_tracker_desc *desc, pumice_tracker **tracker,
                                     pumice_error *err) {
     *tracker = NULL;
@@ -72,15 +85,11 @@ pumice_status pumice_tracker_create(pumice_sam2 *model, const pumice_tracker_des
     PM_TRY(PM_DESC_READ(pumice_tracker_desc, &options, desc, err));
     if (!model->network->tracks)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the checkpoint is for pictures alone: it has no memory attention");
-    pumice_tracker *created = PM_NEW(pumice_tracker, 1);
-    if (!created)
-        return pm_fail_memory(err);
-    pumice_status status = start(created, model, &options, err);
-    if (status == PUMICE_OK)
-        *tracker = created;
-    else
-        pumice_tracker_destroy(created);
-    return status;
+    pumice_error failure;
+    if (create(model, &options, tracker, &failure) == PUMICE_OK)
+        return PUMICE_OK;
+    PM_TRY(pm_sam2_take_over(&model, &failure, err));
+    return create(model, &options, tracker, err);
 }
 
 void pumice_tracker_destroy(pumice_tracker *tracker) {
@@ -91,6 +100,11 @@ void pumice_tracker_destroy(pumice_tracker *tracker) {
         pm_sam2_object_free(&tracker->objects[i]);
     pm_sam2_cache_free(&tracker->cache);
     pm_sam2_bank_parts_free(&tracker->parts);
+    for (size_t i = 0; i < tracker->sources.count; i++) {
+        pm_free(tracker->sources.items[i]->room);
+        pm_free(tracker->sources.items[i]);
+    }
+    pm_free(tracker->sources.items);
     pm_free(tracker);
 }
 
@@ -119,7 +133,7 @@ pumice_status pm_sam2_enter_frame(pumice_tracker *tracker, int64_t number, const
     tracker->latest_number = number;
     PM_TRY(pm_sam2_cache_bring(&tracker->cache, &tracker->runner, number, frame->lines.count ? frame : NULL, err));
     tracker->latest.extent = frame->extent;
-    return PUMICE_OK;
+    return frame->lines.count ? pm_sam2_keep_source(tracker, frame, err) : PUMICE_OK;
 }
 
 pumice_status pm_sam2_accept(pumice_tracker *tracker, uint32_t index, uint32_t name, const pm_sam2_verdict *verdict,
@@ -142,7 +156,8 @@ typedef struct search {
     uint32_t bank_keys;
 } search;
 
-/* The host waits once, for the scores. The memories are made while the caller fetches its next frame. */
+/* A GPU stands still once, while the host reads the scores. It makes the memories while the host takes the logits that
+ * it keeps, and while the caller fetches its next frame. */
 static pumice_status track_batch(pumice_tracker *tracker, const search *wanted, uint32_t first, uint32_t count,
                                  pumice_error *err) {
     pm_sam2_runner *runner = &tracker->runner;
@@ -162,10 +177,16 @@ static pumice_status track_batch(pumice_tracker *tracker, const search *wanted, 
         PM_TRY(pm_sam2_accept(tracker, index, tracker->objects[index].name, &verdicts[i], &pointers[i], err));
         sightings[i] = (pm_sam2_sighting){pm_sam2_logits_at(runner, index), tracker->latest.masks[index].hidden};
     }
+    pumice_event arrival;
+    PM_TRY(pm_sam2_fetch_logits(runner, indices[0], indices[count - 1] - indices[0] + 1, &arrival, err));
     PM_TRY(pm_sam2_remember(runner, PM_SAM2_SOFT, sightings, count, err));
-    for (uint32_t i = 0; i < count; i++)
-        PM_TRY(pm_sam2_keep_recent(&tracker->objects[indices[i]], runner, wanted->moment, sightings[i].memory,
+    PM_TRY(pumice_event_wait(arrival, err));
+    for (uint32_t i = 0; i < count; i++) {
+        pm_sam2_origin origin = {tracker->cache.source, pm_sam2_arrived_logits(runner, indices[i]),
+                                 sightings[i].hidden};
+        PM_TRY(pm_sam2_keep_recent(&tracker->objects[indices[i]], runner, wanted->moment, sightings[i].memory, origin,
                                    pointers[i], err));
+    }
     return PUMICE_OK;
 }
 
@@ -202,6 +223,7 @@ static pumice_status track(pumice_tracker *tracker, pm_sam2_moment moment, const
         const pm_sam2_keyframe *keyframe = pm_sam2_find_keyframe(object, moment.number);
         if (keyframe) {
             tracker->latest.masks[i] = keyframe->mask;
+            pm_sam2_supply_logits(runner, i, keyframe->logits);
             PM_TRY(pm_sam2_write(runner, pm_sam2_logits_at(runner, i), keyframe->logits, err));
         } else {
             wanted.indices[wanted.count++] = i;
@@ -217,6 +239,7 @@ static pumice_status track(pumice_tracker *tracker, pm_sam2_moment moment, const
         object->last_tracked = PM_MAX(object->last_tracked, moment.number);
         object->direction = moment.direction;
     }
+    pm_sam2_keep_arrived(runner);
     tracker->latest.count = tracker->object_count;
     return PUMICE_OK;
 }
@@ -227,12 +250,21 @@ pumice_status pumice_tracker_track(pumice_tracker *tracker, int64_t number, cons
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the direction %d is unknown", (int)direction);
     pm_sam2_frame checked;
     PM_TRY(pm_sam2_check_video_frame(tracker, number, frame, &checked, err));
-    PM_TRY(pm_sam2_end_call(&tracker->runner, track(tracker, (pm_sam2_moment){number, direction}, &checked, err), err));
+    pm_sam2_moment moment = {number, direction};
+    pumice_error failure;
+    if (pm_sam2_end_call(&tracker->runner, track(tracker, moment, &checked, &failure), &failure) != PUMICE_OK) {
+        PM_TRY(pm_sam2_move_tracker(tracker, checked.lines.range.buffer, &failure, err));
+        PM_TRY(track(tracker, moment, &checked, err));
+    }
     *masks = (pumice_masks){tracker->latest.masks, tracker->latest.count};
     return PUMICE_OK;
 }
 
 pumice_status pumice_tracker_draw(pumice_tracker *tracker, const pumice_mask *mask, const pumice_matte *matte,
                                   pumice_error *err) {
+    pumice_error failure;
+    if (pm_sam2_draw(&tracker->runner, &tracker->latest, mask, matte, &failure) == PUMICE_OK)
+        return PUMICE_OK;
+    PM_TRY(pm_sam2_move_tracker(tracker, matte && matte->range.buffer, &failure, err));
     return pm_sam2_draw(&tracker->runner, &tracker->latest, mask, matte, err);
 }

@@ -16,6 +16,7 @@ struct pumice_tracker {
     uint32_t bank_keys;    /* the room in the banks of the last tracked frame */
     pm_sam2_latest latest; /* its extent is 0 until the first frame */
     int64_t latest_number;
+    PM_LIST(pm_sam2_kept_frame *) sources; /* of the cache's encodings and the recent memories, and spare ones */
 };
 
 /* Of a frame that is NULL, checks that the cache has it and fills only the extent. */
@@ -29,3 +30,12 @@ pumice_status pm_sam2_accept(pumice_tracker *tracker, uint32_t index, uint32_t n
                              const float **pointer, pumice_error *err);
 /* Refuses what would take the tracker past its limit on prompts. */
 pumice_status pm_sam2_check_prompt_room(const pumice_tracker *tracker, size_t further, pumice_error *err);
+
+/* moving.c */
+
+/* Keeps the frame that the cache has just encoded, where the CPU stands by. */
+pumice_status pm_sam2_keep_source(pumice_tracker *tracker, const pm_sam2_frame *frame, pumice_error *err);
+/* Moves the tracker to the CPU, where the call that failed can be made again, or else passes the failure on. A call
+ * that `uses_buffer` needs the GPU. */
+pumice_status pm_sam2_move_tracker(pumice_tracker *tracker, bool uses_buffer, const pumice_error *failure,
+                                   pumice_error *err);

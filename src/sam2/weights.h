@@ -8,7 +8,7 @@
 #define PM_SAM2_SINE_BASE 10000.0
 
 struct pm_sam2_weights {
-    pm_checkpoint *checkpoint; /* while tensors borrow from it */
+    pm_checkpoint *checkpoint; /* while tensors borrow from it, or a twin may need it */
     pm_sam2_holdings holdings;
     struct pm_sam2_image_encoder *image_encoder;
     struct pm_sam2_prompt_encoder *prompt_encoder;

@@ -118,7 +118,8 @@ static VkResult GetPhysicalDeviceCooperativeMatrixPropertiesKHR(VkPhysicalDevice
 }
 
 static bool fails_now(void) {
-    return ++stand_in.calls == stand_in.failing_call;
+    return ++stand_in.calls == stand_in.failing_call ||
+           (stand_in.keeps_failing && stand_in.failing_call && stand_in.calls > stand_in.failing_call);
 }
 
 /* A call that fails may leave anything in its handle. */
@@ -157,10 +158,16 @@ static VkResult count_object(VkResult result) {
                    X(Semaphore) X(ShaderModule)
 #define OBJECT(name) CREATE(Create##name, Vk##name##CreateInfo, Vk##name) DESTROY(Destroy##name, Vk##name)
 OBJECTS(OBJECT)
-CREATE(AllocateMemory, VkMemoryAllocateInfo, VkDeviceMemory)
 DESTROY(FreeMemory, VkDeviceMemory)
 DESTROY(DestroyPipeline, VkPipeline)
 /* clang-format on */
+
+static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
+                               const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
+    bool is_exhausted = ++stand_in.allocations >= stand_in.exhausting_allocation && stand_in.exhausting_allocation;
+    return fails_now() || is_exhausted ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                                       : count_object(real.AllocateMemory(device, info, allocator, memory));
+}
 
 static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
                                        const VkComputePipelineCreateInfo *infos, const VkAllocationCallbacks *allocator,
@@ -242,7 +249,8 @@ void pose_as(const posed_device *devices, uint32_t count) {
 
 pumice_status open_stand_in(const char *select, pumice_logger logger, pumice_device **device) {
     return pm_device_open_through(GetInstanceProcAddr,
-                                  PUMICE_DESC(pumice_device_desc, .select = select, .threads = 1, .logger = logger),
+                                  PUMICE_DESC(pumice_device_desc, .select = select, .threads = 1,
+                                              .memory_cap = stand_in.memory_cap, .logger = logger),
                                   device, &test_error);
 }
 

@@ -17,13 +17,16 @@ typedef struct stand_in_state {
     uint32_t device_count;
     bool has_no_driver;
 
-    uint64_t calls, failing_call;      /* of the functions that may run out of memory, from 1; 0 fails none */
-    uint64_t queue_calls, losing_call; /* submits and waits; the device stays lost from that one on */
-    int64_t live_objects;
+    uint64_t calls, failing_call;                /* of the functions that may run out of memory, from 1; 0 fails none */
+    uint64_t queue_calls, losing_call;           /* submits and waits; the device stays lost from that one on */
+    uint64_t allocations, exhausting_allocation; /* of memory; there is no more from that one on */
+    bool keeps_failing;                          /* all calls after the failing one fail too */
+    uint64_t memory_cap;                         /* for the devices that it opens */
+    _Atomic int64_t live_objects;
     uint64_t instances, pipelines_from_cache;
 } stand_in_state;
 
-/* For one thread at a time. */
+/* For one thread at a time, though any may destroy objects. */
 extern stand_in_state stand_in;
 
 /* Clears the state, and has it list these devices. */

@@ -102,6 +102,14 @@ def test_2000_frames_need_no_more_memory_than_100(session):
     check_steady_memory(session, 100, 2000)
 
 
+def run_case(name, case, folder, **settings):
+    environment = os.environ | {"PUMICE_TEST_SAM2": str(folder), "PUMICE_TEST_DEVICE": GPU} | settings
+    status = subprocess.run([program(name), case], env=environment).returncode
+    if status == 77:
+        pytest.skip(f"there is no device {GPU}")
+    assert status == 0
+
+
 @pytest.mark.parametrize(
     "case",
     [
@@ -113,8 +121,11 @@ def test_2000_frames_need_no_more_memory_than_100(session):
     ],
 )
 def test_what_only_c_can_ask(folder, case):
-    environment = os.environ | {"PUMICE_TEST_SAM2": str(folder), "PUMICE_TEST_DEVICE": GPU}
-    status = subprocess.run([program("sam2_devices"), case], env=environment).returncode
-    if status == 77:
-        pytest.skip(f"there is no device {GPU}")
-    assert status == 0
+    run_case("sam2_devices", case, folder)
+
+
+@pytest.mark.parametrize("case", ["a_picture_survives", "a_tracker_survives"])
+@pytest.mark.parametrize("swept", [{}, pytest.param({"PUMICE_TEST_SWEEP": "0123"}, marks=pytest.mark.long)])
+def test_the_cpu_takes_over(tmp_path, case, swept):
+    write_model(tmp_path, image_size=64)
+    run_case("faults_sam2", case, tmp_path, PUMICE_DISABLE="matrix", **swept)

@@ -1,0 +1,39 @@
+/* Decides whether the CPU takes over, and makes twins. */
+#include "gpu/takeover.h"
+
+#include "gpu/state.h"
+
+pumice_device *pm_device_standby(const pumice_device *device) {
+    return device->standby;
+}
+
+bool pm_cpu_takes_over(const pumice_device *device, pumice_status status) {
+    return device->standby && (status == PUMICE_ERR_DEVICE || status == PUMICE_ERR_DEVICE_MEMORY);
+}
+
+void pm_report_takeover(const pumice_device *device, const char *work, const pumice_error *failure) {
+    pm_log(&device->logger, PUMICE_LOG_NOTICE, "%s carries on on the CPU: %s", work, failure->message);
+}
+
+pumice_status pm_hand_over(pumice_device **device, const char *work, const pumice_error *failure, pumice_error *err) {
+    if (!pm_cpu_takes_over(*device, failure->status))
+        return pm_pass_on(failure, err);
+    pm_report_takeover(*device, work, failure);
+    *device = (*device)->standby;
+    return PUMICE_OK;
+}
+
+pumice_status pm_take_over(pumice_device *device, const pumice_error *failure, const pm_twin_kind *kind, void *original,
+                           void **twin, pumice_error *err) {
+    if (!pm_cpu_takes_over(device, failure->status))
+        return pm_pass_on(failure, err);
+    pm_mutex_lock(device->twin_lock);
+    bool is_first = !*twin;
+    pumice_status status = is_first ? kind->make(original, device->standby, twin, err) : PUMICE_OK;
+    pm_mutex_unlock(device->twin_lock);
+    if (status != PUMICE_OK)
+        pm_error_prefix(err, "%s; and the CPU cannot take over", failure->message);
+    else if (is_first)
+        pm_report_takeover(device, kind->work, failure);
+    return status;
+}
