@@ -104,6 +104,9 @@ pumice_status pm_range_resolve(const pumice_device *device, pumice_range *range,
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "%s has no buffer", role);
     if (range->buffer->device != device)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "%s is in a buffer of another device", role);
+    if (atomic_load_explicit(&range->buffer->is_abandoned, memory_order_relaxed))
+        return pm_fail(err, PUMICE_ERR_DEVICE, "%s belongs to a tensor that has moved to the CPU, as the GPU failed",
+                       role);
     uint64_t size = range->buffer->slice.size;
     if (range->offset > size || range->size > size - range->offset)
         return pm_fail(err, PUMICE_ERR_ARGUMENT,

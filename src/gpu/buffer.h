@@ -9,6 +9,9 @@ struct pumice_buffer {
     pumice_device *device;
     pumice_memory memory;
     pm_slice slice; /* without a block if the application owns the VkBuffer */
+    /* For a tensor that may move to the CPU; see takeover.h. */
+    _Atomic uint64_t writes;
+    atomic_bool is_pinned, is_abandoned;
 };
 
 /* A buffer with no memory yet; NULL when the host has none. */

@@ -25,8 +25,8 @@ pumice_status pm_device_start(pumice_device *device, const pumice_device_desc *d
 }
 
 static pumice_status add_standby(pumice_device *device, const pumice_device_desc *desc, pumice_error *err) {
-    device->twin_lock = pm_mutex_create();
-    device->standby = device->twin_lock ? PM_NEW(pumice_device, 1) : NULL;
+    device->takeover.lock = pm_mutex_create();
+    device->standby = device->takeover.lock ? PM_NEW(pumice_device, 1) : NULL;
     if (!device->standby)
         return pm_fail_memory(err);
     pm_adapter_describe_cpu(&device->standby->adapter, desc);
@@ -93,7 +93,7 @@ void pumice_device_close(pumice_device *device) {
         device->vk.DestroyDevice(device->handle, NULL);
     pm_vulkan_close(&device->vk);
     pm_pool_destroy(device->pool);
-    pm_mutex_destroy(device->twin_lock);
+    pm_mutex_destroy(device->takeover.lock);
     pm_free(device->standby);
     pm_free(device);
 }

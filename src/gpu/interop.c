@@ -63,6 +63,7 @@ pumice_status pumice_vulkan_wrap_buffer(pumice_device *device, VkDescriptorBuffe
 
 pumice_status pumice_vulkan_get_buffer(pumice_buffer *buffer, VkDescriptorBufferInfo *range, pumice_error *err) {
     *range = (VkDescriptorBufferInfo){buffer->slice.buffer, buffer->slice.offset, buffer->slice.size};
+    atomic_store(&buffer->is_pinned, true);
     /* Its first contents must not land after what the application writes. */
     PM_TRY(pm_device_flush_setup(buffer->device, err));
     return pm_queue_wait(buffer->device, atomic_load(&buffer->device->setup_ticket), err);

@@ -1,6 +1,6 @@
 /* The inside of a device, which the files of this folder share.
  *
- * Locks are taken in this order: the twins', the setup stream's, the queue's, then any one of the others. */
+ * Locks are taken in this order: the takeover's, the setup stream's, the queue's, then any one of the others. */
 #pragma once
 
 #include "gpu/adapter.h"
@@ -8,6 +8,7 @@
 #include "gpu/kernel.h"
 #include "gpu/profile.h"
 #include "gpu/queue.h"
+#include "gpu/takeover.h"
 
 struct pumice_device {
     pm_adapter adapter;
@@ -15,7 +16,7 @@ struct pumice_device {
     pm_pool *pool;
     bool is_auto;
     pumice_device *standby; /* owns nothing: it shares the pool */
-    pm_mutex *twin_lock;
+    pm_takeover takeover;
 
     /* The rest is zero for the CPU. */
     pm_vulkan vk;

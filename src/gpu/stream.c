@@ -161,6 +161,10 @@ pumice_status pm_stream_begin_command(pumice_stream *stream, const pm_command *c
     for (uint32_t i = 0; i < command->access_count; i++) {
         const pm_access *access = &command->accesses[i];
         pm_batch_hold(batch, &access->range.buffer->resource);
+        if (access->written)
+            atomic_fetch_add_explicit(&access->range.buffer->writes, 1, memory_order_relaxed);
+        if (stream->recording)
+            atomic_store_explicit(&access->range.buffer->is_pinned, true, memory_order_relaxed);
         batch->use.writes_for_host |= access->written && access->range.buffer->memory != PUMICE_MEMORY_DEVICE;
     }
 

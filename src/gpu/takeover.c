@@ -2,6 +2,7 @@
 #include "gpu/takeover.h"
 
 #include "gpu/state.h"
+#include "gpu/stream.h"
 
 pumice_device *pm_device_standby(const pumice_device *device) {
     return device->standby;
@@ -27,13 +28,33 @@ pumice_status pm_take_over(pumice_device *device, const pumice_error *failure, c
                            void **twin, pumice_error *err) {
     if (!pm_cpu_takes_over(device, failure->status))
         return pm_pass_on(failure, err);
-    pm_mutex_lock(device->twin_lock);
+    pm_mutex_lock(device->takeover.lock);
     bool is_first = !*twin;
     pumice_status status = is_first ? kind->make(original, device->standby, twin, err) : PUMICE_OK;
-    pm_mutex_unlock(device->twin_lock);
+    pm_mutex_unlock(device->takeover.lock);
     if (status != PUMICE_OK)
         pm_error_prefix(err, "%s; and the CPU cannot take over", failure->message);
     else if (is_first)
         pm_report_takeover(device, kind->work, failure);
     return status;
+}
+
+pm_takeover *pm_device_takeover(pumice_device *device) {
+    return &device->takeover;
+}
+
+uint64_t pm_buffer_writes(const pumice_buffer *buffer) {
+    return atomic_load_explicit(&buffer->writes, memory_order_relaxed);
+}
+
+bool pm_buffer_is_pinned(const pumice_buffer *buffer) {
+    return atomic_load_explicit(&buffer->is_pinned, memory_order_relaxed);
+}
+
+void pm_buffer_abandon(pumice_buffer *buffer) {
+    atomic_store(&buffer->is_abandoned, true);
+}
+
+bool pm_stream_is_recording(const pumice_stream *stream) {
+    return stream && stream->recording;
 }

@@ -1,7 +1,11 @@
 /* When a GPU that `auto` chose is lost or out of memory, the CPU carries on with its work. */
 #pragma once
 
-#include <pumice/device.h>
+#include "base/thread.h"
+
+#include <pumice/compute.h>
+
+#include <stdatomic.h>
 
 /* The CPU device that stands by for a GPU, and lasts as long. NULL unless `auto` chose a GPU. */
 pumice_device *pm_device_standby(const pumice_device *device);
@@ -22,3 +26,19 @@ typedef struct pm_twin_kind {
  * `*twin` only after this has succeeded, or where no other thread can call it. */
 pumice_status pm_take_over(pumice_device *device, const pumice_error *failure, const pm_twin_kind *kind, void *original,
                            void **twin, pumice_error *err);
+
+/* Of a GPU with a standby. */
+typedef struct pm_takeover {
+    pm_mutex *lock;                /* held while a twin is made or tensors move */
+    _Atomic uint64_t copied_bytes; /* of tensors and weights, on the host */
+    atomic_bool has_moved_tensors;
+} pm_takeover;
+pm_takeover *pm_device_takeover(pumice_device *device);
+
+/* How many commands that may write to the buffer have been queued. */
+uint64_t pm_buffer_writes(const pumice_buffer *buffer);
+/* Whether it can be used with no command being queued: it is in a recording, or the application has its VkBuffer. */
+bool pm_buffer_is_pinned(const pumice_buffer *buffer);
+/* Its contents now live elsewhere, so that every later use of it is an error. */
+void pm_buffer_abandon(pumice_buffer *buffer);
+bool pm_stream_is_recording(const pumice_stream *stream);

@@ -21,6 +21,7 @@ typedef struct pm_stage {
     pm_node node; /* its op and parameters; the inputs are operands, and rows and columns are unused */
     uint32_t first_operand;
     pm_resource *held; /* the memory or the weights that it uses, if any */
+    bool was_copied;   /* that memory, before the latest run */
 } pm_stage;
 
 typedef struct pm_named_value {
@@ -37,6 +38,7 @@ struct pumice_graph {
     PM_LIST(pm_array) arrays; /* by pumice_value.index */
     PM_LIST(pm_named_value) names;
 
+    bool has_moved; /* to the CPU, from a GPU that failed */
     pm_backend *backend;
     pm_graph lowered;
     pm_program *program;

@@ -1,6 +1,8 @@
 /* A graph's life: making it, compiling it and running it. */
 #include "backend/backend.h"
+#include "gpu/takeover.h"
 #include "ops/lower.h"
+#include "ops/moving.h"
 
 pumice_status pumice_graph_create(pumice_device *device, const pumice_graph_desc *desc, pumice_graph **graph,
                                   pumice_error *err) {
@@ -23,13 +25,18 @@ static void drop_program(pumice_graph *graph) {
     pm_graph_free(&graph->lowered);
 }
 
+static void drop_backend(pumice_graph *graph) {
+    drop_program(graph);
+    if (graph->backend)
+        graph->backend->ops->destroy(graph->backend);
+    graph->backend = NULL;
+}
+
 void pumice_graph_destroy(pumice_graph *graph) {
     if (!graph)
         return;
     pumice_stream_destroy(graph->stream);
-    drop_program(graph);
-    if (graph->backend)
-        graph->backend->ops->destroy(graph->backend);
+    drop_backend(graph);
     for (size_t i = 0; i < graph->stages.count; i++)
         if (graph->stages.items[i].held)
             pm_resource_release(graph->stages.items[i].held);
@@ -42,30 +49,59 @@ void pumice_graph_destroy(pumice_graph *graph) {
     pm_free(graph);
 }
 
-pumice_status pumice_graph_compile(pumice_graph *graph, pumice_error *err) {
-    PM_TRY(pm_build_status(graph, err));
+static pumice_device *place_of(const pumice_graph *graph) {
+    return graph->has_moved ? pm_device_standby(graph->device) : graph->device;
+}
+
+static pumice_status compile(pumice_graph *graph, pumice_error *err) {
     if (graph->program && graph->compiled_stages == graph->stages.count)
         return PUMICE_OK;
     drop_program(graph);
     if (!graph->backend)
-        PM_TRY(pm_backend_create(graph->device, &graph->backend, err));
+        PM_TRY(pm_backend_create(place_of(graph), &graph->backend, err));
     pm_lower_graph(graph, &graph->lowered);
     graph->compiled_stages = graph->stages.count;
     /* The CPU narrows to 8 bits or not at all. */
-    bool narrows = graph->options.f16_operands && !pm_is_cpu(graph->device);
+    bool narrows = graph->options.f16_operands && !pm_is_cpu(place_of(graph));
     pm_program_options options = {narrows ? PUMICE_PRECISION_DEFAULT : PUMICE_PRECISION_F32, .enqueued = true};
     return graph->backend->ops->program_create(graph->backend, &graph->lowered, 1, &options, &graph->program, err);
 }
 
-pumice_status pumice_graph_run(pumice_graph *graph, pumice_stream *stream, pumice_error *err) {
-    PM_TRY(pumice_graph_compile(graph, err));
-    if (stream || pm_is_cpu(graph->device))
+static pumice_status compile_unmoved(pumice_graph *graph, pumice_error *err) {
+    PM_TRY(pm_graph_survey(graph, err));
+    return compile(graph, err);
+}
+
+pumice_status pumice_graph_compile(pumice_graph *graph, pumice_error *err) {
+    PM_TRY(pm_build_status(graph, err));
+    pumice_error failure;
+    pumice_status status = compile_unmoved(graph, &failure);
+    /* Moving is left to a run, which knows the stream that the tensors are on. */
+    return status == PUMICE_OK || pm_cpu_takes_over(graph->device, status) ? PUMICE_OK : pm_pass_on(&failure, err);
+}
+
+static pumice_status start(pumice_graph *graph, pumice_stream *stream, pumice_error *err) {
+    if (stream || pm_is_cpu(place_of(graph)))
         return graph->backend->ops->enqueue(graph->program, 0, stream, err);
     if (!graph->stream)
         PM_TRY(pumice_stream_create(graph->device, &graph->stream, err));
     pumice_status status = graph->backend->ops->enqueue(graph->program, 0, graph->stream, err);
     pumice_status waited = pumice_stream_wait(graph->stream, status == PUMICE_OK ? err : NULL);
     return status == PUMICE_OK ? waited : status;
+}
+
+pumice_status pumice_graph_run(pumice_graph *graph, pumice_stream *stream, pumice_error *err) {
+    PM_TRY(pm_build_status(graph, err));
+    pumice_error failure;
+    bool starts = compile_unmoved(graph, &failure) == PUMICE_OK;
+    if (starts && start(graph, stream, &failure) == PUMICE_OK)
+        return PUMICE_OK;
+    PM_TRY(pm_graph_move(graph, stream, starts, &failure, err));
+    if (!graph->has_moved)
+        drop_backend(graph);
+    graph->has_moved = true;
+    PM_TRY(compile(graph, err));
+    return start(graph, NULL, err);
 }
 
 pumice_status pumice_probe_matrix_kernels(pumice_device *device, bool *usable, pumice_error *err) {

@@ -1,6 +1,8 @@
 /* A stage's operands follow it at once, which gives every view of a load the memory as it was at that point. */
 #include "ops/lower.h"
 
+#include "ops/moving.h"
+
 typedef struct lowered_operand {
     bool is_read;
     pm_value value;
@@ -112,11 +114,12 @@ void pm_lower_graph(const pumice_graph *graph, pm_graph *lowered) {
         const pm_stage *stage = &graph->stages.items[s];
         if (!is_needed(&l, stage))
             continue;
-        pm_value result = lower_stage(&l, &stage->node);
+        pm_node node = graph->has_moved ? pm_moved_node(stage) : stage->node;
+        pm_value result = lower_stage(&l, &node);
         for (uint32_t i = stage->first_operand; i != PM_NO_VALUE && lowered->error.status == PUMICE_OK;
              i = graph->operands.items[i].next)
             if (l.operands[i].is_read)
-                l.operands[i].value = lower_operand(&l, &graph->operands.items[i], &stage->node, result);
+                l.operands[i].value = lower_operand(&l, &graph->operands.items[i], &node, result);
     }
     pm_free(l.operands);
 }

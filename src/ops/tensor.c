@@ -2,6 +2,8 @@
 #include "ops/tensor.h"
 
 #include "gpu/device.h"
+#include "gpu/takeover.h"
+#include "ops/moving.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,6 +12,8 @@ static void destroy_memory(pm_resource *resource) {
     pm_tensor_memory *memory = (pm_tensor_memory *)resource;
     pumice_buffer_destroy(memory->storage.range.buffer);
     pm_free(memory->storage.host);
+    pm_release_copy(memory->device, memory->copied_bytes);
+    pm_free(memory->copy);
     pm_free(memory);
 }
 
@@ -25,13 +29,23 @@ static pumice_status wrap_range(pm_tensor_memory *memory, const pumice_tensor_de
     return PUMICE_OK;
 }
 
+static pumice_status allocate_on_gpu(pm_tensor_memory *memory, uint64_t size, const void *data, pumice_error *err) {
+    pumice_error failure;
+    if (pumice_buffer_create(memory->device, PUMICE_DESC(pumice_buffer_desc, .size = size, .data = data),
+                             &memory->storage.range.buffer, &failure) == PUMICE_OK)
+        return pm_memory_note_contents(memory, data, err);
+    PM_TRY(pm_memory_move(memory, true, &failure, err));
+    if (data)
+        memcpy(memory->copy, data, size);
+    return PUMICE_OK;
+}
+
 static pumice_status allocate(pm_tensor_memory *memory, const pumice_tensor_desc *desc, pumice_error *err) {
     pm_storage *storage = &memory->storage;
     storage->count = pm_shape_count(desc->shape);
     uint64_t size = (uint64_t)storage->count * sizeof(float);
     if (!pm_is_cpu(memory->device))
-        return pumice_buffer_create(memory->device, PUMICE_DESC(pumice_buffer_desc, .size = size, .data = desc->data),
-                                    &storage->range.buffer, err);
+        return allocate_on_gpu(memory, size, desc->data, err);
     storage->host = PM_NEW(float, storage->count);
     if (!storage->host)
         return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for a tensor of %s", PM_SHAPE_TEXT(desc->shape));
@@ -64,8 +78,8 @@ pumice_status pumice_tensor_view(const pumice_tensor *tensor, pumice_layout layo
     return PUMICE_OK;
 }
 
-pumice_status pumice_tensor_create(pumice_device *device, const pumice_tensor_desc *desc, pumice_tensor **tensor,
-                                   pumice_error *err) {
+static pumice_status create(pumice_device *device, const pumice_tensor_desc *desc, bool may_move,
+                            pumice_tensor **tensor, pumice_error *err) {
     *tensor = NULL;
     pumice_tensor_desc options;
     PM_TRY(PM_DESC_READ(pumice_tensor_desc, &options, desc, err));
@@ -77,13 +91,24 @@ pumice_status pumice_tensor_create(pumice_device *device, const pumice_tensor_de
     pm_tensor_memory *memory = PM_NEW(pm_tensor_memory, 1);
     if (!memory)
         return pm_fail_memory(err);
-    *memory = (pm_tensor_memory){{.references = 1, .destroy = destroy_memory}, device};
+    *memory = (pm_tensor_memory){
+        {.references = 1, .destroy = destroy_memory}, device, .may_move = may_move && !options.range.buffer};
     pumice_status status = options.range.buffer ? wrap_range(memory, &options, err) : allocate(memory, &options, err);
     if (status == PUMICE_OK)
         status = pumice_tensor_view(&(pumice_tensor){memory, {options.type}}, pm_layout_row_major(options.shape),
                                     tensor, err);
     pm_resource_release(&memory->resource);
     return status;
+}
+
+pumice_status pumice_tensor_create(pumice_device *device, const pumice_tensor_desc *desc, pumice_tensor **tensor,
+                                   pumice_error *err) {
+    return create(device, desc, pm_device_standby(device) != NULL, tensor, err);
+}
+
+pumice_status pm_tensor_create_fixed(pumice_device *device, const pumice_tensor_desc *desc, pumice_tensor **tensor,
+                                     pumice_error *err) {
+    return create(device, desc, false, tensor, err);
 }
 
 void pumice_tensor_destroy(pumice_tensor *tensor) {

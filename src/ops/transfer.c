@@ -1,6 +1,6 @@
 /* Moves a tensor's elements to and from the host. A strided one passes through a contiguous twin on its device, so that
  * what lies between its elements is never touched. */
-#include "ops/tensor.h"
+#include "ops/moving.h"
 
 #include <string.h>
 
@@ -16,13 +16,8 @@ static pumice_status copy_on_device(pumice_tensor to, pumice_tensor from, pumice
 }
 
 /* One of `source` and `target` is NULL. */
-static pumice_status move_contiguous(const pumice_tensor *tensor, pumice_stream *stream, const void *source,
-                                     void *target, pumice_error *err) {
-    if (tensor->memory->storage.host) {
-        float *first = (float *)tensor->memory->storage.host + tensor->info.layout.offset;
-        memcpy(target ? target : first, source ? source : first, tensor->info.count * sizeof(float));
-        return PUMICE_OK;
-    }
+static pumice_status move_through_stream(const pumice_tensor *tensor, pumice_stream *stream, const void *source,
+                                         void *target, pumice_error *err) {
     pumice_stream *own = NULL;
     if (!stream) {
         PM_TRY(pumice_stream_create(tensor->memory->device, &own, err));
@@ -34,6 +29,22 @@ static pumice_status move_contiguous(const pumice_tensor *tensor, pumice_stream 
         status = pumice_stream_wait(own, err);
     pumice_stream_destroy(own);
     return status;
+}
+
+static pumice_status move_contiguous(const pumice_tensor *tensor, pumice_stream *stream, const void *source,
+                                     void *target, pumice_error *err) {
+    pm_tensor_memory *memory = tensor->memory;
+    if (!pm_memory_storage(memory).host) {
+        bool overwrites = source && tensor->info.count == memory->storage.count;
+        bool can_spare_gpu = overwrites || pm_memory_is_copied(memory);
+        pumice_error failure;
+        if (move_through_stream(tensor, stream, source, target, &failure) == PUMICE_OK)
+            return overwrites ? pm_memory_note_contents(memory, source, err) : PUMICE_OK;
+        PM_TRY(pm_memory_move(memory, can_spare_gpu, &failure, err));
+    }
+    float *first = (float *)pm_memory_storage(memory).host + tensor->info.layout.offset;
+    memcpy(target ? target : first, source ? source : first, tensor->info.count * sizeof(float));
+    return PUMICE_OK;
 }
 
 static pumice_status move(const pumice_tensor *tensor, pumice_stream *stream, const void *source, void *target,

@@ -1,7 +1,8 @@
 /* Weights on a device, and their encodings on the host. */
 #include "backend/backend.h"
 #include "gpu/device.h"
-#include "ops/tensor.h"
+#include "gpu/takeover.h"
+#include "ops/moving.h"
 #include "tensor/blocks.h"
 
 #include <string.h>
@@ -94,11 +95,13 @@ static void destroy_weights(pm_resource *resource) {
         weights->backend->ops->tensor_destroy(weights->matrix);
         weights->backend->ops->destroy(weights->backend);
     }
+    pumice_weights_destroy(weights->twin);
+    pm_release_copy(weights->device, weights->copied_bytes);
     pm_free(weights->host_copy);
     pm_free(weights);
 }
 
-/* Leaves the weights' bytes in `host_copy`, unless the caller's will do. */
+/* Leaves the weights' bytes in `host_copy`, if they have to be encoded. */
 static pumice_status prepare(pumice_weights *weights, const pumice_weights_desc *desc, pumice_error *err) {
     pumice_weights_format *format = &weights->format;
     if (desc->values && format->type != PUMICE_WEIGHTS_F32) {
@@ -110,23 +113,51 @@ static pumice_status prepare(pumice_weights *weights, const pumice_weights_desc 
             return status == PUMICE_OK ? status : pm_fail(err, status, "%s", failure.message);
         format->type = PUMICE_WEIGHTS_F32;
     }
-    if (!pm_is_cpu(weights->device))
+    return PUMICE_OK;
+}
+
+static pumice_status require_copy(pumice_weights *weights, const void *given, pumice_error *err) {
+    if (weights->host_copy)
         return PUMICE_OK;
-    weights->host_copy = pm_alloc(bytes_of(*format), 1);
+    weights->host_copy = pm_alloc(bytes_of(weights->format), 1);
     if (!weights->host_copy)
         return pm_fail_memory(err);
-    memcpy(weights->host_copy, desc->values ? desc->values : desc->encoded, bytes_of(*format));
+    memcpy(weights->host_copy, given, bytes_of(weights->format));
     return PUMICE_OK;
+}
+
+static pumice_status place(pumice_weights *weights, pumice_device *device, const void *given, pumice_error *err) {
+    if (pm_is_cpu(device))
+        PM_TRY(require_copy(weights, given, err));
+    pm_backend *backend = NULL;
+    PM_TRY(pm_backend_create(device, &backend, err));
+    pm_tensor_desc matrix = {matrix_of(weights->format, weights->host_copy ? weights->host_copy : given),
+                             PM_LAYOUT_MATRIX};
+    pumice_status status = backend->ops->tensors_create(backend, &matrix, 1, NULL, &weights->matrix, err);
+    if (status == PUMICE_OK)
+        weights->backend = backend;
+    else
+        backend->ops->destroy(backend);
+    return status;
 }
 
 static pumice_status upload(pumice_weights *weights, const pumice_weights_desc *desc, pumice_error *err) {
     PM_TRY(prepare(weights, desc, err));
-    PM_TRY(pm_backend_create(weights->device, &weights->backend, err));
     const void *given = desc->values ? desc->values : desc->encoded;
-    pm_tensor_desc matrix = {matrix_of(weights->format, weights->host_copy ? weights->host_copy : given),
-                             PM_LAYOUT_MATRIX};
-    PM_TRY(weights->backend->ops->tensors_create(weights->backend, &matrix, 1, NULL, &weights->matrix, err));
-    if (!pm_is_cpu(weights->device)) {
+    pumice_device *device = weights->device;
+    pumice_error failure;
+    if (place(weights, device, given, &failure) != PUMICE_OK) {
+        if (!pm_cpu_takes_over(device, failure.status))
+            return pm_pass_on(&failure, err);
+        pm_report_moving(device, &failure);
+        weights->has_moved = true;
+        return place(weights, pm_device_standby(device), given, err);
+    }
+    if (pm_reserve_copy(device, bytes_of(weights->format))) {
+        weights->copied_bytes = bytes_of(weights->format);
+        return require_copy(weights, given, err);
+    }
+    if (!pm_is_cpu(device)) {
         pm_free(weights->host_copy);
         weights->host_copy = NULL;
     }

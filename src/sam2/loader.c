@@ -160,7 +160,7 @@ pm_storage pm_sam2_upload_indices(pm_sam2_loader *load, const uint32_t *indices,
     pm_sam2_holdings *holdings = load->holdings;
     pumice_tensor *table = NULL;
     if (!load->device || pm_sam2_failed(load) ||
-        pumice_tensor_create(
+        pm_tensor_create_fixed(
             load->device,
             PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(count), .type = PUMICE_SCALAR_U32, .data = indices),
             &table, &load->error) != PUMICE_OK)
