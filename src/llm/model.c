@@ -118,6 +118,9 @@ pumice_status pumice_model_estimate(pumice_device *device, const char *path, con
     pumice_model model = {device};
     pumice_status status = plan(&model, path, &options, estimate, err);
     unload(&model);
+    /* The model would open on the CPU, and give the notice then. */
+    if (device && pm_cpu_takes_over(device, status))
+        return pumice_model_estimate(pm_device_standby(device), path, desc, estimate, err);
     return status;
 }
 

@@ -123,11 +123,11 @@ static pumice_status run_batch(pumice_device *device) {
 }
 
 static void a_session_survives(void) {
-    sweep(&(workload){run_session, 1e-3F, 4 << 20, {3, 2, 1, 1}});
+    sweep(&(workload){run_session, 1e-3F, 4 << 20, {3, 1, 1, 0}});
 }
 
 static void a_batch_survives(void) {
-    sweep(&(workload){run_batch, 1e-3F, 4 << 20, {4, 1, 1, 1}});
+    sweep(&(workload){run_batch, 1e-3F, 4 << 20, {3, 1, 0, 1}});
 }
 
 typedef struct feeding {

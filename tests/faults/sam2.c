@@ -115,11 +115,11 @@ static pumice_status run_tracker(pumice_device *device) {
 }
 
 static void a_picture_survives(void) {
-    sweep(&(workload){run_picture, TOLERANCE, 64 << 20, {3, 1, 0, 1}});
+    sweep(&(workload){run_picture, TOLERANCE, 64 << 20, {2, 1, 0, 0}});
 }
 
 static void a_tracker_survives(void) {
-    sweep(&(workload){run_tracker, TOLERANCE, 64 << 20, {3, 1, 1, 0}});
+    sweep(&(workload){run_tracker, TOLERANCE, 64 << 20, {3, 0, 0, 0}});
 }
 
 int main(int argc, char **argv) {
