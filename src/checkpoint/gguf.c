@@ -27,7 +27,7 @@ static const char *const TENSOR_TYPES[] = {
     [35] = "TQ2_0",  [39] = "MXFP4", [40] = "NVFP4",   [41] = "Q1_0",
 };
 
-enum { MAX_DIMENSIONS = 4, MAX_SETTINGS = 1 << 16, MAX_PARTS = 99999, DEFAULT_ALIGNMENT = 32 };
+enum { MAX_DIMENSIONS = 4, MAX_ARRAY_DEPTH = 16, MAX_SETTINGS = 1 << 16, MAX_PARTS = 99999, DEFAULT_ALIGNMENT = 32 };
 
 typedef struct reader {
     pm_cursor cursor;
@@ -74,28 +74,32 @@ static double read_number(reader *in, value_type type) {
         memcpy(&value, &bits, sizeof value);
         return value;
     }
-    uint64_t sign = type.kind == SIGNED ? (uint64_t)1 << (8 * type.size - 1) : 0;
+    if (type.kind != SIGNED)
+        return (double)bits;
+    uint64_t sign = (uint64_t)1 << (8 * type.size - 1);
     return (double)(int64_t)((bits ^ sign) - sign);
 }
 
 /* Reads an array's element type and length, which the rest of the file is able to hold. */
 static pumice_status read_array_start(reader *in, value_type *type, size_t *count, pumice_error *err) {
     PM_TRY(read_value_type(in, type, err));
-    if (type->kind == ARRAY)
-        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "its metadata has an array of arrays");
     uint64_t length = read_count(in);
-    pm_cursor_has(&in->cursor, length, type->kind == STRING ? in->count_bytes : type->size);
+    pm_cursor_has(&in->cursor, length, type->size ? type->size : in->count_bytes);
     *count = (size_t)length;
     return pm_cursor_check(&in->cursor, "header", err);
 }
 
-static pumice_status skip_array(reader *in, pumice_error *err) {
+static pumice_status skip_array(reader *in, int depth, pumice_error *err) {
+    if (depth > MAX_ARRAY_DEPTH)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "its metadata nests arrays more than %d deep", MAX_ARRAY_DEPTH);
     value_type type;
     size_t count = 0;
     PM_TRY(read_array_start(in, &type, &count, err));
     pm_cursor_take(&in->cursor, count, type.size);
     for (size_t i = 0; type.kind == STRING && i < count && !in->cursor.needed; i++)
         read_string(in);
+    for (size_t i = 0; type.kind == ARRAY && i < count; i++)
+        PM_TRY(skip_array(in, depth + 1, err));
     return PUMICE_OK;
 }
 
@@ -123,7 +127,7 @@ static pumice_status read_setting(reader *in, pumice_error *err) {
     if (type.kind == ARRAY) {
         if (in->array_positions && !pm_map_put(in->array_positions, key, in->cursor.position))
             return pm_fail_memory(err);
-        PM_TRY(skip_array(in, err));
+        PM_TRY(skip_array(in, 1, err));
     }
     json_t *value = type.kind == ARRAY ? json_array() : read_scalar(in, type);
     if (json_object_setn_new_nocheck(in->settings, key.bytes, key.size, value) != 0)
@@ -173,11 +177,19 @@ static pumice_status read_version(reader *in, pumice_error *err) {
     return PUMICE_OK;
 }
 
-static pumice_status skip_padding(reader *in, pumice_error *err) {
+/* Also checks that the tensors from `first` on start where the alignment lets them. */
+static pumice_status skip_padding(const pm_checkpoint *checkpoint, size_t first, reader *in, pumice_error *err) {
     const json_t *setting = json_object_get(in->settings, "general.alignment");
     json_int_t alignment = setting ? json_integer_value(setting) : DEFAULT_ALIGNMENT;
     if (alignment <= 0)
         return pm_fail(err, PUMICE_ERR_FORMAT, "general.alignment is not a positive integer");
+    for (size_t i = first; i < checkpoint->tensors.count; i++) {
+        const pm_stored_tensor *tensor = &checkpoint->tensors.items[i];
+        if (tensor->offset % (uint64_t)alignment != 0)
+            return pm_fail(err, PUMICE_ERR_FORMAT,
+                           "the file is damaged: the offset of tensor %s, %" PRIu64 ", is not a multiple of %lld",
+                           tensor->name, tensor->offset, alignment);
+    }
     pm_cursor_take(&in->cursor, PM_ROUND_UP(in->cursor.position, (uint64_t)alignment) - in->cursor.position, 1);
     return PUMICE_OK;
 }
@@ -214,7 +226,7 @@ static pumice_status read_file(pm_checkpoint *checkpoint, reader *in, pm_gguf_pa
     size_t first = checkpoint->tensors.count;
     for (uint64_t i = 0; i < tensor_count; i++)
         PM_TRY(read_tensor(checkpoint, in, err));
-    PM_TRY(skip_padding(in, err));
+    PM_TRY(skip_padding(checkpoint, first, in, err));
     return pm_contents_place_tensors(checkpoint, first, &in->cursor, err);
 }
 

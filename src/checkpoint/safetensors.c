@@ -2,6 +2,7 @@
 #include "checkpoint/contents.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum { LENGTH_BYTES = 8, MAX_TABLE_BYTES = 100000000 }; /* both are the format's own */
 
@@ -53,6 +54,30 @@ static pumice_status read_table(pm_checkpoint *checkpoint, json_t *table, pumice
     return PUMICE_OK;
 }
 
+static int earliest_first(const void *left, const void *right) {
+    const pm_stored_tensor *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* The format gives each byte to one tensor, so an overlap means a damaged offset. */
+static pumice_status check_overlaps(const pm_checkpoint *checkpoint, size_t first, pumice_error *err) {
+    pm_stored_tensor *sorted = PM_NEW(pm_stored_tensor, checkpoint->tensors.count - first);
+    if (!sorted)
+        return pm_fail_memory(err);
+    size_t count = 0;
+    for (size_t i = first; i < checkpoint->tensors.count; i++)
+        if (checkpoint->tensors.items[i].size)
+            sorted[count++] = checkpoint->tensors.items[i];
+    qsort(sorted, count, sizeof *sorted, earliest_first);
+    pumice_status status = PUMICE_OK;
+    for (size_t i = 1; i < count && status == PUMICE_OK; i++)
+        if (sorted[i].offset - sorted[i - 1].offset < sorted[i - 1].size)
+            status = pm_fail(err, PUMICE_ERR_FORMAT, "its header is damaged: tensors %s and %s overlap",
+                             sorted[i - 1].name, sorted[i].name);
+    pm_free(sorted);
+    return status;
+}
+
 pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pumice_error *err) {
     if (!pm_safetensors_recognize(file))
         return pm_contents_refuse_foreign(file, "a safetensors file", err);
@@ -68,5 +93,7 @@ pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pu
     size_t first = checkpoint->tensors.count;
     pumice_status status = read_table(checkpoint, table, err);
     json_decref(table);
-    return status == PUMICE_OK ? pm_contents_place_tensors(checkpoint, first, &cursor, err) : status;
+    PM_TRY(status);
+    PM_TRY(check_overlaps(checkpoint, first, err));
+    return pm_contents_place_tensors(checkpoint, first, &cursor, err);
 }

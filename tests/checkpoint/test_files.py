@@ -172,6 +172,38 @@ def test_inconsistent_safetensors(entry, words, folder):
     assert words in refusal_to_load(folder)
 
 
+def test_safetensors_may_start_anywhere_but_not_overlap(folder):
+    expected = logits_of(folder, TOKENS)
+    path = folder / "model.safetensors"
+    data = path.read_bytes()
+    data_start = 8 + struct.unpack_from("<Q", data)[0]
+
+    def write(header):
+        path.write_bytes(struct.pack("<Q", len(header)) + header + data[data_start:])
+
+    for padding in (1, 2):
+        write(data[8:data_start] + b" " * padding)
+        np.testing.assert_array_equal(logits_of(folder, TOKENS), expected)
+    table = json.loads(data[8:data_start])
+    table["model.norm.weight"]["data_offsets"] = [offset - 4 for offset in table["model.norm.weight"]["data_offsets"]]
+    write(json.dumps(table).encode())
+    assert "and model.norm.weight overlap" in refusal_to_load(folder)
+
+
+def test_gguf_arrays_may_nest(gguf_file):
+    expected = logits_of(gguf_file, TOKENS)
+    write_gguf(gguf_file, TINY_CONFIG, WEIGHTS, settings={"general.tags": [["a", "bc"], ["d"]], "x.y": [[[1], [2, 3]]]})
+    np.testing.assert_array_equal(logits_of(gguf_file, TOKENS), expected)
+    gguf_file.write_bytes(b"GGUF" + struct.pack("<IQQQcI", 3, 0, 1, 1, b"a", 9) + struct.pack("<IQ", 9, 1) * 1000)
+    assert "nests arrays more than 16 deep" in refusal_to_load(gguf_file)
+
+
+def test_gguf_offsets_are_aligned(gguf_file):
+    tensor = struct.pack("<QcIQIQ", 1, b"a", 1, 1, 0, 4)
+    gguf_file.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 1, 0) + tensor + bytes(64))
+    assert "the offset of tensor a, 4, is not a multiple of 32" in refusal_to_load(gguf_file)
+
+
 def test_tensors_beyond_4_gib(folder):
     expected = logits_of(folder, TOKENS)
     path = folder / "model.safetensors"
