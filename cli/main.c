@@ -1,5 +1,6 @@
 /* The pumice command: finds the command that was asked for, runs it, and turns its status into an exit status. */
 #include "commands.h"
+#include "profile.h"
 #include "system.h"
 
 #include <string.h>
@@ -86,6 +87,8 @@ int main(int argc, char **argv) {
     pumice_status status = dispatch(argc, argv, &command, &err);
     if (status == PUMICE_OK)
         status = cli_flush_output(&err);
+    if (status == PUMICE_OK)
+        status = cli_trace_status(&err);
     cli_clear_progress();
     cli_exit_if_interrupted();
     if (status == PUMICE_ERR_ARGUMENT) {

@@ -5,6 +5,7 @@
 #include "system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,6 +82,12 @@ bool cli_is_same_place(const char *path, const char *other_path) {
            (strcmp(name_of(path), name_of(other_path)) == 0 && is_named_in(path, folder.text));
 }
 
+bool cli_would_overwrite(const char *output, const char *input) {
+    struct stat target;
+    return stat(output, &target) == 0 && S_ISREG(target.st_mode) &&
+           cli_is_same_file(output, strcmp(input, "-") == 0 ? "/dev/stdin" : input);
+}
+
 pumice_status cli_check_writable(const char *path, pumice_error *err) {
     cli_path folder = folder_of(path);
     if (cli_is_folder(path))
@@ -88,9 +95,23 @@ pumice_status cli_check_writable(const char *path, pumice_error *err) {
     return access(folder.text, W_OK) == 0 ? PUMICE_OK : cli_write_error(err, path);
 }
 
-pumice_status cli_draft_of(const char *path, cli_path *draft, pumice_error *err) {
+pumice_status cli_create_draft(const char *path, cli_path *draft, pumice_error *err) {
     const char *name = name_of(path);
-    return cli_path_format(draft, err, "%.*s.%.200s.%ld.part", (int)(name - path), path, name, (long)getpid());
+    struct stat old;
+    mode_t mode = stat(path, &old) == 0 ? (old.st_mode & 0666) | S_IWUSR : 0666;
+    /* Containers that share a folder have the same process numbers. */
+    for (long number = getpid();; number++) {
+        cli_path tried;
+        CLI_TRY(cli_path_format(&tried, err, "%.*s.%.200s.%ld.part", (int)(name - path), path, name, number));
+        int file = open(tried.text, O_WRONLY | O_CREAT | O_EXCL, mode);
+        if (file >= 0) {
+            close(file);
+            *draft = tried;
+            return PUMICE_OK;
+        }
+        if (errno != EEXIST)
+            return cli_write_error(err, path);
+    }
 }
 
 pumice_status cli_publish(const cli_path *draft, const char *path, pumice_status status, pumice_error *err) {
@@ -118,7 +139,7 @@ pumice_status cli_write_whole(const char *path, const cli_piece *pieces, size_t 
     if (cli_is_stream(path))
         return write_pieces(path, pieces, count) ? PUMICE_OK : cli_write_error(err, path);
     cli_path draft;
-    CLI_TRY(cli_draft_of(path, &draft, err));
+    CLI_TRY(cli_create_draft(path, &draft, err));
     pumice_status status = write_pieces(draft.text, pieces, count) ? PUMICE_OK : cli_write_error(err, path);
     return cli_publish(&draft, path, status, err);
 }

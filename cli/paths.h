@@ -19,11 +19,13 @@ pumice_status cli_make_folder(const char *path, pumice_error *err);
 bool cli_is_in_folder(const char *path, const char *folder);
 /* Whether two names mean one file, also where it is yet to be written. */
 bool cli_is_same_place(const char *path, const char *other_path);
+/* Whether writing `output` would destroy `input`, where "-" is standard input. */
+bool cli_would_overwrite(const char *output, const char *input);
 /* Finds what would stop the file from being written, before the work that makes it. */
 pumice_status cli_check_writable(const char *path, pumice_error *err);
 
-/* A hidden name beside `path`, to write under. */
-pumice_status cli_draft_of(const char *path, cli_path *draft, pumice_error *err);
+/* Makes an empty, hidden file beside `path`, to write to. Others may read it only if they may read the old file. */
+pumice_status cli_create_draft(const char *path, cli_path *draft, pumice_error *err);
 /* Renames the draft to `path` if `status` is a success, and else removes it. */
 pumice_status cli_publish(const cli_path *draft, const char *path, pumice_status status, pumice_error *err);
 

@@ -16,6 +16,22 @@ const cli_option CLI_PROFILE_OPTIONS[] = {
     {0},
 };
 
+static pumice_error trace_failure;
+
+/* Inputs such as a model's config.json end in .json too. */
+static pumice_status check_trace(const char *path, pumice_error *err) {
+    static const char opening[] = "{\"traceEvents\"";
+    if (!cli_has_extension(path, "json"))
+        return cli_usage_error(err, "--trace takes a name that ends in .json, not '%s'", path);
+    CLI_TRY(cli_check_writable(path, err));
+    char start[sizeof opening] = "";
+    FILE *old = cli_is_stream(path) ? NULL : fopen(path, "rb");
+    bool is_other = old && fread(start, 1, sizeof start - 1, old) > 0 && strcmp(start, opening) != 0;
+    if (old)
+        fclose(old);
+    return is_other ? cli_usage_error(err, "%s is not a trace, so it will not be overwritten", path) : PUMICE_OK;
+}
+
 static bool wants_summary(const cli_arguments *arguments) {
     return cli_flag(arguments, "profile") || cli_flag(arguments, "profile-by");
 }
@@ -23,9 +39,8 @@ static bool wants_summary(const cli_arguments *arguments) {
 pumice_status cli_open_device(const cli_arguments *arguments, pumice_device_desc desc, pumice_device **device,
                               pumice_error *err) {
     const char *trace = cli_text(arguments, "trace");
-    /* This keeps a slip from replacing a model, a kernel or a picture. */
-    if (trace && !cli_has_extension(trace, "json"))
-        return cli_usage_error(err, "--trace takes a name that ends in .json, not '%s'", trace);
+    if (trace)
+        CLI_TRY(check_trace(trace, err));
     desc.dump_folder = cli_text(arguments, "dump-kernels");
     CLI_TRY(pumice_device_open(&desc, device, err));
     if (!trace && !wants_summary(arguments))
@@ -33,8 +48,7 @@ pumice_status cli_open_device(const cli_arguments *arguments, pumice_device_desc
     if (pumice_device_get_info(*device)->kind == PUMICE_DEVICE_CPU)
         cli_notice("profiles cover only Vulkan devices, and this is the CPU");
     pumice_device_set_profiling(*device, true);
-    /* An empty trace now finds a path that cannot be written, before the work is done. */
-    return trace ? pumice_profile_write_trace(*device, trace, err) : PUMICE_OK;
+    return PUMICE_OK;
 }
 
 static pumice_status print_summary(pumice_device *device, const char *by, pumice_error *err) {
@@ -66,7 +80,14 @@ void cli_close_device(const cli_arguments *arguments, pumice_device *device) {
     cli_clear_progress();
     if (wants_summary(arguments) && print_summary(device, cli_text(arguments, "profile-by"), &err) != PUMICE_OK)
         cli_notice("no profile: %s", err.message);
-    if (trace && pumice_profile_write_trace(device, trace, &err) != PUMICE_OK)
-        cli_notice("no trace: %s", err.message);
+    /* The command may have written its results under that name since. */
+    if (trace &&
+        (check_trace(trace, &err) != PUMICE_OK || pumice_profile_write_trace(device, trace, &err) != PUMICE_OK))
+        trace_failure = err;
     pumice_device_close(device);
+}
+
+pumice_status cli_trace_status(pumice_error *err) {
+    return trace_failure.status == PUMICE_OK ? PUMICE_OK
+                                             : cli_fail(err, trace_failure.status, "%s", trace_failure.message);
 }

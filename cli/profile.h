@@ -12,3 +12,5 @@ pumice_status cli_open_device(const cli_arguments *arguments, pumice_device_desc
                               pumice_error *err);
 /* Prints the summary and writes the trace first. With a NULL device, `arguments` may be NULL too. */
 void cli_close_device(const cli_arguments *arguments, pumice_device *device);
+/* Fails if that could not write the trace. */
+pumice_status cli_trace_status(pumice_error *err);

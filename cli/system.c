@@ -33,6 +33,8 @@ void cli_system_start(void) {
     struct sigaction before;
     if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
         catch_one_interrupt();
+    /* A write past the limit on a file's size then fails like any other, and its draft is removed. */
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
 
 double cli_seconds(void) {

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "device.h"
 #include "options.h"
+#include "paths.h"
 #include "profile.h"
 #include "programs.h"
 #include "statistics.h"
@@ -154,6 +155,16 @@ static pumice_status print_results(const job *bench, bool as_json, pumice_error 
     return PUMICE_OK;
 }
 
+/* Unlike pumice_circuit_save, this writes to pipes too. */
+static pumice_status save(const pumice_circuit *circuit, const char *path, pumice_error *err) {
+    void *bytes;
+    size_t size;
+    CLI_TRY(pumice_circuit_encode(circuit, &bytes, &size, err));
+    pumice_status status = cli_write_whole(path, &(cli_piece){bytes, size}, 1, err);
+    pumice_free(bytes);
+    return status;
+}
+
 static pumice_status measure(job *bench, const cli_arguments *arguments, pumice_error *err) {
     const char *name = arguments->operand_count ? arguments->operands[0] : "search";
     pumice_circuit_desc desc = cli_circuit_desc(arguments);
@@ -164,7 +175,7 @@ static pumice_status measure(job *bench, const cli_arguments *arguments, pumice_
     bench->build_seconds = cli_seconds() - start;
     const char *saved = cli_text(arguments, "save");
     if (saved)
-        return bench->program ? pumice_circuit_save(bench->circuit, saved, err)
+        return bench->program ? save(bench->circuit, saved, err)
                               : cli_usage_error(err, "--save is for the built-in programs");
     start = cli_seconds();
     CLI_TRY(cli_open_device(arguments, cli_device_desc(arguments), &bench->device, err));

@@ -109,7 +109,7 @@ pumice_status cli_results_open(cli_result_writer *writer, const char *path, size
     writer->path = path;
     writer->is_npy = cli_has_extension(path, "npy");
     if (!cli_is_stream(path))
-        CLI_TRY(cli_draft_of(path, &writer->draft, err));
+        CLI_TRY(cli_create_draft(path, &writer->draft, err));
     writer->stream = fopen(*writer->draft.text ? writer->draft.text : path, "wb");
     if (!writer->stream)
         return cli_write_error(err, path);
@@ -137,11 +137,11 @@ pumice_status cli_results_write(cli_result_writer *writer, const float *results,
 }
 
 pumice_status cli_results_finish(cli_result_writer *writer, pumice_status status, pumice_error *err) {
-    if (!writer->path || !writer->stream)
+    if (!writer->path)
         return status;
     if (status == PUMICE_OK && writer->is_npy)
         status = put_npy_header(writer, err);
-    if (fclose(writer->stream) != 0 && status == PUMICE_OK)
+    if (writer->stream && fclose(writer->stream) != 0 && status == PUMICE_OK)
         status = cli_write_error(err, writer->path);
     return *writer->draft.text ? cli_publish(&writer->draft, writer->path, status, err) : status;
 }

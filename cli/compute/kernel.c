@@ -110,12 +110,16 @@ static pumice_status add_buffer(job *run, const cli_given *given, pumice_error *
 }
 
 static pumice_status check_output(const job *run, const char *path, pumice_error *err) {
-    if (cli_is_same_file(path, run->arguments->operands[0]))
+    if (cli_would_overwrite(path, run->arguments->operands[0]))
         return cli_usage_error(err, "%s is the kernel itself, and would be overwritten", path);
-    for (const slot *at = run->slots; at < run->slots + run->slot_count; at++)
-        if (at->output && (strcmp(path, at->output) == 0 || cli_is_same_file(path, at->output)))
+    const char *immediates = cli_text(run->arguments, "immediates");
+    bool is_input = immediates && cli_would_overwrite(path, immediates);
+    for (const slot *at = run->slots; at < run->slots + run->slot_count; at++) {
+        if (at->output && cli_is_same_place(path, at->output))
             return cli_usage_error(err, "%s would be written twice", path);
-    return PUMICE_OK;
+        is_input |= cli_would_overwrite(path, at->origin);
+    }
+    return is_input ? cli_usage_error(err, "%s is an input, so it will not be overwritten", path) : PUMICE_OK;
 }
 
 static pumice_status add_output(job *run, const cli_given *given, pumice_error *err) {

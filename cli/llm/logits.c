@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "model.h"
 #include "npy.h"
-#include "system.h"
+#include "paths.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -93,8 +93,11 @@ static pumice_status write_logits(const cli_arguments *arguments, pumice_error *
     const char *output = cli_text(arguments, "output");
     if (!cli_flag(arguments, "tokens") || !output)
         return cli_usage_error(err, "logits needs --tokens and -o");
-    if (cli_is_same_file(output, arguments->operands[0]))
+    if (cli_would_overwrite(output, arguments->operands[0]))
         return cli_usage_error(err, "-o would overwrite the model, %s", output);
+    /* A model may be many files, and none of them is named so. */
+    if (!cli_has_extension(output, "npy") && !cli_is_stream(output))
+        return cli_usage_error(err, "-o takes a name that ends in .npy, not '%s'", output);
     job run = {.name = cli_flag(arguments, "fetch") ? cli_text(arguments, "fetch") : "logits"};
     pumice_status status = compute(&run, arguments, err);
     cli_model_close(&run.model);

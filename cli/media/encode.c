@@ -156,7 +156,7 @@ pumice_status cli_encoder_open(const char *path, uint32_t width, uint32_t height
     if (!made)
         return cli_memory_error(err);
     made->path = path;
-    CLI_TRY(cli_draft_of(path, &made->draft, err));
+    CLI_TRY(cli_create_draft(path, &made->draft, err));
     return status_of(start_video(made, width, height, timing, threads), path, err);
 }
 
@@ -188,16 +188,19 @@ static int end_video(cli_encoder *encoder) {
 }
 
 pumice_status cli_encoder_finish(cli_encoder *encoder, pumice_error *err) {
-    return cli_publish(&encoder->draft, encoder->path, status_of(end_video(encoder), encoder->path, err), err);
+    pumice_status status = status_of(end_video(encoder), encoder->path, err);
+    status = cli_publish(&encoder->draft, encoder->path, status, err);
+    *encoder->draft.text = '\0';
+    return status;
 }
 
 void cli_encoder_close(cli_encoder *encoder) {
     if (!encoder)
         return;
-    if (encoder->format && encoder->format->pb) {
+    if (encoder->format)
         avio_closep(&encoder->format->pb);
+    if (*encoder->draft.text)
         remove(encoder->draft.text);
-    }
     avformat_free_context(encoder->format);
     destroy_compressor(&encoder->compressor);
     free(encoder);

@@ -148,9 +148,9 @@ pumice_status cli_prompts_check(const cli_prompts *prompts, uint32_t width, uint
 }
 
 pumice_status cli_check_output(const char *path, const char *source, const cli_prompts *prompts, pumice_error *err) {
-    bool is_input = cli_is_same_file(path, strcmp(source, "-") == 0 ? "/dev/stdin" : source);
+    bool is_input = cli_would_overwrite(path, source);
     for (size_t i = 0; i < prompts->count; i++)
-        is_input |= prompts->items[i].mask_path && cli_is_same_file(path, prompts->items[i].mask_path);
+        is_input |= prompts->items[i].mask_path && cli_would_overwrite(path, prompts->items[i].mask_path);
     if (is_input)
         return cli_usage_error(err, "%s is an input, so it will not be overwritten", path);
     return cli_check_writable(path, err);

@@ -10,7 +10,7 @@ import subprocess
 import numpy as np
 import pytest
 from llm.command import PUMICE, logits_of, output_of, pumice, refusal_of
-from llm.model_files import TINY_CONFIG, random_weights, write_gguf
+from llm.model_files import TINY_CONFIG, random_weights, write_folder, write_gguf
 
 WORDS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "b", "▁a", "ab"]
 TOKENIZER = {
@@ -199,7 +199,6 @@ def test_write_errors_are_noticed(model):
 
 def test_a_failed_write_keeps_the_earlier_file(model, tmp_path):
     def fill_the_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
 
     path = tmp_path / "kept" / "logits.npy"
@@ -209,6 +208,43 @@ def test_a_failed_write_keeps_the_earlier_file(model, tmp_path):
     result = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
     assert result.returncode == 1 and f"cannot write {path}" in result.stderr
     assert path.read_text() == "earlier" and list(path.parent.iterdir()) == [path]
+
+
+def test_no_output_replaces_a_file_of_the_model(tmp_path):
+    folder = write_folder(tmp_path / "model", TINY_CONFIG, random_weights(TINY_CONFIG))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    logits = ("logits", folder, "--tokens", 1, "-o")
+    assert "ends in .npy" in refusal_of(*logits, folder / "model.safetensors", status=2)
+    assert "is not a trace" in refusal_of(*logits, os.devnull, "--trace", folder / "config.json", status=2)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_trace_is_replaced_whole_or_the_command_fails(model, tmp_path):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5, 5))
+
+    path, earlier = tmp_path / "kept" / "trace.json", '{"traceEvents": [1]}'
+    path.parent.mkdir()
+    path.write_text(earlier)
+    command = [PUMICE, "logits", model, "--tokens", "1", "--device", "cpu", "-o", os.devnull, "--trace", path]
+    result = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
+    assert result.returncode == 1 and f"cannot write {path}" in result.stderr
+    assert path.read_text() == earlier and list(path.parent.iterdir()) == [path]
+    output_of(*command[1:])
+    assert json.loads(path.read_text()) == {"traceEvents": []}
+
+
+def test_a_private_output_stays_private_and_another_draft_is_left_alone(model, tmp_path):
+    def write_another_draft():
+        os.umask(0o022)
+        (tmp_path / f".logits.npy.{os.getpid()}.part").write_text("another's")
+
+    path = tmp_path / "logits.npy"
+    path.touch(0o600)
+    command = [PUMICE, "logits", model, "--tokens", "1", "--device", "cpu", "-o", path]
+    subprocess.run(command, preexec_fn=write_another_draft, check=True)
+    assert np.load(path).shape == (1, len(WORDS)) and path.stat().st_mode & 0o777 == 0o600
+    assert [draft.read_text() for draft in tmp_path.glob(".*.part")] == ["another's"]
 
 
 def test_a_terminal_gets_a_final_newline(model):

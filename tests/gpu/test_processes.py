@@ -120,6 +120,9 @@ def test_numpys_default_width_is_named():
         ("--groups 1 --immediates offset.npy --bind 0:0=in.npy", "@group(1) @binding(2)"),
         (f"{BUFFERS} --bind 0:0=in.npy", "bound twice"),
         (f"{BUFFERS} --save 0:0=out.npy", "written twice"),
+        (f"{BUFFERS} --save 0:0=./out.npy", "written twice"),
+        (f"{BUFFERS} --save 0:0=./in.npy", "is an input"),
+        (f"{BUFFERS} --spirv offset.npy", "is an input"),
         ("--spirv scale.wgsl", "would be overwritten"),
     ],
 )

@@ -3,6 +3,8 @@
 import json
 import os
 import random
+import resource
+import signal
 import subprocess
 from pathlib import Path
 
@@ -159,6 +161,20 @@ def test_cancelled_download_resumes(hub):
     assert contents(resolve()) == MODEL
     assert hub.storage.requests[-1][2]["Range"] == f"bytes={held}-"
     assert not hub.partial.exists()
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_IGN, signal.SIG_DFL], ids=["full disk", "killed"])
+def test_download_that_ends_midway_shows_no_model_and_resumes(hub, handler):
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, handler)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    ended = subprocess.run([PROGRAM, "acme/tiny"], preexec_fn=limit_files, capture_output=True, text=True)
+    assert "File too large" in ended.stdout if handler == signal.SIG_IGN else ended.returncode == -signal.SIGXFSZ
+    assert hub.partial.stat().st_size == 100_000
+    refuse(NETWORK, "not in the cache", HF_HUB_OFFLINE="1")
+    assert contents(resolve()) == MODEL and not hub.partial.exists()
 
 
 def test_broken_connections_are_taken_up(hub):
