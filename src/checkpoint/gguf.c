@@ -76,7 +76,7 @@ static double read_number(reader *in, value_type type) {
     }
     if (type.kind != SIGNED)
         return (double)bits;
-    uint64_t sign = (uint64_t)1 << (8 * type.size - 1);
+    uint64_t sign = (uint64_t)1 << (8 * PM_MAX(type.size, 1) - 1);
     return (double)(int64_t)((bits ^ sign) - sign);
 }
 
