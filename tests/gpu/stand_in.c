@@ -165,7 +165,7 @@ DESTROY(DestroyPipeline, VkPipeline)
 static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
                                const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
     bool is_exhausted = ++stand_in.allocations >= stand_in.exhausting_allocation && stand_in.exhausting_allocation;
-    return fails_now() || is_exhausted ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+    return fails_now() || is_exhausted ? fail_to_create(memory)
                                        : count_object(real.AllocateMemory(device, info, allocator, memory));
 }
 
