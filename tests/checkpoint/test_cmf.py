@@ -103,8 +103,8 @@ def test_tokenizer_and_template(tmp_path):
     added = [{"id": i, "content": text, "special": True, "normalized": False} for i, text in enumerate(["<s>", "</s>"])]
     model = {"type": "BPE", "vocab": vocabulary, "merges": [["a", "b"]]}
     tokenizer = json.dumps({"model": model, "added_tokens": added, "decoder": {"type": "Fuse"}}).encode()
-    template = "{{ raise_exception(bos_token + messages[0].content + eos_token) }}"
+    template = "{{ raise_exception(bos_token + messages[0].role + eos_token) }}"
     header = {"tokenizer_config": {"chat_template": template, "bos_token_id": 0, "eos_token_ids": [1]}}
     write_cmf(tmp_path / "model.cmf", CONFIG, WEIGHTS, header=header, tokenizer=tokenizer)
     assert json.loads(output_of("tokenize", tmp_path / "model.cmf", "aab")) == [2, 4]
-    assert "<s>ba</s>" in refusal_of("run", tmp_path / "model.cmf", "ba", status=2)
+    assert "<s>user</s>" in refusal_of("run", tmp_path / "model.cmf", "ba", status=2)
