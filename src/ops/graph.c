@@ -54,11 +54,11 @@ static pumice_device *place_of(const pumice_graph *graph) {
 }
 
 static pumice_status compile(pumice_graph *graph, pumice_error *err) {
+    if (!graph->backend)
+        PM_TRY(pm_backend_create(place_of(graph), &graph->backend, err));
     if (graph->program && graph->compiled_stages == graph->stages.count)
         return PUMICE_OK;
     drop_program(graph);
-    if (!graph->backend)
-        PM_TRY(pm_backend_create(place_of(graph), &graph->backend, err));
     pm_lower_graph(graph, &graph->lowered);
     graph->compiled_stages = graph->stages.count;
     /* The CPU narrows to 8 bits or not at all. */

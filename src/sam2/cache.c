@@ -23,11 +23,12 @@ bool pm_sam2_cache_has(const pm_sam2_cache *cache, int64_t number) {
 }
 
 static pumice_status add(pm_sam2_cache *cache, const pm_sam2_runner *runner, pm_sam2_cached entry, pumice_error *err) {
-    if (!PM_RESERVE(&cache->entries, cache->entries.count + 1))
-        return pm_fail_memory(err);
     PM_TRY(pm_sam2_block_create(runner, runner->encoding.storage.count, PUMICE_MEMORY_DEVICE, &entry.encoding, err));
-    cache->entries.items[cache->entries.count++] = entry;
-    return PUMICE_OK;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list that has room has items */
+    if (PM_PUSH(&cache->entries, entry))
+        return PUMICE_OK;
+    pm_sam2_block_free(&entry.encoding);
+    return pm_fail_memory(err);
 }
 
 /* A cache that cannot grow stays at the size that it has. */
