@@ -57,8 +57,9 @@ static void set_up(const cli_editor *editor) {
     el_set(line, EL_PROMPT, prompt);
     el_set(line, EL_EDITOR, "emacs");
     el_set(line, EL_SIGNAL, 1); /* puts the terminal right when a signal stops or ends the process */
-    el_set(line, EL_ADDFN, "insert-newline", "Start another line of the message", insert_newline);
-    el_set(line, EL_ADDFN, "insert-paste", "Insert pasted text", insert_paste);
+    /* The narrow form of this call leaks its copies of the names. */
+    el_wset(line, EL_ADDFN, L"insert-newline", L"Start another line of the message", insert_newline);
+    el_wset(line, EL_ADDFN, L"insert-paste", L"Insert pasted text", insert_paste);
     el_source(line, NULL);
     static const char *const KEYS[][2] = {
         {"\033\n", "insert-newline"},  {PASTE_START, "insert-paste"}, {"^I", "ed-insert"},
