@@ -23,7 +23,8 @@ def package(name: str, version: str, source: bool = False) -> Path:
             (archive,) = Path(scratch).iterdir()
             unpacked = Path(scratch) / "unpacked"
             if source:
-                shutil.unpack_archive(archive, unpacked, filter="data")
+                unpacked.mkdir()
+                subprocess.run(["tar", "--extract", "--no-same-owner", "-f", archive, "-C", unpacked], check=True)
             else:
                 shutil.unpack_archive(archive, unpacked, "zip")
             try:

@@ -32,7 +32,9 @@ def test_bench_attention_checks_and_counts(target):
     sizes = ("--batches", 2, "--queries", 3, "--keys", 20, "--heads", 4, "--key-heads", 2, "--head-size", 16)
     report = output_of("bench", "attention", *sizes, "--causal", "-r", 1, "--json", env=environment_for(target))
     [result] = json.loads(report)["results"]
-    assert result["tflop_per_s"] * result["seconds"] == pytest.approx(4 * 2 * (18 + 19 + 20) * 4 * 16 * 1e-12, rel=PRINTED_TWICE)
+    assert result["tflop_per_s"] * result["seconds"] == pytest.approx(
+        4 * 2 * (18 + 19 + 20) * 4 * 16 * 1e-12, rel=PRINTED_TWICE
+    )
 
 
 @pytest.mark.parametrize(
