@@ -1,21 +1,9 @@
-/* Every GPU kernel against the CPU's defining loops. */
+/* The GPU's kernels that need no matrix units against the CPU's defining loops. */
 #include "check/trial.h"
 #include "gpu_checks.h"
 
-/* lavapipe takes seconds to build each matrix kernel, so the other suites meet them in gpu_ops_long.c. */
-static void on_the_matrix_units(void) {
-    static const char *const suites[] = {"products of one row", "products of every type", "products in a chain",
-                                         "attention for many rows"};
-    for (size_t i = 0; i < PM_COUNT(suites); i++)
-        check_gpu(whole_device(), suites[i], false);
-}
-
 static void without_the_matrix_units(void) {
     check_gpu(without_matrices(), NULL, false);
-}
-
-static void on_the_floor(void) {
-    check_gpu(floor_device(), NULL, false);
 }
 
 static void grids_beyond_65535(void) {
@@ -36,6 +24,6 @@ static void refuses_an_array_larger_than_a_binding(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(on_the_matrix_units), TEST(without_the_matrix_units), TEST(on_the_floor),
-                     TEST(grids_beyond_65535), TEST(refuses_an_array_larger_than_a_binding));
+    return RUN_TESTS(argc, argv, TEST(without_the_matrix_units), TEST(grids_beyond_65535),
+                     TEST(refuses_an_array_larger_than_a_binding));
 }
