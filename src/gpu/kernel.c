@@ -68,6 +68,7 @@ void pm_kernel_table_release(pm_kernel_table *table) {
     for (size_t i = 0; i < table->kernels.count; i++)
         pumice_kernel_destroy(table->kernels.items[i]);
     pm_free(table->kernels.items);
+    pm_free(table->notes.items);
     pm_free(table->cache_folder);
     pm_free(table->dump_folder);
     pm_mutex_destroy(table->lock);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
+#include "gpu/notes.h"
 #include "gpu/pipeline.h"
 #include "gpu/resource.h"
 
@@ -24,6 +25,7 @@ typedef struct pm_kernel_table {
     PM_LIST(pumice_kernel *) kernels; /* oldest first; the table holds a reference to each */
     char *cache_folder, *dump_folder; /* either may be NULL */
     _Atomic uint64_t stored_bytes;    /* in the cache, by this device */
+    PM_LIST(pm_note) notes;
 } pm_kernel_table;
 
 pumice_status pm_kernel_table_init(pm_kernel_table *table, const char *dump_folder, pumice_error *err);

@@ -110,14 +110,20 @@ static pumice_status compile(pumice_device *device, const pumice_kernel_info *ke
     return pm_vulkan_check(result, action, err);
 }
 
-/* The SPIR-V is the key and not its source, so that a new compiler never meets an old one's output. */
-static pm_digest cache_key(const pm_adapter *adapter, const pumice_kernel_info *kernel, const char *entry) {
+pm_digest pm_driver_digest(const pm_adapter *adapter) {
     const VkPhysicalDeviceProperties *properties = &adapter->properties;
     uint32_t identity[] = {properties->vendorID, properties->deviceID, properties->driverVersion,
                            adapter->info.features, adapter->info.subgroup_size};
     pm_digest key = {0};
     pm_digest_add(&key, identity, sizeof identity);
     pm_digest_add(&key, properties->pipelineCacheUUID, VK_UUID_SIZE);
+    pm_digest_add(&key, adapter->driver, strlen(adapter->driver));
+    return key;
+}
+
+/* The SPIR-V is the key and not its source, so that a new compiler never meets an old one's output. */
+static pm_digest cache_key(const pm_adapter *adapter, const pumice_kernel_info *kernel, const char *entry) {
+    pm_digest key = pm_driver_digest(adapter);
     pm_digest_add(&key, kernel->spirv, kernel->spirv_bytes);
     pm_digest_add(&key, entry, strlen(entry));
     return key;

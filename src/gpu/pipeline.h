@@ -22,6 +22,9 @@ pumice_status pm_pipeline_create(pumice_device *device, const pumice_kernel_info
                                  const char *entry, pm_pipeline *pipeline, pumice_error *err);
 void pm_pipeline_destroy(pumice_device *device, pm_pipeline *pipeline);
 
+/* Of the kind of device, its driver, and the features in use. */
+pm_digest pm_driver_digest(const pm_adapter *adapter);
+
 static inline VkDescriptorType pm_descriptor_type(const pumice_binding_info *binding) {
     return binding->uniform ? VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER : VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
 }

@@ -49,6 +49,11 @@ pm_recipe pm_recipe_start_with_view(const char *part, uint32_t columns, uint32_t
     return start(part, columns, 0, rank);
 }
 
+void pm_digest_add_parts(pm_digest *digest) {
+    for (const pm_kernel_part *part = pm_kernel_parts; part->name; part++)
+        pm_digest_add(digest, part->text, strlen((const char *)part->text));
+}
+
 static void free_recipe(pm_recipe *recipe) {
     pm_free(recipe->text.bytes);
     pm_free(recipe->name.bytes);

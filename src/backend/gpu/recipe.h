@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "gpu/cache.h"
 #include "tensor/view.h"
 
 #include <pumice/compute.h>
@@ -27,6 +28,9 @@ pm_recipe pm_recipe_start(const char *part, uint32_t columns, uint32_t subgroup_
 enum { PM_ANY_COLUMNS = 4 };
 /* For a kernel that takes `rank` pairs of numbers in the launch's view. */
 pm_recipe pm_recipe_start_with_view(const char *part, uint32_t columns, uint32_t rank);
+
+/* Mixes in the source of every part, for a note that a change to the kernels outdates. */
+void pm_digest_add_parts(pm_digest *digest);
 
 /* Collects distinct recipes, to build them all at once. Zero is empty. */
 typedef struct pm_cookbook {
