@@ -200,6 +200,7 @@ pumice_status pm_fuse(const pm_graph *graph, pm_step_filter accepts, pm_steps *s
         if (f.uses[value].absorbed || !pm_node_runs(&f.nodes[value]))
             continue;
         pm_step step = step_from(&f, value);
+        step.has_one_reader = has_one_reader(&f, step.result);
         f.uses[step.result].ends_step = true;
         f.uses[step.result].step = step;
     }

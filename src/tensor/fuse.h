@@ -30,6 +30,7 @@ typedef struct pm_step {
      */
     pm_value partner;
     pm_binary combine;
+    bool has_one_reader; /* one op reads the result, which is no output */
 } pm_step;
 
 /* A step with none of the parts in brackets. */

@@ -5,10 +5,9 @@
 /* A larger bias that an activation then cuts off would cost the other results their precision. */
 enum { LARGEST_BIAS = 64 };
 
-static bool is_simple_gemm(const pm_schedule *s, pm_value matmul) {
-    const pm_node *node = pm_node_of(s, matmul);
-    const pm_gpu_tensor *matrix = pm_matrix_of(s->graph, matmul);
-    return matrix && pm_may_narrow(s, matrix) && s->gpu->lanes.operands_fit && node->rows.most > 1 &&
+static bool is_simple_gemm(const pm_schedule *s, const pm_step *step) {
+    const pm_node *node = pm_node_of(s, step->node);
+    return pm_matrix_of(s->graph, step->node) && pm_uses_matrix_units(s, step) && node->rows.most > 1 &&
            node->batches == 1 && !pm_is_routed(node);
 }
 
@@ -33,23 +32,14 @@ static bool has_close_bound(const pm_schedule *s, const pm_step *step) {
            (step->activation == PM_NO_VALUE || never_grows(pm_node_of(s, step->activation)->unary));
 }
 
-static uint32_t count_readers(const pm_schedule *s, pm_value value) {
-    uint32_t readers = pm_node_of(s, value)->is_output;
-    for (pm_value later = value + 1; later <= s->aliases[value].last_use; later++)
-        for (uint32_t i = 0; i < pm_node_of(s, later)->input_count; i++)
-            readers += pm_node_of(s, later)->inputs[i] == value;
-    return readers;
-}
-
 pm_value pm_find_taker(const pm_schedule *s, const pm_step *step) {
     const pm_step *next = step + 1;
     if (s->options.unfused || next == s->steps.items + s->steps.count || next->kind != PM_STEP_PRODUCT ||
-        pm_node_of(s, next->node)->inputs[0] != step->result || !is_simple_gemm(s, step->node) ||
-        !is_simple_gemm(s, next->node))
+        pm_node_of(s, next->node)->inputs[0] != step->result || !is_simple_gemm(s, step) || !is_simple_gemm(s, next))
         return PM_NO_VALUE;
     bool fills_chunks = pm_narrowing_for(s, next->node).lane_octets == 1 &&
                         pm_node_of(s, step->result)->columns % (8 * pm_lanes_shares(&s->gpu->lanes)) == 0;
-    return fills_chunks && has_close_bound(s, step) && count_readers(s, step->result) == 1 ? next->node : PM_NO_VALUE;
+    return fills_chunks && has_close_bound(s, step) && step->has_one_reader ? next->node : PM_NO_VALUE;
 }
 
 pumice_status pm_narrow_result(pm_schedule *s, const pm_step *step, pm_value taker, pm_launch *launch,

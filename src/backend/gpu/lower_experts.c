@@ -1,19 +1,6 @@
 /* Lowers the ops that send tokens to experts and gather their results. */
 #include "backend/gpu/schedule.h"
 
-void pm_add_batches(const pm_schedule *s, pm_value value, pm_recipe *recipe, pm_launch *launch) {
-    const pm_node *node = pm_node_of(s, value);
-    pm_recipe_part(recipe, "batches");
-    pm_recipe_flag(recipe, "BATCHED", node->op == PM_OP_MATMUL && node->batches > 1);
-    pm_recipe_flag(recipe, "ROUTED", pm_is_routed(node));
-    pm_recipe_flag(recipe, "READS_TOKENS", pm_is_routed(node) && node->reads_tokens);
-    if (pm_is_routed(node)) {
-        launch->slots[PM_SLOT_INDICES] = s->values[node->inputs[2]].own;
-        launch->immediates.limit = node->batches;
-        launch->immediates.view[0][1] = PM_MOST_EXPERTS;
-    }
-}
-
 static pm_recipe start_recipe(const char *part, uint32_t columns, const pm_routing *routing, pm_launch *launch) {
     pm_recipe recipe = pm_recipe_start(part, columns, 0);
     pm_recipe_part(&recipe, "experts/table");

@@ -14,7 +14,6 @@ typedef struct product {
     pm_value taker;                     /* the product for which this one narrows its result, or PM_NO_VALUE */
     pm_product_shape shape;
     pm_launch launch;
-    bool tabulates; /* see pm_recipe_format */
 } product;
 
 static bool pairs_halves(const pm_graph *graph, const pm_step *step) {
@@ -32,10 +31,31 @@ bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step) {
            (!matrix || matrix->part_count == 1);
 }
 
+void pm_add_batches(const pm_schedule *s, pm_value value, pm_recipe *recipe, pm_launch *launch) {
+    const pm_node *node = pm_node_of(s, value);
+    pm_recipe_part(recipe, "batches");
+    pm_recipe_flag(recipe, "BATCHED", node->op == PM_OP_MATMUL && node->batches > 1);
+    pm_recipe_flag(recipe, "ROUTED", pm_is_routed(node));
+    pm_recipe_flag(recipe, "READS_TOKENS", pm_is_routed(node) && node->reads_tokens);
+    if (pm_is_routed(node)) {
+        launch->slots[PM_SLOT_INDICES] = s->values[node->inputs[2]].own;
+        launch->immediates.limit = node->batches;
+        launch->immediates.view[0][1] = PM_MOST_EXPERTS;
+    }
+}
+
+bool pm_uses_matrix_units(const pm_schedule *s, const pm_step *step) {
+    const pm_node *node = pm_node_of(s, step->node);
+    const pm_gpu_tensor *twin = step->partner != PM_NO_VALUE ? pm_matrix_of(s->graph, step->partner) : NULL;
+    bool is_one_row = node->rows.most == node->batches;
+    return pm_may_narrow(s, pm_matrix_of(s->graph, step->node)) && pm_may_narrow(s, twin) &&
+           (is_one_row ? s->gpu->lanes.results_fit : s->gpu->lanes.operands_fit);
+}
+
 static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part, bool uses_matrices) {
     pm_recipe recipe = pm_recipe_start(part, p->shape.columns, uses_matrices ? s->gpu->info->subgroup_size : 0);
     pm_recipe_part(&recipe, "product");
-    pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin, p->tabulates);
+    pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin, uses_matrices && p->shape.rows == 1);
     pm_add_batches(s, p->step->node, &recipe, &p->launch);
     pm_add_epilogue(s, p->step, s->values[p->step->result].type, &recipe, &p->launch);
     if (uses_matrices) {
@@ -78,7 +98,6 @@ static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices
         PM_TRY(lower_operand(s, p->step, err));
     pm_matvec_tiling tiling =
         uses_matrices ? pm_choose_matrix_matvec(s->gpu, &p->shape) : pm_choose_plain_matvec(s->gpu, &p->shape);
-    p->tabulates = uses_matrices;
     pm_recipe recipe = start_recipe(s, p, uses_matrices ? "matvec_matrix" : "matvec_plain", uses_matrices);
     pm_recipe_part(&recipe, "matvec");
     pm_add_norm(s, takes_norm ? operand : PM_NO_VALUE, &recipe, &p->launch);
@@ -159,9 +178,8 @@ pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error
     if (!p.matrix)
         PM_TRY(pack_weights(s, &p, node->inputs[1], err));
 
-    const pm_lanes *lanes = &s->gpu->lanes;
-    bool narrows = pm_may_narrow(s, p.matrix) && pm_may_narrow(s, p.twin);
+    bool uses_matrices = pm_uses_matrix_units(s, step);
     if (p.shape.rows == 1)
-        return lower_matvec(s, &p, narrows && lanes->results_fit, err);
-    return narrows && lanes->operands_fit ? lower_matrix_gemm(s, &p, err) : lower_plain_gemm(s, &p, err);
+        return lower_matvec(s, &p, uses_matrices, err);
+    return uses_matrices ? lower_matrix_gemm(s, &p, err) : lower_plain_gemm(s, &p, err);
 }

@@ -133,6 +133,7 @@ pumice_status pm_lower_view(pm_schedule *s, const pm_step *step, pumice_error *e
 pumice_status pm_lower_images(pm_schedule *s, pm_value result, pumice_error *err);
 pumice_status pm_lower_pack_bytes(pm_schedule *s, pm_value result, pumice_error *err);
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err);
+bool pm_uses_matrix_units(const pm_schedule *s, const pm_step *step);
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
 pumice_status pm_lower_route(pm_schedule *s, pm_value route, pumice_error *err);
 pumice_status pm_lower_mix(pm_schedule *s, pm_value mix, pumice_error *err);
