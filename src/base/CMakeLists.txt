@@ -7,6 +7,6 @@ else()
 endif()
 
 pumice_layer(base
-    SOURCES cpu.c environment.c half.c map.c memory.c pool.c status.c string.c version.c ${system}
-    USES dep::utf8proc dep::xxhash Threads::Threads ${CMAKE_DL_LIBS} m)
+    SOURCES cpu.c environment.c half.c json.c map.c memory.c pool.c status.c string.c version.c ${system}
+    USES dep::jansson dep::utf8proc dep::xxhash Threads::Threads ${CMAKE_DL_LIBS} m)
 set_source_files_properties(version.c PROPERTIES COMPILE_DEFINITIONS PUMICE_VERSION="${PROJECT_VERSION}")

@@ -14,6 +14,7 @@ void pm_file_unmap(pm_mapping *mapping);
 void pm_mapping_prefetch(const void *bytes, size_t size);
 
 typedef enum pm_path_kind { PM_PATH_ABSENT, PM_PATH_FILE, PM_PATH_FOLDER } pm_path_kind;
+/* What cannot be examined counts as a file, so that opening it gives the cause, and nothing is silently left out. */
 pm_path_kind pm_path_kind_of(const char *path);
 
 /* Creates the parent folders. The file appears whole or not at all, also with several writers. A link is

@@ -1,6 +1,8 @@
 /* CMF version 2: an envelope that locates a JSON header, a directory of tensors, their data and a tokenizer. */
 #include "checkpoint/contents.h"
 
+#include "base/json.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -165,7 +167,9 @@ static pumice_status read_header(pm_checkpoint *checkpoint, const envelope *foun
     if (found->header_hash != 0 && hash_of(text) != found->header_hash)
         return refuse_hash("header", err);
     json_error_t fault;
-    json_t *header = json_loadb((const char *)text.bytes, text.size, JSON_DECODE_INT_AS_REAL, &fault);
+    json_t *header;
+    PM_TRY(
+        pm_json_parse((pm_span){(const char *)text.bytes, text.size}, JSON_DECODE_INT_AS_REAL, &header, &fault, err));
     if (!header)
         return pm_fail(err, PUMICE_ERR_FORMAT, "its header is damaged: %s", fault.text);
     pumice_status status = check_tokenizer(header, found->sections[TOKENIZER], err);

@@ -1,6 +1,8 @@
 /* Hugging Face folders: config.json, one or several safetensors files, and the text files beside them. */
 #include "checkpoint/contents.h"
 
+#include "base/json.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -34,7 +36,8 @@ static pumice_status parse_json(pm_mapping text, void *result, pumice_error *err
     if (identity && strcmp(identity, PM_JSON_TEXT) != 0)
         return pm_contents_refuse_foreign(text, "a JSON object in UTF-8", err);
     json_error_t fault;
-    *json = json_loadb((const char *)text.bytes, text.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &fault);
+    PM_TRY(pm_json_parse((pm_span){(const char *)text.bytes, text.size}, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, json,
+                         &fault, err));
     if (!*json)
         return pm_fail(err, PUMICE_ERR_FORMAT, "not valid JSON at line %d, column %d: %s", fault.line, fault.column,
                        fault.text);

@@ -1,6 +1,8 @@
 /* Safetensors: the length of a JSON table of tensors, the table, then their data. */
 #include "checkpoint/contents.h"
 
+#include "base/json.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -87,7 +89,9 @@ pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pu
     PM_TRY(pm_cursor_check(&cursor, "header", err));
 
     json_error_t fault;
-    json_t *table = json_loadb((const char *)text, (size_t)table_bytes, JSON_REJECT_DUPLICATES, &fault);
+    json_t *table;
+    PM_TRY(
+        pm_json_parse((pm_span){(const char *)text, (size_t)table_bytes}, JSON_REJECT_DUPLICATES, &table, &fault, err));
     if (!table)
         return pm_fail(err, PUMICE_ERR_FORMAT, "its header is damaged: %s", fault.text);
     size_t first = checkpoint->tensors.count;

@@ -1,6 +1,7 @@
 /* A checkpoint's sizes: from its tensors' shapes where they show, else from its settings. */
 #include "sam2/architecture.h"
 
+#include "base/json.h"
 #include "checkpoint/settings.h"
 
 #include <string.h>
@@ -64,10 +65,11 @@ static pm_settings inside(pm_settings settings, const char *key) {
 
 static void expect_json(pm_settings settings, const char *key, const char *text) {
     const json_t *found = pm_setting(settings, key);
-    json_t *expected = found ? json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL) : NULL;
-    if (found && !expected)
-        (void)pm_fail_memory(settings.error);
-    else if (!json_equal(found, expected))
+    json_t *expected = NULL;
+    if (found &&
+        pm_json_parse(pm_span_of(text), JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &expected, NULL, settings.error) ==
+            PUMICE_OK &&
+        !json_equal(found, expected))
         pm_setting_refuse(settings, key);
     json_decref(expected);
 }

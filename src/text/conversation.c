@@ -2,6 +2,7 @@
  * written for transformers' spelling. */
 #include "text/conversation.h"
 
+#include "base/json.h"
 #include "text/parts.h"
 
 static pumice_status put(json_t *object, const char *key, json_t *value, pumice_error *err) {
@@ -11,9 +12,8 @@ static pumice_status put(json_t *object, const char *key, json_t *value, pumice_
 /* No text at all counts as an empty array or object. */
 static pumice_status parse(const char *text, json_type type, const char *what, json_t **json, pumice_error *err) {
     json_error_t fault;
-    *json = json_loads(text ? text : type == JSON_ARRAY ? "[]" : "{}", JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
-    if (!*json && (!text || json_error_code(&fault) == json_error_out_of_memory))
-        return pm_fail_memory(err);
+    const char *empty = type == JSON_ARRAY ? "[]" : "{}";
+    PM_TRY(pm_json_parse(pm_span_of(text ? text : empty), JSON_DECODE_ANY | JSON_ALLOW_NUL, json, &fault, err));
     if (!*json)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the %s are not valid JSON at line %d, column %d: %s", what,
                        fault.line, fault.column, fault.text);

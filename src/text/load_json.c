@@ -1,4 +1,5 @@
 /* Reading tokenizer.json. Whatever would change the ids and is not implemented is refused by name. */
+#include "base/json.h"
 #include "text/parts.h"
 #include "text/skim.h"
 #include "text/unicode.h"
@@ -267,10 +268,12 @@ static pumice_status parse_description(pm_span text, description *file, pumice_e
         copied = gaps[i].bytes + gaps[i].size;
     }
     pm_string_append(&rest, copied, (size_t)(text.bytes + text.size - copied));
-    if (!rest.failed)
-        file->root = json_loadb(rest.bytes, rest.size, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+    pumice_status status = rest.failed
+                               ? pm_fail_memory(err)
+                               : pm_json_parse((pm_span){rest.bytes, rest.size},
+                                               JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &file->root, NULL, err);
     pm_free(rest.bytes);
-    return rest.failed ? pm_fail_memory(err) : PUMICE_OK;
+    return status;
 }
 
 pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const pm_checkpoint *checkpoint, pumice_error *err) {

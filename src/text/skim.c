@@ -1,6 +1,8 @@
 /* Finding where JSON values end. */
 #include "text/skim.h"
 
+#include "base/json.h"
+
 #include <jansson.h>
 #include <string.h>
 
@@ -79,12 +81,12 @@ pm_span pm_skim_member(pm_span object, const char *name) {
 }
 
 static pm_span unescape(pm_skimmer *skimmer, pm_span quoted) {
-    json_error_t fault;
-    json_t *string = json_loadb(quoted.bytes, quoted.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+    json_t *string;
+    bool is_parsed = pm_json_parse(quoted, JSON_DECODE_ANY | JSON_ALLOW_NUL, &string, NULL, NULL) == PUMICE_OK;
     size_t size = json_string_length(string);
     const char *copy = string ? pm_arena_copy(skimmer->unescaped, json_string_value(string), size) : NULL;
     if (!copy)
-        fail(skimmer, string ? PUMICE_ERR_MEMORY : PUMICE_ERR_FORMAT);
+        fail(skimmer, string || !is_parsed ? PUMICE_ERR_MEMORY : PUMICE_ERR_FORMAT);
     json_decref(string);
     return copy ? (pm_span){copy, size} : (pm_span){"", 0};
 }

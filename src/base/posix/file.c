@@ -70,7 +70,7 @@ void pm_mapping_prefetch(const void *bytes, size_t size) {
 pm_path_kind pm_path_kind_of(const char *path) {
     struct stat facts;
     if (stat(path, &facts) != 0)
-        return PM_PATH_ABSENT;
+        return errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG ? PM_PATH_ABSENT : PM_PATH_FILE;
     return S_ISDIR(facts.st_mode) ? PM_PATH_FOLDER : PM_PATH_FILE;
 }
 

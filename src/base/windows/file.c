@@ -69,9 +69,12 @@ void pm_mapping_prefetch(const void *bytes, size_t size) {
 pm_path_kind pm_path_kind_of(const char *path) {
     wchar_t *wide = pm_widen(path);
     DWORD attributes = wide ? GetFileAttributesW(wide) : INVALID_FILE_ATTRIBUTES;
+    DWORD code = GetLastError();
     pm_free(wide);
     if (attributes == INVALID_FILE_ATTRIBUTES)
-        return PM_PATH_ABSENT;
+        return code == ERROR_FILE_NOT_FOUND || code == ERROR_PATH_NOT_FOUND || code == ERROR_INVALID_NAME
+                   ? PM_PATH_ABSENT
+                   : PM_PATH_FILE;
     return attributes & FILE_ATTRIBUTE_DIRECTORY ? PM_PATH_FOLDER : PM_PATH_FILE;
 }
 

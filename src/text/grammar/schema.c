@@ -2,6 +2,7 @@
  * spelling of them: properties keep the schema's order, and white space is bounded. */
 #include "text/grammar/schema.h"
 
+#include "base/json.h"
 #include "base/map.h"
 #include "text/grammar/keywords.h"
 #include "text/grammar/numbers.h"
@@ -299,7 +300,9 @@ static pm_place match_value(compiler *c, json_t *schema) {
 
 pm_place pm_match_schema(pm_automaton *automaton, const char *schema, pm_place next) {
     json_error_t fault;
-    json_t *root = json_loads(schema, JSON_DECODE_ANY, &fault);
+    json_t *root;
+    if (pm_json_parse(pm_span_of(schema), JSON_DECODE_ANY, &root, &fault, NULL) != PUMICE_OK)
+        return PM_REFUSE(automaton, PUMICE_ERR_MEMORY, "out of memory");
     if (!root)
         return PM_REFUSE(automaton, PUMICE_ERR_ARGUMENT, "the schema is not JSON: %s", fault.text);
     compiler c = {automaton, {automaton, root}, .kept = json_array()};

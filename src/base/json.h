@@ -1,0 +1,10 @@
+/* Parsing JSON with Jansson, safely also where memory runs out. */
+#pragma once
+
+#include "base/string.h"
+
+#include <jansson.h>
+
+/* As json_loadb, and fails only for lack of memory. Where the text is not JSON, `*root` is NULL, and `fault`, which may
+ * be NULL, says why. */
+pumice_status pm_json_parse(pm_span text, size_t flags, json_t **root, json_error_t *fault, pumice_error *err);
