@@ -21,17 +21,6 @@ function(pumice_test name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-# Without libFuzzer the target is still compiled, so that it cannot go stale.
-function(pumice_fuzz_target name source layer)
-    if(PUMICE_SANITIZE MATCHES fuzzer)
-        pumice_test_program(${name} SOURCES ${source} USES ${layer})
-        target_link_options(test_${name} PRIVATE -fsanitize=fuzzer)
-    else()
-        add_library(test_${name} OBJECT ${source})
-        target_link_libraries(test_${name} PRIVATE ${layer})
-    endif()
-endfunction()
-
 find_program(PUMICE_PYTEST pytest DOC "The pytest of an environment that holds tests/requirements.txt")
 
 function(add_pytest_entry name file selection)
@@ -65,4 +54,4 @@ function(pumice_pytest name file)
     endforeach()
 endfunction()
 
-pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 circuit hub cli chat serve python install faults project)
+pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 circuit hub cli chat serve python install faults fuzz project)

@@ -110,6 +110,7 @@ static void read_forms(reader *r) {
     uint32_t rows = r->counts.rows, entries = r->counts.entries;
     for (uint32_t i = 0; i < rows; i++)
         r->rows.items[i] = (row){{pm_float_of(read_word(r))}};
+    r->rows.items[rows] = (row){0};
     uint32_t start = read_below(r, (size_t)entries + 1, "an offset");
     for (uint32_t i = 0; i < rows; i++) {
         uint32_t end = read_below(r, (size_t)entries + 1, "an offset");

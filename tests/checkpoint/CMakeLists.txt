@@ -1,10 +1,3 @@
 pumice_pytest(checkpoint_files test_files.py)
 pumice_pytest(checkpoint_cmf test_cmf.py)
 pumice_pytest(checkpoint_quantising test_quantising.py)
-
-pumice_test_program(checkpoint_mutate SOURCES mutate.c fuzz.c USES pumice_checkpoint pumice_check)
-pumice_pytest(checkpoint_fuzz test_fuzz.py)
-if(PUMICE_SANITIZE MATCHES fuzzer)
-    pumice_test_program(checkpoint_fuzz SOURCES fuzz.c USES pumice_checkpoint)
-    target_link_options(test_checkpoint_fuzz PRIVATE -fsanitize=fuzzer)
-endif()

@@ -15,12 +15,3 @@ add_test(NAME circuit_example COMMAND pick)
 set_tests_properties(circuit_example PROPERTIES ENVIRONMENT PUMICE_DEVICE=cpu PASS_REGULAR_EXPRESSION "^12, 10, 10\n$")
 pumice_pytest(circuit_files test_hwc_files.py gpu)
 pumice_pytest(circuit_command test_circuit_command.py)
-
-# Without libFuzzer the target is still compiled, so that it cannot go stale.
-if(PUMICE_SANITIZE MATCHES fuzzer)
-    pumice_test_program(circuit_fuzz SOURCES fuzz.c USES pumice_circuit)
-    target_link_options(test_circuit_fuzz PRIVATE -fsanitize=fuzzer)
-else()
-    add_library(test_circuit_fuzz OBJECT fuzz.c)
-    target_link_libraries(test_circuit_fuzz PRIVATE pumice_circuit)
-endif()

@@ -14,25 +14,23 @@ import pytest
 PUMICE = Path(os.environ["PUMICE_BUILD"], "pumice")
 COPY = hwc.Circuit([(-5000, 5000), (-5, 5), (0, 2**24, 1)], roots=[0, 1, 2])
 CLEAN = "1234.5,-0.25,7\n-0,1.125,16777216\n"
+SPELLINGS = [
+    CLEAN,
+    CLEAN.rstrip(),
+    "\ufeffa,b,c\r\n1234.5,-0.25,7\r\n\r\n-0,1.125,16777216\r\n\r\n",
+    "\ufeff1234.5;-0.25;7\r\n;;\r\n-0;1.125;16777216\r\n",
+    "Temp 1;Größe, cm;n\n1234,5;-0,25;7\n-0;1,125;16777216\n",
+    "1.234,5;-0,25;7,0\n-0,0;1,125;16.777.216\n",
+    '"a ""x"", y","b\nin two lines",c\n"1,234.5","-.25",+7\n"-0",1.125,"16,777,216"\n',
+    '"1234,5","-0,25",7\n-0,"1,125",16777216\n',
+    "Readings of 2024\n\na\tb\tc\n1234.5\t-0.25\t7\t\n-0\t1.125\t16777216\t\n",
+    "sep=;\na;b;c\n 1.2345E+03 ; -2.5e-1 ; 7 \r-0;1.125;16777216;;\r",
+    "Cell 1,cell_2,cell3\n" + CLEAN,
+    "a,b,c,\n1234.5,-0.25,7,\n,,,\n  \n-0,1.125,16777216,\n",
+]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        CLEAN.rstrip(),
-        "\ufeffa,b,c\r\n1234.5,-0.25,7\r\n\r\n-0,1.125,16777216\r\n\r\n",
-        "\ufeff1234.5;-0.25;7\r\n;;\r\n-0;1.125;16777216\r\n",
-        "Temp 1;Größe, cm;n\n1234,5;-0,25;7\n-0;1,125;16777216\n",
-        "1.234,5;-0,25;7,0\n-0,0;1,125;16.777.216\n",
-        '"a ""x"", y","b\nin two lines",c\n"1,234.5","-.25",+7\n"-0",1.125,"16,777,216"\n',
-        '"1234,5","-0,25",7\n-0,"1,125",16777216\n',
-        "Readings of 2024\n\na\tb\tc\n1234.5\t-0.25\t7\t\n-0\t1.125\t16777216\t\n",
-        "sep=;\na;b;c\n 1.2345E+03 ; -2.5e-1 ; 7 \r-0;1.125;16777216;;\r",
-        "Cell 1,cell_2,cell3\n" + CLEAN,
-        "a,b,c,\n1234.5,-0.25,7,\n,,,\n  \n-0,1.125,16777216,\n",
-    ],
-)
+@pytest.mark.parametrize("text", SPELLINGS)
 def test_csv_as_spreadsheets_save_it(circuit_command, text):
     assert circuit_command(COPY, "-", input=text.encode()).stdout == CLEAN
 

@@ -9,5 +9,3 @@ pumice_pytest(text_chat test_chat.py)
 pumice_pytest(text_real_tokenizers test_real_tokenizers.py)
 pumice_pytest(text_real_templates test_real_templates.py)
 pumice_test(text_stop SOURCES stop.c USES pumice_text)
-
-pumice_fuzz_target(text_fuzz fuzz.c pumice_text)

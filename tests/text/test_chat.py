@@ -5,40 +5,11 @@ import json
 import pytest
 import tiny_tokenizers as tiny
 from huggingface_hub import snapshot_download
+from templates import TEMPLATES, WITH_TOOLS, tool_use
 from text_driver import ERR_ARGUMENT, ERR_UNSUPPORTED, RefusedError
 from tokenizers import AddedToken, Tokenizer, normalizers
 from transformers import PreTrainedTokenizerFast
 
-TEMPLATES = {
-    "tokens from roles": """\
-{% for message in messages %}
-    {{- '<|' + message.role + '|>\\n' + message['content'] | trim + '<|stop|>' }}
-{% endfor %}
-{% if add_generation_prompt %}<|assistant|>
-{% endif %}
-""",
-    "system inside the first turn": """\
-{{- bos_token }}
-{%- set ns = namespace(preface='') %}
-{%- if messages[0].role == 'system' %}
-    {%- set ns.preface = '((' ~ messages[0].content ~ '))\\n\\n' %}
-    {%- set messages = messages[1:] %}
-{%- endif %}
-{%- for message in messages %}
-    {%- if (message.role == 'user') != (loop.index is odd) %}{{ raise_exception('Turns must alternate') }}{% endif %}
-    {%- if message.role == 'user' %}[Q] {{ (ns.preface + message.content).strip() }} [A]{% set ns.preface = '' %}
-    {%- else %} {{ message.content }}{{ eos_token }}{% endif %}
-{%- endfor %}
-""",
-    "thoughts dropped": """\
-{%- macro turn(role, text) %}<|{{ role }}|>{{ text }}<|stop|>{% endmacro %}
-{{- bos_token ~ ('tools' if tools is not none) ~ unk_token | default('') }}
-{%- for message in messages %}
-    {{- turn(message.role, message.content.split('</think>')[-1].lstrip('\\n')) }}
-{%- endfor %}
-{{- '<|assistant|><think>' if add_generation_prompt }}
-""",
-}
 TOKENIZERS = {
     "adds a start token": lambda: tiny.byte_level_family("llama-bpe"),
     "adds none": lambda: tiny.byte_level_family("qwen2"),
@@ -152,31 +123,6 @@ def test_a_template_can_refuse_a_conversation(pumice, tmp_path):
     with pytest.raises(RefusedError, match="Turns must alternate") as refusal:
         pumice.chat(CONVERSATIONS[0] * 2)
     assert refusal.value.status == ERR_ARGUMENT
-
-
-WITH_TOOLS = """\
-{%- if tools %}<|system|>{{ tools | tojson }}<|stop|>{% endif %}
-{%- for message in messages %}
-    {{- '<|' + message.role + '|>' + message.reasoning_content | default('') + message.content }}
-    {%- if 'tool_calls' in message %}
-        {%- for call in message.tool_calls %}{{ call.id }}{{ call.function | tojson }}{% endfor %}
-    {%- endif %}{{ message.tool_call_id }}<|stop|>
-{%- endfor %}
-{%- if add_generation_prompt %}<|assistant|>{{ '<think>' if enable_thinking }}{{ note }}{% endif %}
-"""
-
-
-def tool_use(text):
-    """The arguments of apply_chat_template, with `text` in every place that is a user's."""
-    function = {"name": text, "arguments": {text: [text, 1.0, None]}}
-    messages = [
-        {"role": "system", "content": text},
-        {"role": "user", "content": f"{text}\n{text}"},
-        {"role": "assistant", "content": "", "tool_calls": [{"id": text, "function": function}], "reasoning": text},
-        {"role": "tool", "content": text, "tool_call_id": text},
-    ]
-    tools = [{"type": "function", "function": {"name": text, "parameters": {"properties": {text: {"enum": [text]}}}}}]
-    return messages, {"tools": tools, "enable_thinking": True, "note": text}
 
 
 @pytest.fixture

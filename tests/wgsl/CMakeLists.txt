@@ -7,5 +7,3 @@ pumice_pytest(wgsl_refusals test_refusals.py)
 pumice_pytest(wgsl_against_wgpu test_against_wgpu.py)
 pumice_pytest(wgsl_standard test_standard.py gpu)
 pumice_pytest(wgsl_matrices test_matrices.py)
-
-pumice_fuzz_target(wgsl_fuzz fuzz.c pumice_wgsl)

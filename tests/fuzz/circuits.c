@@ -1,23 +1,17 @@
-/* A libFuzzer target for the reader of .hwc files. docs/circuits.md says how to build and run it. */
+/* The reader of .hwc files. */
 #include "circuit/hwc.h"
 #include "circuit/records.h"
+#include "fuzz.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static void require(bool condition) {
-    if (!condition)
-        abort();
-}
-
 static pumice_status run(const pumice_circuit *circuit, pumice_circuit_engine engine, pumice_circuit_run_desc batch) {
     static pumice_device *cpu;
-    require(cpu || !pumice_device_open(PUMICE_DESC(pumice_device_desc, .select = "cpu", .threads = 1), &cpu, NULL));
+    CHECK(cpu || !pumice_device_open(PUMICE_DESC(pumice_device_desc, .select = "cpu", .threads = 1), &cpu, NULL));
     pumice_circuit_runner *runner = NULL;
-    require(!pumice_circuit_runner_create(cpu, circuit, PUMICE_DESC(pumice_circuit_runner_desc, .engine = engine),
-                                          &runner, NULL));
+    CHECK(!pumice_circuit_runner_create(cpu, circuit, PUMICE_DESC(pumice_circuit_runner_desc, .engine = engine),
+                                        &runner, NULL));
     pumice_status status = pumice_circuit_run(runner, &batch, NULL);
     pumice_circuit_runner_destroy(runner);
     return status;
@@ -29,7 +23,7 @@ static void compare(const pumice_circuit *circuit, const pumice_circuit *copy, u
     size_t bytes = info->output_count * sizeof(float);
     float *record = calloc(info->source_count, sizeof(float));
     char *results = calloc(2, bytes);
-    require(record && results);
+    CHECK(record && results);
     for (uint32_t i = 0; i < info->source_count; i++) {
         pm_facts facts = circuit->wires.nodes.items[i].facts;
         record[i] = choices >> i % 32 & 1 ? facts.most : facts.least;
@@ -37,7 +31,7 @@ static void compare(const pumice_circuit *circuit, const pumice_circuit *copy, u
     pumice_circuit_run_desc batch = {sizeof batch, record, info->source_count * sizeof(float), results, bytes};
     pumice_status status = run(circuit, PUMICE_ENGINE_DEFAULT, batch);
     batch.results = results + bytes;
-    require(status == run(copy, PUMICE_ENGINE_REFERENCE, batch) && memcmp(results, results + bytes, bytes) == 0);
+    CHECK(status == run(copy, PUMICE_ENGINE_REFERENCE, batch) && memcmp(results, results + bytes, bytes) == 0);
     free(results);
     free(record);
 }
@@ -47,9 +41,9 @@ static void use(const pumice_circuit *circuit, uint32_t choices) {
     size_t size = 0;
     char *text = NULL;
     pumice_circuit *copy = NULL;
-    require(!pumice_circuit_get_wgsl(circuit, choices % circuit->info.stage_count, &text, NULL) &&
-            !pumice_circuit_encode(circuit, &bytes, &size, NULL) &&
-            !pumice_circuit_decode(bytes, size, NULL, &copy, NULL));
+    CHECK(!pumice_circuit_get_wgsl(circuit, choices % circuit->info.stage_count, &text, NULL) &&
+          !pumice_circuit_encode(circuit, &bytes, &size, NULL) &&
+          !pumice_circuit_decode(bytes, size, NULL, &copy, NULL));
     compare(circuit, copy, choices);
     pumice_circuit_destroy(copy);
     pumice_free(bytes);
@@ -57,22 +51,21 @@ static void use(const pumice_circuit *circuit, uint32_t choices) {
 }
 
 /* The checksum is mended first, or no change would get past it. */
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    if (size < PM_HWC_CHECKSUM_BYTES)
-        return 0;
-    uint32_t checksum = pm_hwc_checksum(data, size - PM_HWC_CHECKSUM_BYTES);
-    uint8_t *file = malloc(size);
-    require(file);
-    memcpy(file, data, size);
-    memcpy(file + size - PM_HWC_CHECKSUM_BYTES, &checksum, sizeof checksum);
+bool fuzz_hwc(pm_mapping input) {
+    if (input.size < PM_HWC_CHECKSUM_BYTES)
+        return false;
+    uint32_t checksum = pm_hwc_checksum(input.bytes, input.size - PM_HWC_CHECKSUM_BYTES);
+    uint8_t *file = malloc(input.size);
+    CHECK(file);
+    memcpy(file, input.bytes, input.size);
+    memcpy(file + input.size - PM_HWC_CHECKSUM_BYTES, &checksum, sizeof checksum);
     pumice_circuit *circuit = NULL;
-    pumice_error error = {0};
-    pumice_status status =
-        pumice_circuit_decode(file, size, PUMICE_DESC(pumice_circuit_desc, .stage_statements = 5), &circuit, &error);
-    require(status == PUMICE_OK ? circuit != NULL : error.status == status && error.message[0] && !circuit);
+    const pumice_circuit_desc *desc = PUMICE_DESC(pumice_circuit_desc, .stage_statements = 5);
+    bool accepted = fuzz_accepted(pumice_circuit_decode(file, input.size, desc, &circuit, &test_error));
+    CHECK(accepted == (circuit != NULL));
     if (circuit)
         use(circuit, checksum);
     pumice_circuit_destroy(circuit);
     free(file);
-    return 0;
+    return accepted;
 }

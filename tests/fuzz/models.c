@@ -1,14 +1,17 @@
-/* A libFuzzer target for the readers of GGUF, safetensors and CMF; the input's first bytes choose one. docs/formats.md
- * says how to build and run it. */
+/* The readers of GGUF, safetensors and CMF. */
+#include "checkpoint/contents.h"
 #include "fuzz.h"
 
-#include "checkpoint/contents.h"
+pm_checkpoint *fuzz_checkpoint(pm_mapping file) {
+    pm_checkpoint *checkpoint = PM_NEW(pm_checkpoint, 1);
+    CHECK(checkpoint && PM_PUSH(&checkpoint->files, file));
+    checkpoint->path = "input";
+    return checkpoint;
+}
 
-#include <stdlib.h>
-
-static void require(bool condition) {
-    if (!condition)
-        abort();
+void fuzz_close_checkpoint(pm_checkpoint *checkpoint) {
+    checkpoint->files.count = 0; /* the input is no mapping */
+    pm_checkpoint_close(checkpoint);
 }
 
 /* A sanitizer sees it if the last row is not inside the input. */
@@ -18,7 +21,7 @@ static void read_last_rows(const pm_checkpoint *checkpoint) {
         if (pm_checkpoint_matrix(checkpoint, i, &matrix, NULL) != PUMICE_OK || matrix.rows == 0)
             continue;
         float *values = PM_NEW(float, matrix.columns);
-        require(values);
+        CHECK(values);
         pm_matrix_decode_row(&matrix, matrix.rows - 1, values);
         pm_free(values);
     }
@@ -41,28 +44,27 @@ static void read_arrays_and_tokenizer(const pm_checkpoint *checkpoint) {
     json_decref(tokenizer);
 }
 
-bool fuzz_checkpoint(const uint8_t *data, size_t size) {
-    pm_mapping file = {data, size};
-    pm_checkpoint *checkpoint = PM_NEW(pm_checkpoint, 1);
-    require(checkpoint && PM_PUSH(&checkpoint->files, file));
-    checkpoint->path = "input";
-    pumice_error error = {0};
-    pm_gguf_part part;
-    pumice_status status = pm_gguf_recognize(file)  ? pm_gguf_read(checkpoint, file, &part, &error)
-                           : pm_cmf_recognize(file) ? pm_cmf_read(checkpoint, file, &error)
-                                                    : pm_safetensors_read(checkpoint, file, &error);
-    if (status == PUMICE_OK) {
+static bool use(pm_checkpoint *checkpoint, pumice_status status) {
+    bool accepted = fuzz_accepted(status);
+    if (accepted) {
         read_last_rows(checkpoint);
         read_arrays_and_tokenizer(checkpoint);
-    } else {
-        require(error.status == status && status != PUMICE_ERR_MEMORY && error.message[0]);
     }
-    checkpoint->files.count = 0; /* the input is no mapping */
-    pm_checkpoint_close(checkpoint);
-    return status == PUMICE_OK;
+    fuzz_close_checkpoint(checkpoint);
+    return accepted;
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    fuzz_checkpoint(data, size);
-    return 0;
+bool fuzz_gguf(pm_mapping input) {
+    pm_checkpoint *checkpoint = fuzz_checkpoint(input);
+    return use(checkpoint, pm_gguf_read(checkpoint, input, &(pm_gguf_part){0}, &test_error));
+}
+
+bool fuzz_safetensors(pm_mapping input) {
+    pm_checkpoint *checkpoint = fuzz_checkpoint(input);
+    return use(checkpoint, pm_safetensors_read(checkpoint, input, &test_error));
+}
+
+bool fuzz_cmf(pm_mapping input) {
+    pm_checkpoint *checkpoint = fuzz_checkpoint(input);
+    return use(checkpoint, pm_cmf_read(checkpoint, input, &test_error));
 }
