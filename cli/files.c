@@ -70,14 +70,14 @@ pumice_status cli_check_utf8(const char *name, cli_bytes text, pumice_error *err
     return PUMICE_OK;
 }
 
-const char *cli_skip_byte_order_mark(const char *text) {
-    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+size_t cli_byte_order_mark_size(const char *text, size_t size) {
+    return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
 pumice_status cli_read_text(const char *path, size_t most_bytes, cli_bytes *text, pumice_error *err) {
     CLI_TRY(cli_read_file(path, most_bytes, text, err));
     CLI_TRY(free_on_failure(cli_check_utf8(cli_display_name(path), *text, err), text));
-    const char *from = cli_skip_byte_order_mark(text->bytes);
+    const char *from = text->bytes + cli_byte_order_mark_size(text->bytes, text->size);
     char *to = text->bytes;
     for (; *from; from++) {
         if (*from != '\r')

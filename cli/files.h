@@ -24,4 +24,4 @@ pumice_status cli_read_file(const char *path, size_t most_bytes, cli_bytes *cont
 pumice_status cli_read_text(const char *path, size_t most_bytes, cli_bytes *text, pumice_error *err);
 /* Two of its steps, for text that comes in parts. A NUL is not text. */
 pumice_status cli_check_utf8(const char *name, cli_bytes text, pumice_error *err);
-const char *cli_skip_byte_order_mark(const char *text);
+size_t cli_byte_order_mark_size(const char *text, size_t size); /* 0 if the text starts with none */

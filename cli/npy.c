@@ -13,8 +13,10 @@ static const char MAGIC[] = "\x93NUMPY";
 enum {
     MAGIC_BYTES = sizeof MAGIC - 1,
     LENGTH_POSITION = MAGIC_BYTES + 2,
+    LATEST_VERSION = 3,
     ALIGNMENT = 64,
-    MOST_READ_HEADER_BYTES = 10000
+    MOST_READ_HEADER_BYTES = 10000,
+    MOST_COUNTED_EXCESS = 1 << 20 /* of bytes after the array, for the message */
 };
 
 size_t cli_npy_bytes(const cli_npy *array) {
@@ -83,6 +85,9 @@ pumice_status cli_npy_read_header(FILE *stream, const char *name, cli_npy *array
     if (status != PUMICE_ERR_IO && memcmp(start, MAGIC, MAGIC_BYTES) != 0)
         return cli_fail(err, PUMICE_ERR_FORMAT, "%s: not a .npy file", name);
     CLI_TRY(status);
+    if (start[MAGIC_BYTES] < 1 || start[MAGIC_BYTES] > LATEST_VERSION)
+        return cli_fail(err, PUMICE_ERR_UNSUPPORTED, "%s: it is .npy version %d, and Pumice reads 1 to %d", name,
+                        start[MAGIC_BYTES], LATEST_VERSION);
     CLI_TRY(read_bytes(stream, name, length, start[MAGIC_BYTES] == 1 ? 2 : 4, err));
     char header[MOST_READ_HEADER_BYTES + 1];
     size_t size = length[0] | (size_t)length[1] << 8 | (size_t)length[2] << 16 | (size_t)length[3] << 24;
@@ -109,7 +114,7 @@ pumice_status cli_npy_read(const char *path, cli_npy *array, pumice_error *err) 
     CLI_TRY(cli_open_input(path, &stream, err));
     pumice_status status = cli_npy_read_header(stream, name, array, err);
     if (status == PUMICE_OK)
-        status = cli_read_stream(stream, name, SIZE_MAX / 4, &data, err);
+        status = cli_read_stream(stream, name, cli_npy_bytes(array) + MOST_COUNTED_EXCESS, &data, err);
     if (status == PUMICE_OK)
         status = cli_npy_check_size(name, array, data.size, err);
     if (status == PUMICE_OK)

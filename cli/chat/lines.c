@@ -59,7 +59,7 @@ static pumice_status take_text(cli_lines *input, const char **text, pumice_error
     char name[64];
     snprintf(name, sizeof name, "line %zu of the input", input->number);
     CLI_TRY(cli_check_utf8(name, (cli_bytes){input->line, size}, err));
-    *text = input->number == 1 ? cli_skip_byte_order_mark(input->line) : input->line;
+    *text = input->line + (input->number == 1 ? cli_byte_order_mark_size(input->line, strlen(input->line)) : 0);
     return PUMICE_OK;
 }
 

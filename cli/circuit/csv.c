@@ -1,5 +1,6 @@
 #include "csv.h"
 
+#include "files.h"
 #include "numbers.h"
 
 #include <ctype.h>
@@ -34,7 +35,7 @@ static pumice_status refill(cli_csv *csv, pumice_error *err) {
     }
     memmove(csv->bytes, csv->bytes + csv->start, kept);
     csv->end = kept + fread(csv->bytes + kept, 1, csv->capacity - kept, csv->stream);
-    csv->start = is_first && csv->end >= 3 && memcmp(csv->bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    csv->start = is_first ? cli_byte_order_mark_size(csv->bytes, csv->end) : 0;
     if (ferror(csv->stream))
         return cli_fail(err, PUMICE_ERR_IO, "%s: %s", csv->name, strerror(errno));
     if (is_first && memchr(csv->bytes, '\0', csv->end))

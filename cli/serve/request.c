@@ -2,6 +2,7 @@
 #include "request.h"
 
 #include "fields.h"
+#include "files.h"
 #include "rules.h"
 
 #include <stdlib.h>
@@ -181,8 +182,7 @@ static pumice_status make_jobs(const serve_service *service, serve_request *requ
 
 pumice_status serve_request_read(const serve_service *service, const serve_buffer *body, bool is_chat,
                                  serve_request *request, pumice_error *err) {
-    static const char mark[] = "\xEF\xBB\xBF"; /* of byte order, as in a file from an editor that curl sends */
-    size_t skipped = body->size >= strlen(mark) && memcmp(body->bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    size_t skipped = cli_byte_order_mark_size(body->bytes, body->size); /* curl may send a file from an editor */
     json_error_t fault;
     request->is_chat = is_chat;
     request->body = json_loadb(body->size ? body->bytes + skipped : "", body->size - skipped, JSON_ALLOW_NUL, &fault);

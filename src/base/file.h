@@ -13,6 +13,13 @@ void pm_file_unmap(pm_mapping *mapping);
 /* Brings part of a mapping in with one request, which is far cheaper than a fault for each page. Only a hint. */
 void pm_mapping_prefetch(const void *bytes, size_t size);
 
+/* What a file's name may follow in a path. */
+#ifdef _WIN32
+#define PM_PATH_SEPARATORS "/\\:"
+#else
+#define PM_PATH_SEPARATORS "/"
+#endif
+
 typedef enum pm_path_kind { PM_PATH_ABSENT, PM_PATH_FILE, PM_PATH_FOLDER } pm_path_kind;
 /* What cannot be examined counts as a file, so that opening it gives the cause, and nothing is silently left out. */
 pm_path_kind pm_path_kind_of(const char *path);

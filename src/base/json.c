@@ -12,8 +12,13 @@ typedef struct feed {
     size_t part;
 } feed;
 
-static size_t longest_token(pm_span text) {
-    size_t longest = 0, start = 0;
+typedef struct census {
+    size_t longest_token, values;
+} census;
+
+static census take_census(pm_span text) {
+    census found = {0};
+    size_t start = 0;
     bool in_string = false;
     for (size_t i = 0; i < text.size; i++) {
         char c = text.bytes[i];
@@ -21,9 +26,10 @@ static size_t longest_token(pm_span text) {
             start = i;
         in_string ^= c == '"';
         i += in_string && c == '\\';
-        longest = PM_MAX(longest, i + 1 - start);
+        found.longest_token = PM_MAX(found.longest_token, i + 1 - start);
+        found.values += !in_string && (c == ',' || c == '[' || c == '{');
     }
-    return longest;
+    return found;
 }
 
 static size_t read_feed(void *buffer, size_t capacity, void *context) {
@@ -44,9 +50,9 @@ static size_t read_feed(void *buffer, size_t capacity, void *context) {
     return size;
 }
 
-static json_t *parse_pair(pm_span text, size_t flags) {
+static json_t *parse_pair(pm_span text, size_t longest_token, size_t flags) {
     /* The buffer's sizes are even, so after an odd number of blanks the closing quote needs no growth. */
-    const feed whole = {{pm_span_of("[\""), {NULL, longest_token(text) | 1}, pm_span_of("\","), text, pm_span_of("]")}};
+    const feed whole = {{pm_span_of("[\""), {NULL, longest_token | 1}, pm_span_of("\","), text, pm_span_of("]")}};
     /* An allocation that succeeds by a second route sets errno too, but then its memory is there the next time. */
     for (int attempt = 1;; attempt++) {
         feed from = whole;
@@ -58,7 +64,12 @@ static json_t *parse_pair(pm_span text, size_t flags) {
 }
 
 pumice_status pm_json_parse(pm_span text, size_t flags, json_t **root, json_error_t *fault, pumice_error *err) {
-    json_t *pair = parse_pair(text, flags), *value = json_array_get(pair, 1);
+    *root = NULL;
+    census found = take_census(text);
+    if (found.values > PM_JSON_MOST_VALUES)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the JSON has %zu values, and the limit is %d", found.values,
+                       PM_JSON_MOST_VALUES);
+    json_t *pair = parse_pair(text, found.longest_token, flags), *value = json_array_get(pair, 1);
     bool is_allowed = (flags & JSON_DECODE_ANY) || json_is_object(value) || json_is_array(value);
     *root = json_array_size(pair) == 2 && is_allowed ? json_incref(value) : NULL;
     json_decref(pair);

@@ -7,7 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { VERSION = 2, DATA_ALIGNMENT = 4096, RECORD_BYTES = 56, MAX_HEADER_BYTES = 16 << 20 };
+enum { VERSION = 2, DATA_ALIGNMENT = 4096, RECORD_BYTES = 56 };
+enum { MAX_HEADER_BYTES = 16 << 20, MAX_DIRECTORY_BYTES = 256 << 20 };
 typedef enum section { HEADER, DIRECTORY, DATA, MASKS, TOKENIZER, SPARSE_INDEX, SECTION_COUNT } section;
 
 /* A directory, task masks, the types q8_2f and vbit, and masks for loops. Masks are for a reader to apply or not. */
@@ -135,6 +136,9 @@ static pumice_status read_tensor(pm_checkpoint *checkpoint, pm_cursor *in, pm_ma
 
 static pumice_status read_directory(pm_checkpoint *checkpoint, const envelope *found, pumice_error *err) {
     pm_mapping directory = found->sections[DIRECTORY];
+    if (directory.size > MAX_DIRECTORY_BYTES)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "its directory has %zu bytes, and the limit is %d", directory.size,
+                       MAX_DIRECTORY_BYTES);
     if (found->directory_hash != 0 && hash_of(directory) != found->directory_hash)
         return refuse_hash("directory", err);
     pm_cursor in = {.file = directory};
@@ -144,9 +148,17 @@ static pumice_status read_directory(pm_checkpoint *checkpoint, const envelope *f
         return pm_fail(err, PUMICE_ERR_FORMAT,
                        "the file is damaged: a directory of %zu bytes cannot hold %" PRIu64 " tensors and their names",
                        directory.size, count);
+    if (count > PM_MOST_TENSORS)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "it claims %" PRIu64 " tensors, and the limit is %d", count,
+                       PM_MOST_TENSORS);
     pm_mapping names = {directory.bytes + names_offset, directory.size - (size_t)names_offset};
-    for (uint64_t i = 0; i < count; i++)
+    /* Names that share bytes could take a thousand times the file's size once they are copied. */
+    for (size_t i = 0, name_bytes = 0; i < count; i++) {
         PM_TRY(read_tensor(checkpoint, &in, names, found->sections[DATA], err));
+        name_bytes += strlen(pm_checkpoint_tensor_name(checkpoint, i));
+        if (name_bytes > names.size)
+            return pm_fail(err, PUMICE_ERR_FORMAT, "the file is damaged: the names of its tensors overlap");
+    }
     return PUMICE_OK;
 }
 

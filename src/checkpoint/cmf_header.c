@@ -56,6 +56,8 @@ static void refuse_other_arithmetic(pm_settings arch) {
     choose_text(arch, "norm_style", (const char *[]){"qwen", NULL});
     choose_text(arch, "hidden_act", (const char *[]){"silu", NULL});
     const json_t *layers = pm_setting(arch, "layer_types");
+    if (!json_is_array(layers))
+        pm_setting_refuse(arch, "layer_types");
     for (size_t i = 0; i < json_array_size(layers); i++) {
         const char *type = json_string_value(json_array_get(layers, i));
         if (!type || strcmp(type, "FullAttention") != 0)

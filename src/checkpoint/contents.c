@@ -2,6 +2,7 @@
 #include "checkpoint/contents.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 pumice_status pm_contents_map(pm_checkpoint *checkpoint, const char *path, pm_mapping *file, pumice_error *err) {
@@ -78,7 +79,32 @@ pumice_status pm_contents_add_tensor(pm_checkpoint *checkpoint, pm_span name, pm
     return PUMICE_OK;
 }
 
+static int earliest_first(const void *left, const void *right) {
+    const pm_stored_tensor *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* No writer gives a byte to two tensors, so an overlap means a damaged offset. */
+static pumice_status check_overlaps(const pm_checkpoint *checkpoint, size_t first, pumice_error *err) {
+    pm_stored_tensor *sorted = PM_NEW(pm_stored_tensor, checkpoint->tensors.count - first);
+    if (!sorted)
+        return pm_fail_memory(err);
+    size_t count = 0;
+    for (size_t i = first; i < checkpoint->tensors.count; i++)
+        if (checkpoint->tensors.items[i].size)
+            sorted[count++] = checkpoint->tensors.items[i];
+    qsort(sorted, count, sizeof *sorted, earliest_first);
+    pumice_status status = PUMICE_OK;
+    for (size_t i = 1; i < count && status == PUMICE_OK; i++)
+        if (sorted[i].offset - sorted[i - 1].offset < sorted[i - 1].size)
+            status = pm_fail(err, PUMICE_ERR_FORMAT, "its header is damaged: tensors %s and %s overlap",
+                             sorted[i - 1].name, sorted[i].name);
+    pm_free(sorted);
+    return status;
+}
+
 pumice_status pm_contents_place_tensors(pm_checkpoint *checkpoint, size_t first, pm_cursor *cursor, pumice_error *err) {
+    PM_TRY(check_overlaps(checkpoint, first, err));
     uint64_t end = 0;
     for (size_t i = first; i < checkpoint->tensors.count; i++) {
         const pm_stored_tensor *tensor = &checkpoint->tensors.items[i];

@@ -50,7 +50,7 @@ pumice_status pm_contents_add_tensor(pm_checkpoint *checkpoint, pm_span name, pm
                                      pumice_error *err);
 /* Refuses a name that is too long, or is not printable ASCII. It ends at byte `end` of the file. */
 pumice_status pm_contents_check_name(pm_span name, size_t end, pumice_error *err);
-/* Points the tensors from `first` on into the data that starts at the cursor. */
+/* Points the tensors from `first` on into the data that starts at the cursor, and refuses any that overlap. */
 pumice_status pm_contents_place_tensors(pm_checkpoint *checkpoint, size_t first, pm_cursor *cursor, pumice_error *err);
 /* What a file is by its first bytes, such as "a gzip archive" or PM_JSON_TEXT, else NULL. */
 const char *pm_contents_identify(pm_mapping file);

@@ -127,8 +127,6 @@ static pumice_status read_weights(pm_checkpoint *checkpoint, const pm_mapping *c
                                   pumice_error *err) {
     if (chosen && !json_object_get(shards, checkpoint->path + strlen(checkpoint->folder)))
         return pm_contents_name_file(pm_safetensors_read(checkpoint, *chosen, err), checkpoint->path, err);
-    if (!chosen && has_file(checkpoint, WHOLE_FILE))
-        return read_weights_file(checkpoint, WHOLE_FILE, err);
     if (json_object_size(shards) == 0) {
         bool pickled =
             has_file(checkpoint, "pytorch_model.bin") || has_file(checkpoint, "pytorch_model.bin.index.json");
@@ -141,6 +139,8 @@ static pumice_status read_weights(pm_checkpoint *checkpoint, const pm_mapping *c
 }
 
 static pumice_status find_and_read_weights(pm_checkpoint *checkpoint, const pm_mapping *chosen, pumice_error *err) {
+    if (!chosen && has_file(checkpoint, WHOLE_FILE))
+        return read_weights_file(checkpoint, WHOLE_FILE, err);
     json_t *index = NULL;
     PM_TRY(pm_checkpoint_json(checkpoint, SHARD_INDEX, &index, err));
     json_t *shards = json_object();
@@ -159,10 +159,10 @@ static pumice_status set_folder(pm_checkpoint *checkpoint, bool path_is_file, pu
     char *folder = PM_ARENA_NEW(&checkpoint->strings, char, size + 2);
     if (!folder)
         return pm_fail_memory(err);
-    while (path_is_file && size > 0 && checkpoint->path[size - 1] != '/')
+    while (path_is_file && size > 0 && !strchr(PM_PATH_SEPARATORS, checkpoint->path[size - 1]))
         size--;
     memcpy(folder, checkpoint->path, size);
-    if (size > 0 && folder[size - 1] != '/')
+    if (size > 0 && !strchr(PM_PATH_SEPARATORS, folder[size - 1]))
         folder[size] = '/';
     checkpoint->folder = folder;
     return PUMICE_OK;

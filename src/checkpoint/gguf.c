@@ -28,6 +28,7 @@ static const char *const TENSOR_TYPES[] = {
 };
 
 enum { MAX_DIMENSIONS = 4, MAX_ARRAY_DEPTH = 16, MAX_SETTINGS = 1 << 16, MAX_PARTS = 99999, DEFAULT_ALIGNMENT = 32 };
+enum { MAX_HEADER_BYTES = 256 << 20, MAX_ARRAY_LENGTH = 1 << 24 };
 
 typedef struct reader {
     pm_cursor cursor;
@@ -35,6 +36,14 @@ typedef struct reader {
     json_t *settings;
     pm_map *array_positions; /* NULL where the arrays are not wanted */
 } reader;
+
+static pumice_status check_header(const reader *in, pumice_error *err) {
+    PM_TRY(pm_cursor_check(&in->cursor, "header", err));
+    if (in->cursor.position > MAX_HEADER_BYTES)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "its header has at least %zu bytes, and the limit is %d",
+                       in->cursor.position, MAX_HEADER_BYTES);
+    return PUMICE_OK;
+}
 
 static uint64_t read_count(reader *in) {
     return pm_cursor_integer(&in->cursor, in->count_bytes);
@@ -48,7 +57,7 @@ static pm_span read_string(reader *in) {
 
 static pumice_status read_name(reader *in, pm_span *name, pumice_error *err) {
     *name = read_string(in);
-    PM_TRY(pm_cursor_check(&in->cursor, "header", err));
+    PM_TRY(check_header(in, err));
     return pm_contents_check_name(*name, in->cursor.position, err);
 }
 
@@ -86,7 +95,11 @@ static pumice_status read_array_start(reader *in, value_type *type, size_t *coun
     uint64_t length = read_count(in);
     pm_cursor_has(&in->cursor, length, type->size ? type->size : in->count_bytes);
     *count = (size_t)length;
-    return pm_cursor_check(&in->cursor, "header", err);
+    PM_TRY(check_header(in, err));
+    if (length > MAX_ARRAY_LENGTH)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "its metadata has an array of %zu values, and the limit is %d",
+                       *count, MAX_ARRAY_LENGTH);
+    return PUMICE_OK;
 }
 
 static pumice_status skip_array(reader *in, int depth, pumice_error *err) {
@@ -104,17 +117,30 @@ static pumice_status skip_array(reader *in, int depth, pumice_error *err) {
 }
 
 /* NULL when out of memory. */
-static json_t *read_scalar(reader *in, value_type type) {
-    if (type.kind == STRING) {
-        pm_span text = read_string(in);
-        return json_stringn_nocheck(text.bytes, text.size);
-    }
-    double number = read_number(in, type);
-    if (type.kind == BOOLEAN)
+static json_t *json_of_number(double number, value_kind kind) {
+    if (kind == BOOLEAN)
         return json_boolean(number != 0);
     if (!isfinite(number))
         return json_string("not finite");
-    return type.kind == REAL || fabs(number) > 0x1p53 ? json_real(number) : json_integer((json_int_t)number);
+    return kind == REAL || fabs(number) > 0x1p53 ? json_real(number) : json_integer((json_int_t)number);
+}
+
+static pumice_status read_value(reader *in, pm_span key, value_type type, json_t **value, pumice_error *err) {
+    if (type.kind == ARRAY) {
+        if (in->array_positions && !pm_map_put(in->array_positions, key, in->cursor.position))
+            return pm_fail_memory(err);
+        PM_TRY(skip_array(in, 1, err));
+    }
+    pm_span text = type.kind == STRING ? read_string(in) : (pm_span){0};
+    double number = type.size ? read_number(in, type) : 0;
+    PM_TRY(check_header(in, err));
+    if (type.kind == BOOLEAN && number > 1)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "the file is damaged: the setting %.*s is neither true nor false",
+                       PM_SPAN_ARGS(key));
+    *value = type.kind == ARRAY    ? json_array()
+             : type.kind == STRING ? json_stringn_nocheck(text.bytes, text.size)
+                                   : json_of_number(number, type.kind);
+    return PUMICE_OK;
 }
 
 static pumice_status read_setting(reader *in, pumice_error *err) {
@@ -124,15 +150,10 @@ static pumice_status read_setting(reader *in, pumice_error *err) {
     PM_TRY(read_value_type(in, &type, err));
     if (json_object_getn(in->settings, key.bytes, key.size))
         return pm_fail(err, PUMICE_ERR_FORMAT, "the setting %.*s appears twice", PM_SPAN_ARGS(key));
-    if (type.kind == ARRAY) {
-        if (in->array_positions && !pm_map_put(in->array_positions, key, in->cursor.position))
-            return pm_fail_memory(err);
-        PM_TRY(skip_array(in, 1, err));
-    }
-    json_t *value = type.kind == ARRAY ? json_array() : read_scalar(in, type);
-    if (json_object_setn_new_nocheck(in->settings, key.bytes, key.size, value) != 0)
-        return pm_fail_memory(err);
-    return pm_cursor_check(&in->cursor, "header", err);
+    json_t *value = NULL;
+    PM_TRY(read_value(in, key, type, &value, err));
+    return json_object_setn_new_nocheck(in->settings, key.bytes, key.size, value) == 0 ? PUMICE_OK
+                                                                                       : pm_fail_memory(err);
 }
 
 static pumice_status read_shape(reader *in, pm_span name, pm_stored_tensor *tensor, pumice_error *err) {
@@ -154,7 +175,7 @@ static pumice_status read_tensor(pm_checkpoint *checkpoint, reader *in, pumice_e
     PM_TRY(read_shape(in, name, &tensor, err));
     uint64_t code = pm_cursor_integer(&in->cursor, 4);
     tensor.offset = pm_cursor_integer(&in->cursor, 8);
-    PM_TRY(pm_cursor_check(&in->cursor, "header", err));
+    PM_TRY(check_header(in, err));
     if (code >= PM_COUNT(TENSOR_TYPES) || !TENSOR_TYPES[code])
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "tensor %.*s has type number %" PRIu64 ", which is unknown",
                        PM_SPAN_ARGS(name), code);
@@ -167,7 +188,7 @@ static pumice_status read_tensor(pm_checkpoint *checkpoint, reader *in, pumice_e
 static pumice_status read_version(reader *in, pumice_error *err) {
     pm_cursor_take(&in->cursor, 4, 1);
     uint64_t version = pm_cursor_integer(&in->cursor, 4);
-    PM_TRY(pm_cursor_check(&in->cursor, "header", err));
+    PM_TRY(check_header(in, err));
     if (version != 0 && (version & 0xffff) == 0)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED,
                        "it is a big-endian GGUF file, and Pumice reads little-endian ones");
@@ -181,8 +202,8 @@ static pumice_status read_version(reader *in, pumice_error *err) {
 static pumice_status skip_padding(const pm_checkpoint *checkpoint, size_t first, reader *in, pumice_error *err) {
     const json_t *setting = json_object_get(in->settings, "general.alignment");
     json_int_t alignment = setting ? json_integer_value(setting) : DEFAULT_ALIGNMENT;
-    if (alignment <= 0)
-        return pm_fail(err, PUMICE_ERR_FORMAT, "general.alignment is not a positive integer");
+    if (alignment <= 0 || alignment > UINT32_MAX)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "general.alignment is not a positive integer of 32 bits");
     for (size_t i = first; i < checkpoint->tensors.count; i++) {
         const pm_stored_tensor *tensor = &checkpoint->tensors.items[i];
         if (tensor->offset % (uint64_t)alignment != 0)
@@ -213,7 +234,7 @@ static pumice_status read_part(const json_t *settings, pm_gguf_part *part, pumic
 static pumice_status read_file(pm_checkpoint *checkpoint, reader *in, pm_gguf_part *part, pumice_error *err) {
     uint64_t tensor_count = read_count(in);
     uint64_t setting_count = read_count(in);
-    PM_TRY(pm_cursor_check(&in->cursor, "header", err));
+    PM_TRY(check_header(in, err));
     if (tensor_count > PM_MOST_TENSORS || setting_count > MAX_SETTINGS)
         return pm_fail(err, PUMICE_ERR_FORMAT,
                        "it claims %" PRIu64 " tensors and %" PRIu64 " settings; the limits are %d and %d", tensor_count,

@@ -4,14 +4,13 @@
 #include "base/json.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum { LENGTH_BYTES = 8, MAX_TABLE_BYTES = 100000000 }; /* both are the format's own */
 
 bool pm_safetensors_recognize(pm_mapping file) {
     pm_cursor cursor = {.file = file};
     uint64_t table_bytes = pm_cursor_integer(&cursor, LENGTH_BYTES);
-    return pm_cursor_integer(&cursor, 1) == '{' && table_bytes <= MAX_TABLE_BYTES;
+    return pm_cursor_integer(&cursor, 1) == '{' && table_bytes <= UINT32_MAX;
 }
 
 static bool read_shape(const json_t *shape, pm_stored_tensor *tensor) {
@@ -56,28 +55,17 @@ static pumice_status read_table(pm_checkpoint *checkpoint, json_t *table, pumice
     return PUMICE_OK;
 }
 
-static int earliest_first(const void *left, const void *right) {
-    const pm_stored_tensor *a = left, *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-/* The format gives each byte to one tensor, so an overlap means a damaged offset. */
-static pumice_status check_overlaps(const pm_checkpoint *checkpoint, size_t first, pumice_error *err) {
-    pm_stored_tensor *sorted = PM_NEW(pm_stored_tensor, checkpoint->tensors.count - first);
-    if (!sorted)
-        return pm_fail_memory(err);
-    size_t count = 0;
+/* The format gives each byte of data to a tensor. So this finds a download that was resumed in the wrong place. */
+static pumice_status check_filled(const pm_checkpoint *checkpoint, size_t first, size_t data_start, size_t file_size,
+                                  pumice_error *err) {
+    uint64_t wanted = data_start;
     for (size_t i = first; i < checkpoint->tensors.count; i++)
-        if (checkpoint->tensors.items[i].size)
-            sorted[count++] = checkpoint->tensors.items[i];
-    qsort(sorted, count, sizeof *sorted, earliest_first);
-    pumice_status status = PUMICE_OK;
-    for (size_t i = 1; i < count && status == PUMICE_OK; i++)
-        if (sorted[i].offset - sorted[i - 1].offset < sorted[i - 1].size)
-            status = pm_fail(err, PUMICE_ERR_FORMAT, "its header is damaged: tensors %s and %s overlap",
-                             sorted[i - 1].name, sorted[i].name);
-    pm_free(sorted);
-    return status;
+        wanted += checkpoint->tensors.items[i].size;
+    if (wanted == file_size)
+        return PUMICE_OK;
+    return pm_fail(err, PUMICE_ERR_FORMAT,
+                   "the file is damaged: it has %zu bytes, and its header and tensors take %" PRIu64, file_size,
+                   wanted);
 }
 
 pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pumice_error *err) {
@@ -85,6 +73,9 @@ pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pu
         return pm_contents_refuse_foreign(file, "a safetensors file", err);
     pm_cursor cursor = {.file = file};
     uint64_t table_bytes = pm_cursor_integer(&cursor, LENGTH_BYTES);
+    if (table_bytes > MAX_TABLE_BYTES)
+        return pm_fail(err, PUMICE_ERR_FORMAT, "its header has %" PRIu64 " bytes, and the limit is %d", table_bytes,
+                       MAX_TABLE_BYTES);
     const uint8_t *text = pm_cursor_take(&cursor, table_bytes, 1);
     PM_TRY(pm_cursor_check(&cursor, "header", err));
 
@@ -98,6 +89,6 @@ pumice_status pm_safetensors_read(pm_checkpoint *checkpoint, pm_mapping file, pu
     pumice_status status = read_table(checkpoint, table, err);
     json_decref(table);
     PM_TRY(status);
-    PM_TRY(check_overlaps(checkpoint, first, err));
-    return pm_contents_place_tensors(checkpoint, first, &cursor, err);
+    PM_TRY(pm_contents_place_tensors(checkpoint, first, &cursor, err));
+    return check_filled(checkpoint, first, LENGTH_BYTES + (size_t)table_bytes, file.size, err);
 }

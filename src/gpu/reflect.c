@@ -289,8 +289,11 @@ static pumice_status read_interface(const reader *r, instruction entry, pumice_e
 
 pumice_status pm_spirv_reflect(const uint32_t *words, size_t bytes, const char **entry, pm_wgsl_module *module,
                                pumice_error *err) {
-    if (bytes < sizeof *words * HEADER_WORDS || words[0] != MAGIC || words[BOUND_WORD] > MOST_IDS)
+    if (bytes < sizeof *words * HEADER_WORDS || words[0] != MAGIC)
         return pm_fail(err, PUMICE_ERR_FORMAT, "these %zu bytes do not start with a SPIR-V header", bytes);
+    if (words[BOUND_WORD] > MOST_IDS)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the SPIR-V claims %u ids, and the limit is %d", words[BOUND_WORD],
+                       MOST_IDS);
     if (bytes % sizeof *words)
         return pm_fail(err, PUMICE_ERR_FORMAT, "the SPIR-V is cut short or damaged (%zu bytes)", bytes);
     if (words[1] > VERSION_1_5)

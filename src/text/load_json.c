@@ -4,6 +4,8 @@
 #include "text/skim.h"
 #include "text/unicode.h"
 
+enum { MOST_TOKENS_AROUND = 256 }; /* before a text, and after it */
+
 /* The file, with its two long members kept as text. */
 typedef struct description {
     json_t *root; /* has null for those two */
@@ -140,6 +142,9 @@ static pumice_status read_post_processor(pm_tokenizer *tokenizer, const json_t *
             if ((size_t)id >= pm_tokenizer_size(tokenizer))
                 return pm_fail(err, PUMICE_ERR_FORMAT, "the post-processor's token \"%.*s\" is not in the vocabulary",
                                PM_SPAN_ARGS(name));
+            if (side->count == MOST_TOKENS_AROUND)
+                return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the post-processor adds over %d tokens",
+                               MOST_TOKENS_AROUND);
             if (!PM_PUSH(side, id))
                 return pm_fail_memory(err);
         }
@@ -285,7 +290,9 @@ pumice_status pm_tokenizer_read_json(pm_tokenizer *tokenizer, const pm_checkpoin
     description file;
     pumice_status status = parse_description(pm_span_of(text), &file, err);
     /* Reading the whole file tells what it is instead, or on which line it is damaged. */
-    if (status == PUMICE_OK && !file.root)
+    if (status != PUMICE_OK)
+        pm_error_prefix(err, "%s: %s", pm_checkpoint_path(checkpoint), NAME);
+    else if (!file.root)
         status = pm_checkpoint_json(checkpoint, NAME, &file.root, err);
     if (status == PUMICE_OK && (status = read_description(tokenizer, &file, err)) != PUMICE_OK)
         pm_error_prefix(err, "%s: %s", pm_checkpoint_path(checkpoint), NAME);

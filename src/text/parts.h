@@ -19,6 +19,7 @@ struct pm_tokenizer {
     pm_token_list before, after; /* what add_start puts around a text */
     int32_t roles[PM_TOKEN_ROLES];
     PM_LIST(pm_added_token) added; /* as the loader lists them; the vocabulary has their final kind */
+    pm_map added_ids;              /* by their text; the first to be listed counts */
     bool adds_space;               /* before a text, as SentencePiece does */
     size_t longest_token;          /* in bytes */
     pm_arena strings;

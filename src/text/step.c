@@ -4,13 +4,22 @@
 #include "base/memory.h"
 #include "text/unicode.h"
 
+/* How many times as long the step may make a text. The factors of the normal forms are Unicode's, for UTF-8. */
+static size_t growth_of(const pm_step *step) {
+    if (step->kind == PM_STEP_NORMALIZE)
+        return step->compatibility ? 11 : 3;
+    if (step->kind == PM_STEP_BYTE_LEVEL)
+        return 2;
+    return PM_MAX(1, PM_DIVIDE_UP(step->text.size, PM_MAX(step->from.size, 1)));
+}
+
 pumice_status pm_steps_add(pm_steps *steps, pm_step step, pumice_error *err) {
     if (steps->count == PM_MAX_STEPS)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "a normalizer or pre-tokenizer has over %d steps", PM_MAX_STEPS);
     steps->items[steps->count++] = step;
     size_t growth = 1;
     for (const pm_step *at = steps->items; at < steps->items + steps->count; at++)
-        growth *= PM_MAX(1, PM_DIVIDE_UP(at->text.size, PM_MAX(at->from.size, 1)));
+        growth *= growth_of(at);
     if (growth > PM_MAX_GROWTH)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "a normalizer or pre-tokenizer makes text over %d times as long",
                        PM_MAX_GROWTH);

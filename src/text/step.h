@@ -37,7 +37,7 @@ typedef struct pm_step {
 } pm_step;
 
 #define PM_MAX_STEPS 16
-#define PM_MAX_GROWTH 64 /* of a text's size, through prefixes and replacements */
+#define PM_MAX_GROWTH 128 /* of a text's size, through all the steps */
 typedef struct pm_steps {
     pm_step items[PM_MAX_STEPS];
     size_t count;

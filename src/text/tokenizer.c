@@ -30,16 +30,14 @@ pm_span pm_json_span(const json_t *string) {
 pumice_status pm_tokenizer_add_token(pm_tokenizer *tokenizer, pm_added_token token, pumice_error *err) {
     pm_piece_kind kind = token.control ? PM_PIECE_CONTROL : PM_PIECE_ADDED;
     PM_TRY(pm_vocabulary_set(&tokenizer->vocabulary, (size_t)token.id, token.text, kind, err));
-    return PM_PUSH(&tokenizer->added, token) ? PUMICE_OK : pm_fail_memory(err);
+    bool is_listed = pm_tokenizer_find_added(tokenizer, token.text) != PM_NO_TOKEN ||
+                     pm_map_put(&tokenizer->added_ids, token.text, (size_t)token.id);
+    return is_listed && PM_PUSH(&tokenizer->added, token) ? PUMICE_OK : pm_fail_memory(err);
 }
 
 int32_t pm_tokenizer_find_added(const pm_tokenizer *tokenizer, pm_span text) {
-    for (size_t i = 0; i < tokenizer->added.count; i++) {
-        const pm_added_token *token = &tokenizer->added.items[i];
-        if (token->text.size == text.size && pm_starts_with(token->text, text))
-            return token->id;
-    }
-    return PM_NO_TOKEN;
+    size_t id = 0;
+    return pm_map_get(&tokenizer->added_ids, text, &id) ? (int32_t)id : PM_NO_TOKEN;
 }
 
 static bool is_among(pm_span text, const char *const *spellings, size_t count) {
@@ -136,6 +134,7 @@ void pm_tokenizer_destroy(pm_tokenizer *tokenizer) {
     pm_free(tokenizer->before.items);
     pm_free(tokenizer->after.items);
     pm_free(tokenizer->added.items);
+    pm_map_free(&tokenizer->added_ids);
     pm_arena_free(&tokenizer->strings);
     pm_free(tokenizer);
 }

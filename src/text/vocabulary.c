@@ -14,6 +14,9 @@ pumice_status pm_vocabulary_set(pm_vocabulary *vocabulary, size_t id, pm_span te
     if (id >= PM_MAX_VOCABULARY)
         return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the token id %zu is beyond the limit of %d tokens", id,
                        PM_MAX_VOCABULARY);
+    if (text.size > PM_MAX_TOKEN_BYTES)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "token %zu has %zu bytes, and the limit is %d", id, text.size,
+                       PM_MAX_TOKEN_BYTES);
     if (!PM_RESERVE(&vocabulary->pieces, id + 1) || !PM_RESERVE(&vocabulary->ranks, id + 1))
         return pm_fail_memory(err);
     while (vocabulary->pieces.count <= id) {

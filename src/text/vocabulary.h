@@ -5,6 +5,7 @@
 #include "text/tokenizer.h"
 
 #define PM_MAX_VOCABULARY (1 << 22)
+#define PM_MAX_TOKEN_BYTES (1 << 14)
 
 typedef enum pm_piece_kind {
     PM_PIECE_UNUSED,  /* a gap in the ids, or padding */

@@ -212,6 +212,7 @@ def test_tensors_beyond_4_gib(folder):
     table = json.loads(data[8:data_start])
     for entry in table.values():
         entry["data_offsets"] = [offset + (1 << 32) for offset in entry["data_offsets"]]
+    table["unused.rotary_emb.inv_freq"] = {"dtype": "F32", "shape": [1 << 30], "data_offsets": [0, 1 << 32]}
     header = json.dumps(table).encode()
     with path.open("wb") as file:
         file.write(struct.pack("<Q", len(header)) + header)

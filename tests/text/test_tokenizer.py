@@ -342,7 +342,7 @@ def split_on(pattern):
         (
             set_part("normalizer", type="Replace", pattern={"String": "a"}, content="a" * 65),
             ERR_UNSUPPORTED,
-            "64 times",
+            "128 times",
         ),
         (set_part("normalizer", type="Sequence", normalizers=[{"type": "NFC"}] * 17), ERR_UNSUPPORTED, "16 steps"),
         (set_part("pre_tokenizer", type="Whitespace"), ERR_UNSUPPORTED, 'pre-tokenizer "Whitespace"'),

@@ -301,8 +301,9 @@ static pm_place match_value(compiler *c, json_t *schema) {
 pm_place pm_match_schema(pm_automaton *automaton, const char *schema, pm_place next) {
     json_error_t fault;
     json_t *root;
-    if (pm_json_parse(pm_span_of(schema), JSON_DECODE_ANY, &root, &fault, NULL) != PUMICE_OK)
-        return PM_REFUSE(automaton, PUMICE_ERR_MEMORY, "out of memory");
+    pumice_error failure;
+    if (pm_json_parse(pm_span_of(schema), JSON_DECODE_ANY, &root, &fault, &failure) != PUMICE_OK)
+        return PM_REFUSE(automaton, failure.status, "%s", failure.message);
     if (!root)
         return PM_REFUSE(automaton, PUMICE_ERR_ARGUMENT, "the schema is not JSON: %s", fault.text);
     compiler c = {automaton, {automaton, root}, .kept = json_array()};
