@@ -28,8 +28,8 @@ include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 include(cmake/embed.cmake)
 
-pumice_add_folders(src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/ops
-                   src/check src/checkpoint src/text src/llm src/sam2 src/circuit)
+pumice_add_folders(src/base src/wgsl src/gpu src/tensor src/backend/cpu src/backend/gpu src/backend src/check
+                   src/ops src/checkpoint src/text src/llm src/sam2 src/circuit)
 include(cmake/library.cmake)
 pumice_add_folders(hub python)
 if(SKBUILD)

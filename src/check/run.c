@@ -1,5 +1,7 @@
 /* Running trials and comparing their results. */
 #include "backend/backend.h"
+#include "backend/cpu/program.h"
+#include "backend/gpu/tensors.h"
 #include "check/trial.h"
 
 #include <math.h>
@@ -70,6 +72,13 @@ static pumice_status create_storage(instance *made, size_t index, pumice_error *
     return PUMICE_OK;
 }
 
+/* The matrix is then as the short last part of the other. */
+static void lower_like(pm_gpu_tensor *matrix, const pm_gpu_tensor *other) {
+    matrix->suits_f16 &= other->suits_f16;
+    if (matrix->part_count == 1 && !matrix->base.stacked)
+        matrix->part_rows = PM_MAX(matrix->part_rows, other->part_rows);
+}
+
 static pumice_status instance_create(instance *made, pumice_error *err) {
     const pm_trial *t = made->trial;
     pm_backend *backend = made->on->backend;
@@ -83,6 +92,8 @@ static pumice_status instance_create(instance *made, pumice_error *err) {
         if (is_tensor(item)) {
             pm_tensor_desc desc = {item->matrix, item->stand_in.layout, item->stack, item->stand_in.stacked};
             PM_TRY(backend->ops->tensors_create(backend, &desc, 1, NULL, &made->tensors[i], err));
+            if (item->lowered_like && made->on->stream)
+                lower_like((pm_gpu_tensor *)made->tensors[i], item->lowered_like);
             for (pm_node *node = made->graph.nodes.items; node < made->graph.nodes.items + made->graph.nodes.count;
                  node++)
                 if (node->op == PM_OP_TENSOR && node->tensor == &item->stand_in)
@@ -144,16 +155,38 @@ static pumice_status feed_and_run(const instance *made, bool with_data, pumice_e
     return PUMICE_OK;
 }
 
-static pumice_status keep_results(const instance *made) {
+static pumice_status read_back(const instance *made, size_t index, pumice_error *err) {
+    const pm_trial_item *item = &made->trial->items[index];
+    pm_host_matrix array = item->matrix;
+    if (made->on->stream) {
+        pumice_buffer *buffer = ((const pm_gpu_tensor *)made->tensors[index])->parts[0];
+        array.columns = 4 * pm_quads(array.columns);
+        array.data = pm_trial_alloc(made->trial, pumice_buffer_size(buffer), 1);
+        if (!array.data)
+            return PUMICE_ERR_MEMORY;
+        PM_TRY(pumice_stream_read(made->on->stream, (pumice_range){buffer}, (void *)array.data, err));
+    } else {
+        array.data = ((const pm_cpu_tensor *)made->tensors[index])->bytes;
+    }
+    for (size_t row = 0; row < array.rows; row++) {
+        pm_row_piece piece = pm_matrix_piece(&array, row, 0);
+        pm_type_get_info(array.type)->decode(&piece, item->result + row * item->matrix.columns, item->matrix.columns);
+    }
+    return PUMICE_OK;
+}
+
+static pumice_status keep_results(const instance *made, pumice_error *err) {
     pm_trial *t = made->trial;
     for (size_t i = 0; i < t->item_count; i++) {
         pm_trial_item *item = &t->items[i];
-        if (item->matrix.data && !is_storage(item))
+        if (item->matrix.data && !is_storage(item) && !item->is_read_back)
             continue;
         item->result = pm_trial_alloc(t, item->matrix.rows, row_bytes_of(item));
         if (!item->result)
             return PUMICE_ERR_MEMORY;
-        for (size_t row = 0; row < item->matrix.rows; row++)
+        if (item->is_read_back)
+            PM_TRY(read_back(made, i, err));
+        for (size_t row = 0; row < item->matrix.rows && !item->is_read_back; row++)
             memcpy(item->result + row * item->matrix.columns, host_row(made, i, row), row_bytes_of(item));
     }
     return PUMICE_OK;
@@ -172,12 +205,13 @@ static pumice_status check_unchanged(const instance *made, pumice_error *err) {
 }
 
 static pumice_status run_instance(instance *made, pumice_error *err) {
-    bool keeps_state = !made->on->options.reference; /* the defining loops keep none, and are slow */
+    /* The defining loops keep none, and are slow. */
+    bool keeps_state = !made->on->options.reference && !made->trial->runs_once;
     PM_TRY(instance_create(made, err));
     if (keeps_state)
         PM_TRY(feed_and_run(made, false, err));
     PM_TRY(feed_and_run(made, true, err));
-    PM_TRY(keep_results(made));
+    PM_TRY(keep_results(made, err));
     if (keeps_state)
         PM_TRY(feed_and_run(made, true, err));
     return check_unchanged(made, err);

@@ -26,7 +26,9 @@ typedef struct pm_trial_item {
     pm_host_matrix matrix; /* without padding; an output has no data */
     pm_tensor stand_in;    /* each run swaps in a tensor of its own back end */
     const void **stack;
-    float *result; /* of an output or a storage, from the latest run */
+    const struct pm_gpu_tensor *lowered_like; /* if set, a GPU's matrix takes the kernels that this one would */
+    bool is_read_back;                        /* an array tensor that is compared as outputs are */
+    float *result;                            /* of those and of a storage, from the latest run */
 } pm_trial_item;
 
 enum { PM_MOST_TRIAL_ITEMS = 64 };
@@ -48,6 +50,7 @@ typedef struct pm_trial {
     uint32_t cases, failures;
     pumice_error first_failure;
     bool cancelled;
+    bool runs_once; /* with the real inputs alone */
 } pm_trial;
 
 static inline bool pm_trial_failed(const pm_trial *t) {

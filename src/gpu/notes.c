@@ -25,7 +25,8 @@ static pm_note *find(const pm_kernel_table *table, pm_digest subject) {
     return NULL;
 }
 
-static void remember(pm_kernel_table *table, pm_digest subject, const void *bytes, size_t size) {
+/* Returns whether the subject is new. */
+static bool remember(pm_kernel_table *table, pm_digest subject, const void *bytes, size_t size) {
     pm_note note = {subject, size};
     memcpy(note.bytes, bytes, size);
     pm_mutex_lock(table->lock);
@@ -39,6 +40,11 @@ static void remember(pm_kernel_table *table, pm_digest subject, const void *byte
     else
         (void)PM_PUSH(&table->notes, note);
     pm_mutex_unlock(table->lock);
+    return !earlier;
+}
+
+bool pm_note_is_first(pumice_device *device, pm_digest subject) {
+    return remember(&device->kernels, subject, "", 0);
 }
 
 bool pm_note_read(pumice_device *device, pm_digest subject, void *bytes, size_t size) {

@@ -13,6 +13,8 @@ enum { PM_MOST_NOTE_BYTES = 32 };
  * `bytes` untouched, unless there is a sound note of this size. Any thread may call both. */
 bool pm_note_read(pumice_device *device, pm_digest subject, void *bytes, size_t size);
 void pm_note_write(pumice_device *device, pm_digest subject, const void *bytes, size_t size);
+/* True the first time that it is asked of a subject since the device was opened. */
+bool pm_note_is_first(pumice_device *device, pm_digest subject);
 
 typedef struct pm_note {
     pm_digest subject;

@@ -3,6 +3,7 @@
 
 #include "backend/backend.h"
 #include "backend/split.h"
+#include "check/guard.h"
 #include "gpu/takeover.h"
 #include "llm/sizes.h"
 
@@ -31,7 +32,7 @@ static pumice_status plan(pumice_model *model, const char *path, const pumice_mo
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "weights are quantised to q8_0, q4_0 or q4tp, not to type %d",
                        (int)quant);
     PM_TRY(describe(model, path, quant, err));
-    PM_TRY(pm_backend_create(model->device, &model->backend, err));
+    PM_TRY(pm_guarded_backend_create(model->device, &model->backend, err));
     return name_path(pm_place_model(model, desc, estimate, err), path, err);
 }
 

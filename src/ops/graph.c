@@ -1,5 +1,6 @@
 /* A graph's life: making it, compiling it and running it. */
 #include "backend/backend.h"
+#include "check/guard.h"
 #include "gpu/takeover.h"
 #include "ops/lower.h"
 #include "ops/moving.h"
@@ -55,7 +56,7 @@ static pumice_device *place_of(const pumice_graph *graph) {
 
 static pumice_status compile(pumice_graph *graph, pumice_error *err) {
     if (!graph->backend)
-        PM_TRY(pm_backend_create(place_of(graph), &graph->backend, err));
+        PM_TRY(pm_guarded_backend_create(place_of(graph), &graph->backend, err));
     if (graph->program && graph->compiled_stages == graph->stages.count)
         return PUMICE_OK;
     drop_program(graph);

@@ -1,5 +1,5 @@
 /* Opening and closing the network. */
-#include "backend/backend.h"
+#include "check/guard.h"
 #include "gpu/takeover.h"
 #include "ops/tensor.h"
 #include "sam2/weights.h"
@@ -28,7 +28,7 @@ static pumice_status load_network(pm_sam2_network *network, pumice_device *devic
                                   const pumice_progress *progress, pumice_error *err) {
     struct pm_sam2_weights *weights = network->weights;
     if (device)
-        PM_TRY(pm_backend_create(device, &network->backend, err));
+        PM_TRY(pm_guarded_backend_create(device, &network->backend, err));
     bool is_on_gpu = device && !pm_is_cpu(device);
     pm_sam2_loader load = {weights->checkpoint, device, is_on_gpu && precision != PUMICE_PRECISION_F32,
                            &weights->holdings};

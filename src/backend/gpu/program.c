@@ -4,16 +4,14 @@
 
 #include <string.h>
 
-typedef struct recorded_graph {
-    pm_schedule schedule;
-    pumice_recording *recording;
-} recorded_graph;
-
 typedef struct gpu_program {
+    pm_gpu_backend gpu; /* the back end, less the features whose kernels proved wrong */
+    pumice_device_info info;
     pm_cookbook book;
     pumice_stream *stream;
     pumice_buffer *regions[PM_REGION_COUNT];
-    recorded_graph *graphs;
+    pm_schedule *schedules; /* these two go by graph */
+    pumice_recording **recordings;
     size_t count;
 } gpu_program;
 
@@ -37,7 +35,7 @@ static pumice_status create_region(gpu_program *p, const pm_gpu_backend *gpu, pm
     pumice_buffer_desc desc =
         *PUMICE_DESC(pumice_buffer_desc, .memory = memories[region], .uninitialized = region == PM_REGION_SCRATCH);
     for (size_t i = 0; i < p->count; i++) {
-        pm_schedule *s = &p->graphs[i].schedule;
+        pm_schedule *s = &p->schedules[i];
         uint64_t size;
         PM_TRY(pm_plan_blocks(s->blocks[region].items, s->blocks[region].count, alignment, &size, err));
         desc.size = PM_MAX(desc.size, size);
@@ -64,7 +62,7 @@ static pumice_status dispatch(const gpu_program *p, const pm_schedule *s, const 
 
 pumice_status pm_gpu_program_enqueue(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err) {
     const gpu_program *p = (const gpu_program *)program;
-    const pm_schedule *s = &p->graphs[graph].schedule;
+    const pm_schedule *s = &p->schedules[graph];
     for (size_t i = 0; i < s->launches.count; i++)
         PM_TRY(dispatch(p, s, &s->launches.items[i], stream, err));
     return PUMICE_OK;
@@ -74,23 +72,60 @@ static pumice_status record(gpu_program *p, size_t graph, pumice_error *err) {
     PM_TRY(pumice_stream_begin_recording(p->stream, err));
     pumice_status status = pm_gpu_program_enqueue((pm_program *)p, graph, p->stream, err);
     pumice_status ended =
-        pumice_stream_end_recording(p->stream, &p->graphs[graph].recording, status == PUMICE_OK ? err : NULL);
+        pumice_stream_end_recording(p->stream, &p->recordings[graph], status == PUMICE_OK ? err : NULL);
     return status == PUMICE_OK ? ended : status;
+}
+
+static void drop_schedules(gpu_program *p) {
+    for (size_t i = 0; i < p->count; i++) {
+        pm_schedule_free(&p->schedules[i]);
+        p->schedules[i] = (pm_schedule){0};
+    }
+    pm_cookbook_free(&p->book);
+    p->book = (pm_cookbook){0};
+}
+
+static void do_without(gpu_program *p, uint32_t features) {
+    if (features & (PUMICE_FEATURE_F16 | PUMICE_FEATURE_SUBGROUPS))
+        features |= PUMICE_FEATURE_MATRIX;
+    p->info.features &= ~features;
+    if (features & PUMICE_FEATURE_SUBGROUPS)
+        p->info.subgroup_size = 0;
+    if (features & PUMICE_FEATURE_MATRIX)
+        p->gpu.lanes = (pm_lanes){0};
+}
+
+/* Lowers the graphs and builds their kernels, with fewer features each time that the guard objects. */
+static pumice_status lower(gpu_program *p, const pm_graph *graphs, const pm_program_options *options,
+                           pumice_error *err) {
+    for (size_t i = 0; i < p->count; i++) {
+        p->schedules[i] = (pm_schedule){&p->gpu, &graphs[i], *options, &p->book};
+        PM_TRY(pm_schedule_build(&p->schedules[i], err));
+    }
+    if (!p->gpu.guard || p->count == 0)
+        return pm_cookbook_build(&p->book, p->gpu.device, err);
+    uint32_t shunned = 0;
+    PM_TRY(p->gpu.guard(p->schedules, p->count, &shunned, err));
+    if (!shunned)
+        return PUMICE_OK;
+    drop_schedules(p);
+    do_without(p, shunned);
+    return lower(p, graphs, options, err);
 }
 
 static pumice_status build(gpu_program *p, const pm_gpu_backend *gpu, const pm_graph *graphs, size_t count,
                            const pm_program_options *options, pumice_error *err) {
-    p->graphs = PM_NEW(recorded_graph, count);
-    if (!p->graphs)
+    p->info = *gpu->info;
+    p->gpu = *gpu;
+    p->gpu.info = &p->info;
+    p->schedules = PM_NEW(pm_schedule, count);
+    p->recordings = PM_NEW(pumice_recording *, count);
+    if (!p->schedules || !p->recordings)
         return pm_fail_memory(err);
     p->count = count;
-    for (size_t i = 0; i < count; i++) {
-        p->graphs[i].schedule = (pm_schedule){gpu, &graphs[i], *options, &p->book};
-        PM_TRY(pm_schedule_build(&p->graphs[i].schedule, err));
-    }
+    PM_TRY(lower(p, graphs, options, err));
     for (pm_region region = PM_REGION_SCRATCH; region < PM_REGION_COUNT; region++)
         PM_TRY(create_region(p, gpu, region, err));
-    PM_TRY(pm_cookbook_build(&p->book, gpu->device, err));
     if (options->enqueued)
         return PUMICE_OK;
     PM_TRY(pumice_stream_create(gpu->device, &p->stream, err));
@@ -116,21 +151,20 @@ void pm_gpu_program_destroy(pm_program *program) {
     gpu_program *p = (gpu_program *)program;
     if (!p)
         return;
-    for (size_t i = 0; i < p->count; i++) {
-        pumice_recording_destroy(p->graphs[i].recording);
-        pm_schedule_free(&p->graphs[i].schedule);
-    }
+    for (size_t i = 0; i < p->count; i++)
+        pumice_recording_destroy(p->recordings[i]);
     pumice_stream_destroy(p->stream);
     for (int region = 0; region < PM_REGION_COUNT; region++)
         pumice_buffer_destroy(p->regions[region]);
-    pm_cookbook_free(&p->book);
-    pm_free(p->graphs);
+    drop_schedules(p);
+    pm_free(p->schedules);
+    pm_free(p->recordings);
     pm_free(p);
 }
 
 pm_port pm_gpu_program_port(pm_program *program, size_t graph, pm_value value) {
     const gpu_program *p = (const gpu_program *)program;
-    const pm_schedule *s = &p->graphs[graph].schedule;
+    const pm_schedule *s = &p->schedules[graph];
     const pm_node *node = pm_node_of(s, value);
     return (pm_port){address_of(p, s, s->values[value].port),
                      node->op == PM_OP_INDICES ? 1 : (size_t)pm_quads(node->columns) * 4};
@@ -139,9 +173,9 @@ pm_port pm_gpu_program_port(pm_program *program, size_t graph, pm_value value) {
 pumice_status pm_gpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
                                  pumice_error *err) {
     gpu_program *p = (gpu_program *)program;
-    const pm_schedule *s = &p->graphs[graph].schedule;
+    const pm_schedule *s = &p->schedules[graph];
     if (s->extents.port.region != PM_REGION_NONE)
         memcpy(address_of(p, s, s->extents.port), extents, PM_MAX_EXTENTS * sizeof *extents);
-    PM_TRY(pumice_stream_replay(p->stream, p->graphs[graph].recording, err));
+    PM_TRY(pumice_stream_replay(p->stream, p->recordings[graph], err));
     return pumice_stream_wait(p->stream, err);
 }

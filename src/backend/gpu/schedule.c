@@ -198,8 +198,11 @@ pumice_status pm_schedule_build(pm_schedule *s, pumice_error *err) {
     PM_TRY(place_sources(s, err));
     PM_TRY(pm_fuse(s->graph, s->options.unfused ? NULL : can_fuse, &s->steps, err));
     pm_find_aliases(s->graph, &s->steps, pm_value_layout_of(s), s->aliases);
-    for (size_t i = 0; i < s->steps.count; i++)
+    for (size_t i = 0, launch = s->launches.count; i < s->steps.count; i++) {
         PM_TRY(lower_step(s, &s->steps.items[i], err));
+        for (; launch < s->launches.count; launch++)
+            s->launches.items[launch].step = &s->steps.items[i];
+    }
     return PUMICE_OK;
 }
 

@@ -29,6 +29,7 @@ typedef struct pm_launch {
     pm_place slots[PM_SLOT_COUNT];
     pm_immediates immediates;
     uint64_t work;
+    const pm_step *step; /* NULL for the copy of an input */
 } pm_launch;
 
 /* What a product's narrowed input depends on. Zero is none. */
