@@ -37,15 +37,28 @@ static const pm_recipe *recipe_of(const hearing *h, const pm_launch *launch) {
     return &h->s->book->recipes.items[launch->kernel];
 }
 
+static const char *name_of(const hearing *h) {
+    return recipe_of(h, h->end - 1)->name.bytes;
+}
+
+/* A software driver takes seconds to build each kernel, when it first runs. There one step stands for all of its
+ * family and type of weights. */
+static pm_digest family_subject_of(const hearing *h, pm_digest sources) {
+    const pm_node *node = pm_node_of(h->s, h->step->node);
+    const uint32_t traits[] = {node->input_count > 1 ? h->s->values[node->inputs[1]].type : 0, h->options.precision,
+                               h->s->gpu->info->features};
+    pm_digest_add(&sources, traits, sizeof traits);
+    pm_digest_add(&sources, name_of(h), strcspn(name_of(h), " "));
+    return sources;
+}
+
 static pm_digest subject_of(const hearing *h, pm_digest sources) {
+    if (h->s->gpu->info->kind == PUMICE_DEVICE_SOFTWARE)
+        return family_subject_of(h, sources);
     for (const pm_launch *launch = h->launches; launch < h->end; launch++)
         if (launch == h->launches || launch->kernel != launch[-1].kernel)
             pm_digest_add(&sources, recipe_of(h, launch)->text.bytes, recipe_of(h, launch)->text.size);
     return sources;
-}
-
-static const char *name_of(const hearing *h) {
-    return recipe_of(h, h->end - 1)->name.bytes;
 }
 
 /* Adds the excerpt's recipes to the book. */
