@@ -135,6 +135,27 @@ static void padded_attention(pm_trial *t) {
         check_padded_attention(t, 40, 600, 256, *value_size);
 }
 
+/* One column makes the scores climb with each key, or fall, by far more than f16 weights could span. */
+static void check_climbing_scores(pm_trial *t, uint32_t rows, uint32_t keys) {
+    enum { HEAD = 16, HEADS = 2, WIDTH = HEADS * HEAD };
+    pm_graph *graph = pm_trial_begin(t, "%u queries on %u keys whose scores climb, and a product", rows, keys);
+    pm_value queries = pm_trial_input(t, (pm_rows){rows}, WIDTH);
+    pm_value key_rows = pm_trial_input(t, (pm_rows){keys}, WIDTH);
+    for (size_t key = 0; key < keys; key++)
+        pm_trial_set(t, key_rows, key * WIDTH, 1, (float)key);
+    pm_value values = pm_trial_input(t, (pm_rows){keys}, WIDTH);
+    pm_value mixed = pm_graph_dense_attention(graph, queries, key_rows, values, (pm_attention){HEAD, 0.5F, 1});
+    pm_trial_output(t, biased_product(t, mixed, 24));
+    pm_trial_compare(t, pm_narrows_to_f16(t) ? PM_LAYER_TOLERANCE : 1e-4F);
+}
+
+static void climbing_scores(pm_trial *t) {
+    check_climbing_scores(t, 21, 100);
+    check_climbing_scores(t, 5, 1500);
+    PM_SWEEP(t, 0, rows, 1100)
+        check_climbing_scores(t, *rows, 300);
+}
+
 const pm_suite pm_image_suites[] = {
     {"image windows", PM_ON_BOTH, windows},
     {"image resizing", PM_ON_BOTH, resizes},
@@ -142,5 +163,6 @@ const pm_suite pm_image_suites[] = {
     {"image bytes", PM_ON_BOTH, bytes},
     {"attention in windows", PM_ON_BOTH, window_attention},
     {"attention with padding", PM_ON_BOTH, padded_attention},
+    {"attention with climbing scores", PM_ON_BOTH, climbing_scores},
     {0},
 };

@@ -50,24 +50,49 @@ pm_team_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, const pm_att
     return (pm_team_tiling){pm_threads_up_to(gpu, PM_MAX(8 * team, 32)), team, 4, 4};
 }
 
+/* Counted in products of two tiles. Eight subgroups fill a processor's registers, so workgroups run in waves. */
+static uint64_t flash_time(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling t) {
+    enum { TURN_WAIT = 16, IDLE_TURNS = 3, MERGE = 128, MERGE_PART = 8 };
+    uint32_t tile = gpu->lanes.tile;
+    uint64_t slots = (gpu->info->processors ? gpu->info->processors : PM_ENOUGH_GROUPS) * 8 / t.subgroups;
+    uint64_t groups =
+        (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, t.subgroups * t.row_tiles * tile) * t.parts;
+    uint64_t turn = t.row_tiles * t.keys / tile * PM_DIVIDE_UP(shape->head_size + shape->value_size, tile) + TURN_WAIT;
+    uint64_t turns = PM_DIVIDE_UP(PM_DIVIDE_UP(shape->keys, t.keys), t.parts) + IDLE_TURNS;
+    return PM_DIVIDE_UP(groups, slots) * turns * turn + (t.parts > 1 ? MERGE + t.parts * MERGE_PART : 0);
+}
+
+static uint32_t choose_parts(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling tiling) {
+    enum { MOST_PARTS = 32 };
+    uint64_t part_bytes = (uint64_t)shape->batches * shape->rows * shape->heads * shape->value_size * sizeof(uint16_t);
+    uint64_t most = shape->paged ? 1 : PM_MIN(MOST_PARTS, gpu->base.largest_array_bytes / part_bytes);
+    pm_flash_tiling best = tiling;
+    for (tiling.parts = 2; tiling.parts <= most; tiling.parts++)
+        if (flash_time(gpu, shape, tiling) * 17 / 16 < flash_time(gpu, shape, best))
+            best = tiling;
+    return best.parts;
+}
+
 bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling) {
-    enum { LEAST_PART_KEYS = 256 };
     uint32_t tile = gpu->lanes.tile;
     if (!gpu->lanes.results_fit || (shape->head_size | shape->value_size) % 8 != 0)
         return false;
-    /* More subgroups share each staged key, but leave fewer workgroups. */
+    /* More queries share each staged key, but leave fewer workgroups. */
     bool is_plenty = shape->rows >= 64 * tile ||
-                     (shape->paged && (uint64_t)shape->heads * shape->rows >= (uint64_t)PM_ENOUGH_GROUPS * 8 * tile);
-    uint32_t wanted = PM_MIN(PM_DIVIDE_UP(shape->rows, tile), is_plenty ? 8 : 4);
-    tiling->subgroups = pm_subgroups_up_to(gpu, pm_power_of_two_from(wanted));
-    uint64_t groups = (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, tiling->subgroups * tile);
-    tiling->parts =
-        shape->paged ? 1 : (uint32_t)PM_MAX(PM_MIN(PM_ENOUGH_GROUPS / groups, shape->keys / LEAST_PART_KEYS), 1);
+                     (uint64_t)shape->batches * shape->heads * shape->rows >= (uint64_t)PM_ENOUGH_GROUPS * 8 * tile;
+    uint32_t row_tiles = pm_power_of_two_from(PM_MIN(PM_DIVIDE_UP(shape->rows, tile), is_plenty ? 8 : 4));
+    /* Registers that a lane has left go to a second tile of queries, or else to more keys. */
+    uint32_t held = shape->head_size + 2 * shape->value_size;
+    *tiling = (pm_flash_tiling){.row_tiles = row_tiles == 8 && held <= 288 ? 2 : 1, .parts = 1};
+    tiling->subgroups = pm_subgroups_up_to(gpu, row_tiles / tiling->row_tiles);
+    uint32_t key_tiles = (tiling->subgroups == 8 && held <= 384) || held <= 96 ? 4 : 2;
+    tiling->keys = tile * PM_MIN(key_tiles, pm_power_of_two_from(PM_DIVIDE_UP(shape->keys, tile)));
 
-    uint32_t key_bytes =
-        2 * ((PM_ROUND_UP(shape->head_size, tile) + PM_ROUND_UP(shape->value_size, tile)) / 8 | 1) * 16;
-    for (tiling->keys = shape->keys > tile ? 2 * tile : tile; tiling->keys >= tile; tiling->keys /= 2)
-        if (tiling->keys * key_bytes <= gpu->info->limits.workgroup_bytes)
-            return true;
-    return false;
+    uint32_t key_bytes = ((PM_ROUND_UP(shape->head_size, tile) + PM_ROUND_UP(shape->value_size, tile)) / 8 | 1) * 16;
+    while (tiling->keys * key_bytes > gpu->info->limits.workgroup_bytes || tiling->keys > PM_PAGE_ROWS)
+        tiling->keys /= 2;
+    if (tiling->keys < tile)
+        return false;
+    tiling->parts = choose_parts(gpu, shape, *tiling);
+    return true;
 }

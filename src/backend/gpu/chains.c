@@ -32,14 +32,23 @@ static bool has_close_bound(const pm_schedule *s, const pm_step *step) {
            (step->activation == PM_NO_VALUE || never_grows(pm_node_of(s, step->activation)->unary));
 }
 
-pm_value pm_find_taker(const pm_schedule *s, const pm_step *step) {
-    const pm_step *next = step + 1;
-    if (s->options.unfused || next == s->steps.items + s->steps.count || next->kind != PM_STEP_PRODUCT ||
-        pm_node_of(s, next->node)->inputs[0] != step->result || !is_simple_gemm(s, step) || !is_simple_gemm(s, next))
+pm_value pm_find_only_product(const pm_schedule *s, const pm_step *step) {
+    if (s->options.unfused || !step->has_one_reader)
         return PM_NO_VALUE;
-    bool fills_chunks = pm_narrowing_for(s, next->node).lane_octets == 1 &&
-                        pm_node_of(s, step->result)->columns % (8 * pm_lanes_shares(&s->gpu->lanes)) == 0;
-    return fills_chunks && has_close_bound(s, step) && step->has_one_reader ? next->node : PM_NO_VALUE;
+    const pm_step *end = s->steps.items + s->steps.count;
+    for (const pm_step *next = step + 1; next < end && next->result <= s->aliases[step->result].last_use; next++) {
+        if (next->kind != PM_STEP_PRODUCT || pm_node_of(s, next->node)->inputs[0] != step->result ||
+            !is_simple_gemm(s, next))
+            continue;
+        uint32_t padding = 8 * pm_narrowing_for(s, next->node).lane_octets * pm_lanes_shares(&s->gpu->lanes);
+        return pm_node_of(s, step->result)->columns % padding == 0 ? next->node : PM_NO_VALUE;
+    }
+    return PM_NO_VALUE;
+}
+
+pm_value pm_find_taker(const pm_schedule *s, const pm_step *step) {
+    pm_value taker = is_simple_gemm(s, step) && has_close_bound(s, step) ? pm_find_only_product(s, step) : PM_NO_VALUE;
+    return taker != PM_NO_VALUE && pm_narrowing_for(s, taker).lane_octets == 1 ? taker : PM_NO_VALUE;
 }
 
 pumice_status pm_narrow_result(pm_schedule *s, const pm_step *step, pm_value taker, pm_launch *launch,

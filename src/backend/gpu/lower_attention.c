@@ -1,5 +1,6 @@
 /* Lowers attention. Many rows of a sequence share its keys, in tiles; other rows each take workgroups of their own. */
 #include "backend/gpu/attention_tiling.h"
+#include "backend/gpu/chains.h"
 #include "backend/gpu/schedule.h"
 
 enum { LARGEST_HEAD = 512, PLAIN_COST = 64, LEAST_PLAIN_TILED_ROWS = 17 };
@@ -46,6 +47,11 @@ static bool takes_flash(const pm_schedule *s, const pm_node *node, pm_flash_tili
            pm_choose_flash(s->gpu, &shape, tiling);
 }
 
+/* Their scores are scaled afterwards. */
+static bool suits_f16_queries(const pm_node *node) {
+    return node->attention.scale >= 0x1p-6F && node->attention.scale <= 1;
+}
+
 bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value) {
     if (pm_node_of(s, value)->is_output || s->aliases[value].lies_in || s->aliases[value].last_use <= value)
         return false;
@@ -54,7 +60,8 @@ bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value) {
         pm_flash_tiling tiling;
         for (uint32_t i = 0; i < reader->input_count; i++)
             if (reader->inputs[i] == value &&
-                (reader->op != PM_OP_DENSE_ATTENTION || i == 0 || !takes_flash(s, reader, &tiling)))
+                (reader->op != PM_OP_DENSE_ATTENTION || (i == 0 && !suits_f16_queries(reader)) ||
+                 !takes_flash(s, reader, &tiling)))
                 return false;
     }
     return true;
@@ -77,43 +84,71 @@ static pm_recipe start_recipe(const attention *a, const char *part, uint32_t sub
     return recipe;
 }
 
+static void add_result(const pm_schedule *s, const attention *a, pm_value taker, pm_recipe *recipe) {
+    pm_recipe_part(recipe, "attention_result");
+    pm_recipe_part(recipe, "narrowed");
+    pm_recipe_number(recipe, "RESULT_COLUMNS", a->node->columns);
+    pm_recipe_flag(recipe, "NARROWS", taker != PM_NO_VALUE);
+    pm_recipe_number(recipe, "LANE_OCTETS", taker != PM_NO_VALUE ? pm_narrowing_for(s, taker).lane_octets : 1);
+}
+
 /* Has `a` write its parts to scratch memory, and returns the launch that joins them. */
 static pumice_status divert_parts(pm_schedule *s, attention *a, uint32_t parts, pm_launch *merge, pumice_error *err) {
     pm_place *slots = a->launch.slots;
     uint64_t heads = (uint64_t)parts * a->node->rows.most * a->shape.heads;
-    *merge = (pm_launch){.slots[PM_SLOT_OUTPUT] = slots[PM_SLOT_OUTPUT], .immediates = a->launch.immediates};
+    *merge = (pm_launch){.slots = {[PM_SLOT_OUTPUT] = slots[PM_SLOT_OUTPUT], [PM_SLOT_EXTRA] = slots[PM_SLOT_EXTRA]},
+                         .immediates = a->launch.immediates};
     a->launch.immediates.limit = a->node->rows.most;
     merge->immediates.most_rows = a->node->rows.most;
     pm_cover_quads(merge);
-    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, heads * a->shape.value_size * sizeof(float), &slots[PM_SLOT_OUTPUT],
-                             err));
+    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, heads * a->shape.value_size * sizeof(uint16_t),
+                             &slots[PM_SLOT_OUTPUT], err));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, heads * sizeof(float), &slots[PM_SLOT_EXTRA], err));
     merge->slots[PM_SLOT_INPUT] = slots[PM_SLOT_OUTPUT];
-    merge->slots[PM_SLOT_EXTRA] = slots[PM_SLOT_EXTRA];
+    merge->slots[PM_SLOT_FIRST] = slots[PM_SLOT_EXTRA];
     return PUMICE_OK;
 }
 
-static pumice_status lower_flash(pm_schedule *s, attention *a, pm_flash_tiling tiling, pumice_error *err) {
+static pumice_status launch_merge(pm_schedule *s, const attention *a, pm_value taker, pm_launch *merge,
+                                  pumice_error *err) {
+    pm_recipe recipe = pm_recipe_start("attention_merge", a->shape.value_size, 0);
+    add_result(s, a, taker, &recipe);
+    pm_recipe_number(&recipe, "TILE", s->gpu->lanes.tile);
+    pm_recipe_number(&recipe, "SHARES", pm_lanes_shares(&s->gpu->lanes));
+    return pm_schedule_launch(s, &recipe, merge, err);
+}
+
+static pumice_status lower_flash(pm_schedule *s, attention *a, const pm_step *step, pm_flash_tiling tiling,
+                                 pumice_error *err) {
     PM_TRY(pm_lower_as_f16(s, a->node->inputs[1], &a->launch.slots[PM_SLOT_FIRST], err));
     PM_TRY(pm_lower_as_f16(s, a->node->inputs[2], &a->launch.slots[PM_SLOT_SECOND], err));
+    pm_value taker = pm_find_only_product(s, step);
+    if (taker != PM_NO_VALUE) {
+        PM_TRY(pm_schedule_narrowed(s, taker, err));
+        pm_value_places *result = &s->values[step->result];
+        result->has_loose_scales = true;
+        a->launch.slots[PM_SLOT_OUTPUT] = result->narrowed;
+        a->launch.slots[PM_SLOT_EXTRA] = result->row_scales;
+    }
+    uint32_t queries = tiling.subgroups * tiling.row_tiles * s->gpu->lanes.tile;
     a->launch.groups[0] *= tiling.parts;
-    a->launch.groups[1] = PM_DIVIDE_UP(a->shape.rows, tiling.subgroups * s->gpu->lanes.tile);
+    a->launch.groups[1] = PM_DIVIDE_UP(a->shape.rows, queries);
     a->launch.immediates.first = tiling.parts;
     pm_launch merge;
     if (tiling.parts > 1)
         PM_TRY(divert_parts(s, a, tiling.parts, &merge, err));
 
     pm_recipe recipe = start_recipe(a, "attention_matrix", s->gpu->info->subgroup_size);
-    pm_string_printf(&recipe.name, " %ux%u", tiling.subgroups * s->gpu->lanes.tile, tiling.keys);
+    pm_string_printf(&recipe.name, " %ux%u", queries, tiling.keys);
     pm_recipe_lanes(&recipe, &s->gpu->lanes);
+    add_result(s, a, tiling.parts > 1 ? PM_NO_VALUE : taker, &recipe);
     pm_recipe_number(&recipe, "SUBGROUPS", tiling.subgroups);
+    pm_recipe_number(&recipe, "ROW_TILES", tiling.row_tiles);
     pm_recipe_number(&recipe, "KEYS", tiling.keys);
+    pm_recipe_flag(&recipe, "QUERIES_F16", s->values[a->node->inputs[0]].type == PM_TYPE_F16);
     pm_recipe_flag(&recipe, "PARTS", tiling.parts > 1);
     PM_TRY(pm_schedule_launch(s, &recipe, &a->launch, err));
-    if (tiling.parts == 1)
-        return PUMICE_OK;
-    recipe = pm_recipe_start("attention_merge", a->shape.value_size, 0);
-    return pm_schedule_launch(s, &recipe, &merge, err);
+    return tiling.parts > 1 ? launch_merge(s, a, taker, &merge, err) : PUMICE_OK;
 }
 
 static void add_teams(const pm_schedule *s, const attention *a, pm_team_tiling tiling, pm_recipe *recipe) {
@@ -164,9 +199,9 @@ static pumice_status lower_rows(pm_schedule *s, attention *a, pumice_error *err)
     return pm_schedule_launch(s, &recipe, &a->launch, err);
 }
 
-pumice_status pm_lower_attention(pm_schedule *s, pm_value value, pumice_error *err) {
-    const pm_node *node = pm_node_of(s, value);
-    attention a = {node, shape_of(s, node), pm_launch_for(s, value)};
+pumice_status pm_lower_attention(pm_schedule *s, const pm_step *step, pumice_error *err) {
+    const pm_node *node = pm_node_of(s, step->node);
+    attention a = {node, shape_of(s, node), pm_launch_for(s, step->node)};
     const pm_attention_shape *shape = &a.shape;
     if ((shape->head_size | shape->value_size) % 4 != 0 || PM_MAX(shape->head_size, shape->value_size) > LARGEST_HEAD)
         return pm_fail(
@@ -185,7 +220,7 @@ pumice_status pm_lower_attention(pm_schedule *s, pm_value value, pumice_error *e
     a.launch.work = (uint64_t)node->rows.most * shape->heads * (shape->head_size + shape->value_size) * shape->keys;
     pm_flash_tiling flash;
     if (takes_flash(s, node, &flash))
-        return lower_flash(s, &a, flash, err);
+        return lower_flash(s, &a, step, flash, err);
     bool is_tiled = shape->rows >= LEAST_PLAIN_TILED_ROWS && !node->attention.separate;
     return (is_tiled ? lower_plain : lower_rows)(s, &a, err);
 }

@@ -94,13 +94,14 @@ pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_err
 }
 
 pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err) {
-    *place = s->values[value].own;
-    if (s->values[value].type == PM_TYPE_F16)
+    pm_value_places *places = &s->values[value];
+    *place = places->type == PM_TYPE_F16 ? places->own : places->as_f16;
+    if (places->type == PM_TYPE_F16 || place->region != PM_REGION_NONE)
         return PUMICE_OK;
     pm_launch launch = pm_launch_for(s, value);
     uint64_t size = (uint64_t)launch.immediates.most_rows * launch.immediates.pitch * 4 * sizeof(uint16_t);
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, size, place, err));
-    launch.slots[PM_SLOT_OUTPUT] = *place;
+    launch.slots[PM_SLOT_OUTPUT] = places->as_f16 = *place;
     pm_step step = pm_bare_step(PM_STEP_POINTWISE, value, value);
     return launch_pointwise(s, &step, PM_TYPE_F16, &launch, err);
 }
@@ -134,6 +135,7 @@ static pumice_status launch_rows(pm_schedule *s, const pm_step *step, const pm_l
     pm_recipe_flag(&recipe, "RESIDUAL", !lanes && step->residual != PM_NO_VALUE);
     if (!lanes && step->residual != PM_NO_VALUE)
         launch->slots[PM_SLOT_EXTRA] = s->values[step->residual].own;
+    pm_recipe_part(&recipe, "narrowed");
     pm_recipe_number(&recipe, "LANE_OCTETS", lanes ? pm_narrowing_for(s, step->node).lane_octets : 1);
     pm_recipe_number(&recipe, "TILE", lanes ? lanes->tile : 1);
     pm_recipe_number(&recipe, "SHARES", lanes ? pm_lanes_shares(lanes) : 1);

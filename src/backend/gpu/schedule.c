@@ -145,7 +145,7 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
         return pm_lower_mix(s, step->node, err);
     case PM_OP_ATTENTION:
     case PM_OP_DENSE_ATTENTION:
-        return pm_lower_attention(s, step->node, err);
+        return pm_lower_attention(s, step, err);
     case PM_OP_PACK_BYTES:
         return pm_lower_pack_bytes(s, step->node, err);
     default:

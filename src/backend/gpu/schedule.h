@@ -42,6 +42,7 @@ typedef struct pm_value_places {
     pm_type type;                  /* a tensor's, f16 for what only flash attention reads, else f32 */
     pm_place own;                  /* where kernels find it */
     pm_place port;                 /* where the host does */
+    pm_place as_f16;               /* a copy, once attention has needed that */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
     pm_narrowing narrowing;
     bool has_loose_scales; /* they come from a bound, not from its values */
@@ -138,5 +139,5 @@ bool pm_uses_matrix_units(const pm_schedule *s, const pm_step *step);
 bool pm_product_can_fuse(const pm_graph *graph, const pm_step *step);
 pumice_status pm_lower_route(pm_schedule *s, pm_value route, pumice_error *err);
 pumice_status pm_lower_mix(pm_schedule *s, pm_value mix, pumice_error *err);
-pumice_status pm_lower_attention(pm_schedule *s, pm_value value, pumice_error *err);
+pumice_status pm_lower_attention(pm_schedule *s, const pm_step *step, pumice_error *err);
 bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value);

@@ -2,24 +2,38 @@
 
 const THREADS = 128u;
 
-@group(0) @binding(5) var<storage> log_totals: array<f32>;
+@group(0) @binding(0) var<storage> log_totals: array<f32>;
+@group(0) @binding(2) var<storage> part_quads: array<vec2u>;
+
+// Enough loads to hide the wait for each.
+const AT_ONCE = 4u;
 
 fn run(group: vec3u, thread: u32) {
+    const ROW_QUADS = RESULT_COLUMNS / 4;
     let index = group.x * THREADS + thread;
-    let quads = launch.most_rows * launch.pitch;
+    let quads = launch.most_rows * ROW_QUADS;
     if index >= quads {
         return;
     }
-    const HEAD_QUADS = COLUMNS / 4;
-    var top = log_totals[index / HEAD_QUADS];
-    var total = 1.0;
-    var sum = input[index];
-    for (var part = 1u; part < launch.first; part++) {
-        let log_total = log_totals[(part * quads + index) / HEAD_QUADS];
-        let weights = exp2(vec2f(top, log_total) - max(top, log_total));
-        top = max(top, log_total);
-        total = weights.x * total + weights.y;
-        sum = weights.x * sum + weights.y * input[part * quads + index];
+    var top = -3e38;
+    var total = 0.0;
+    var sum = vec4f();
+    @no_unroll for (var first = 0u; first < launch.first; first += AT_ONCE) {
+        @unroll for (var i = 0u; i < AT_ONCE; i++) {
+            let at = min(first + i, launch.first - 1) * quads + index;
+            let log_total = select(-3e38, log_totals[at / INPUT_QUADS], first + i < launch.first);
+            let weights = exp2(vec2f(top, log_total) - max(top, log_total));
+            let packed = part_quads[at];
+            top = max(top, log_total);
+            total = weights.x * total + weights.y;
+            sum = weights.x * sum + weights.y * vec4f(unpack2x16float(packed.x), unpack2x16float(packed.y));
+        }
     }
-    output[index] = sum / total;
+    let row = index / ROW_QUADS;
+    let column = index % ROW_QUADS * 4;
+    store_pair(row, column, sum.xy * (MEAN_SCALE / total));
+    store_pair(row, column + 2, sum.zw * (MEAN_SCALE / total));
+    if column == 0 {
+        store_scale(row);
+    }
 }

@@ -1,8 +1,8 @@
 // Work on whole rows: a norm or a softmax, or narrowing for a product after an optional norm and gather. A team of
 // threads takes a row, each thread eight columns at a time, and reads it once for each thing that it must know.
 //
-// Under NARROW the result is f16, in the order that gemm_matrix.wgsl reads, with one scale for the row that keeps it
-// inside f16's range. A lane's columns come in runs of 8 * LANE_OCTETS. Each batch starts a new tile of rows.
+// Under NARROW the result is f16, in the order of narrowed.wgsl, with one scale for the row that keeps it
+// inside f16's range. Each batch starts a new tile of rows.
 // Under GATHER the input has `limit` rows.
 
 @group(0) @binding(1) var<storage> biases: array<vec4f>;
@@ -85,17 +85,15 @@ fn result_quad(row: u32, quad: u32, measures: Measures) -> vec4f {
 
 fn store_narrowed(place: u32, source: u32, measures: Measures, thread: u32) {
     let scales = narrowing_scales(measures.bound);
-    let row_tile = batch * ((launch.most_rows + TILE - 1) / TILE) + place / TILE;
+    let first_row = batch * ((launch.most_rows + TILE - 1) / TILE * TILE);
     let is_zero = GATHER && source >= launch.limit;
     let row = select(source, 0, is_zero);
     for (var turn = 0u; turn < TURNS; turn++) {
         let octet = turn * TEAM + thread % TEAM;
-        let run = octet / LANE_OCTETS;
-        let chunk = row_tile * (OCTETS / SHARES) + run / SHARES * LANE_OCTETS + octet % LANE_OCTETS;
         let packed = vec4u(narrow_quad(result_quad(row, 2 * octet, measures) * scales.x),
                            narrow_quad(result_quad(row, 2 * octet + 1, measures) * scales.x));
         if octet < OCTETS {
-            narrowed[(chunk * TILE + place % TILE) * SHARES + run % SHARES] = select(packed, vec4u(), is_zero);
+            narrowed[narrowed_place(first_row + place, octet, OCTETS)] = select(packed, vec4u(), is_zero);
         }
     }
     if thread % TEAM == 0 {
