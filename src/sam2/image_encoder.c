@@ -1,15 +1,10 @@
-/* The image encoder: Hiera's blocks, the neck and the decoder's skips. */
+/* The image encoder: Hiera's blocks, the neck and the decoder's skips. Its grids are in the order of nesting.h. */
 #include "sam2/layers.h"
 #include "sam2/patch_embedding.h"
 #include "sam2/weights.h"
 
-static const pm_window POOL = {.size = 2, .stride = 2};
-
-/* A grid cut into square windows, which reach past it at the bottom and the right. */
 typedef struct windowing {
-    uint32_t side, window;
-    pm_storage places; /* for each row of the windows, its row of the grid, or one past them all */
-    pm_storage slots;  /* for each row of the grid, its row of the windows */
+    pm_sam2_windows windows;
     struct windowing *next;
 } windowing;
 
@@ -20,7 +15,7 @@ typedef struct block {
     pm_sam2_feed_forward feed_forward;
     pm_sam2_linear shortcut; /* if it pools */
     uint32_t width, heads;
-    const windowing *in, *out; /* they differ if it pools */
+    const pm_sam2_windows *in, *out; /* they differ if it pools */
 } block;
 
 struct pm_sam2_image_encoder {
@@ -29,61 +24,23 @@ struct pm_sam2_image_encoder {
         block *blocks;
         uint32_t count;
         pm_sam2_linear neck; /* in the first two levels, with the decoder's projection of its skip */
+        pm_sam2_shuffle to_neck;
     } levels[PM_SAM2_LEVELS];
     pm_tensor *no_memory;
     windowing *windowings;
 };
 typedef struct pm_sam2_image_encoder encoder;
 
-static uint32_t count_windows(const windowing *cut) {
-    uint32_t across = PM_DIVIDE_UP(cut->side, cut->window);
-    return across * across;
-}
-
-static uint32_t count_slots(const windowing *cut) {
-    return count_windows(cut) * cut->window * cut->window;
-}
-
-static bool is_whole(const windowing *cut) {
-    return cut->window == cut->side;
-}
-
-static void upload_tables(pm_sam2_loader *load, windowing *cut) {
-    uint32_t place_count = cut->side * cut->side;
-    uint32_t slot_count = count_slots(cut);
-    uint32_t *places = PM_NEW(uint32_t, slot_count + place_count);
-    if (!places) {
-        (void)pm_fail_memory(&load->error);
-        return;
-    }
-    uint32_t *slots = places + slot_count;
-    uint32_t window = cut->window;
-    uint32_t across = PM_DIVIDE_UP(cut->side, window);
-    for (uint32_t slot = 0; slot < slot_count; slot++) {
-        uint32_t number = slot / window / window;
-        uint32_t y = number / across * window + slot / window % window;
-        uint32_t x = number % across * window + slot % window;
-        places[slot] = y < cut->side && x < cut->side ? y * cut->side + x : place_count;
-        if (places[slot] < place_count)
-            slots[places[slot]] = slot;
-    }
-    cut->places = pm_sam2_upload_indices(load, places, slot_count);
-    cut->slots = pm_sam2_upload_indices(load, slots, place_count);
-    pm_free(places);
-}
-
-static const windowing *find_windowing(pm_sam2_loader *load, encoder *net, uint32_t side, uint32_t window) {
-    for (const windowing *cut = net->windowings; cut; cut = cut->next)
-        if (cut->side == side && cut->window == window)
-            return cut;
-    windowing *cut = pm_sam2_keep(load, 1, sizeof *cut);
-    if (!cut)
+static const pm_sam2_windows *find_windows(pm_sam2_loader *load, encoder *net, uint32_t side, uint32_t window) {
+    for (const windowing *known = net->windowings; known; known = known->next)
+        if (known->windows.side == side && known->windows.window == window)
+            return &known->windows;
+    windowing *added = pm_sam2_keep(load, 1, sizeof *added);
+    if (!added)
         return NULL;
-    *cut = (windowing){side, window, .next = net->windowings};
-    net->windowings = cut;
-    if (!is_whole(cut))
-        upload_tables(load, cut);
-    return cut;
+    *added = (windowing){pm_sam2_make_windows(load, side, window), net->windowings};
+    net->windowings = added;
+    return &added->windows;
 }
 
 static pm_sam2_affine third_of(pm_sam2_affine joined, size_t index) {
@@ -132,8 +89,8 @@ static void load_block(pm_sam2_loader *load, const pm_sam2_architecture *model, 
     pm_sam2_load_norm(load, "layer_norm2", width, PM_SAM2_IMAGE_EPSILON, &layer->feed_forward_norm);
     pm_sam2_load_feed_forward(load, "mlp.proj_in", "mlp.proj_out", width, &layer->feed_forward);
     layer->heads = backbone->heads[level];
-    layer->in = find_windowing(load, net, side, window);
-    layer->out = find_windowing(load, net, side >> pools, window >> pools);
+    layer->in = find_windows(load, net, side, window);
+    layer->out = find_windows(load, net, side >> pools, window >> pools);
 }
 
 static void load_neck(pm_sam2_loader *load, const pm_sam2_architecture *model, uint32_t level, pm_sam2_linear *neck) {
@@ -163,43 +120,41 @@ encoder *pm_sam2_load_image_encoder(pm_sam2_loader *load, const pm_sam2_architec
         for (uint32_t i = 0; blocks && i < net->levels[level].count; i++)
             load_block(load, model, net, level, number++, &blocks[i]);
         load_neck(load, model, level, &net->levels[level].neck);
+        /* The fine skip has a row for each square of four pixels, and the top is added to the level below it. */
+        net->levels[level].to_neck =
+            pm_sam2_unnest(load, model->sizes.mask >> level, level == 0 ? 2 : 1, level == PM_SAM2_LEVELS - 1 ? 2 : 1);
     }
     pm_sam2_upload(load, pm_sam2_take(load, "no_memory_embedding", 1, model->sizes.width), PM_LAYOUT_ARRAY,
                    &net->no_memory);
     return net;
 }
 
-static pm_value reorder(pm_graph *graph, pm_value x, pm_storage table, uint32_t rows) {
-    return pm_graph_gather(graph, x, pm_graph_load_indices(graph, table, &(pm_view){1, 0, {rows}, {1}}));
+/* The largest of each four rows. */
+static pm_value pool(pm_graph *graph, pm_value x, uint32_t width) {
+    return pm_graph_max_pool(graph, x, (pm_images){pm_sam2_rows_of(graph, x) / 4, 2, 2, width}, (pm_window){2, 2});
 }
 
 /* The padding is not masked: it enters as zeros, and is attended to like any other place. */
 static pm_value attend(pm_graph *graph, const block *layer, pm_value x) {
-    const windowing *in = layer->in;
-    const windowing *out = layer->out;
-    x = pm_sam2_normalise(graph, &layer->attention_norm, x);
-    x = is_whole(in) ? x : reorder(graph, x, in->places, count_slots(in));
+    x = pm_sam2_reorder(graph, x, layer->in->cut);
     pm_value queries = pm_sam2_project(graph, &layer->query, x);
+    if (layer->in != layer->out)
+        queries = pool(graph, queries, layer->width);
     pm_value keys = pm_graph_matmul(graph, x, pm_graph_tensor(graph, layer->key));
     pm_value values = pm_graph_matmul(graph, x, pm_graph_tensor(graph, layer->value));
-    pm_images windows = {count_windows(in), in->window, in->window, layer->width};
-    if (in != out)
-        queries = pm_graph_max_pool(graph, queries, windows, POOL);
     x = pm_graph_dense_attention(graph, queries, keys, values,
-                                 pm_sam2_heads(layer->width / layer->heads, windows.count));
-    x = is_whole(out) ? x : reorder(graph, x, out->slots, out->side * out->side);
-    return pm_sam2_project(graph, &layer->output, x);
-}
-
-/* It repeats the attention's norm, since a norm that only products read costs a GPU no pass of its own. */
-static pm_value pool_shortcut(pm_graph *graph, const block *layer, pm_value x) {
-    x = pm_sam2_project(graph, &layer->shortcut, pm_sam2_normalise(graph, &layer->attention_norm, x));
-    return pm_graph_max_pool(graph, x, (pm_images){1, layer->in->side, layer->in->side, layer->width}, POOL);
+                                 pm_sam2_heads(layer->width / layer->heads, layer->in->count));
+    return pm_sam2_project(graph, &layer->output, pm_sam2_reorder(graph, x, layer->out->join));
 }
 
 static pm_value run_block(pm_graph *graph, const block *layer, pm_value x) {
-    pm_value shortcut = layer->in == layer->out ? x : pool_shortcut(graph, layer, x);
-    x = pm_sam2_add(graph, attend(graph, layer, x), shortcut);
+    pm_value normalised = pm_sam2_normalise(graph, &layer->attention_norm, x);
+    if (layer->in != layer->out) {
+        /* A norm that only products read, or only one gather, costs a GPU no pass of its own. */
+        pm_value own = layer->in->cut.rows ? pm_sam2_normalise(graph, &layer->attention_norm, x) : normalised;
+        x = pool(graph, pm_sam2_project(graph, &layer->shortcut, own), layer->width);
+    }
+    x = pm_sam2_add(graph, attend(graph, layer, normalised), x);
     return pm_sam2_feed(graph, &layer->feed_forward, PM_UNARY_GELU,
                         pm_sam2_normalise(graph, &layer->feed_forward_norm, x), x);
 }
@@ -210,12 +165,8 @@ static pm_value run_level(pm_graph *graph, const encoder *net, uint32_t level, p
     return x;
 }
 
-/* Gives each square of four pixels one row, as the decoder's last upscaling does. */
-static pm_value join_squares(pm_graph *graph, pm_value x, uint32_t side, uint32_t channels) {
-    uint32_t half = side / 2;
-    uint32_t line = side * channels;
-    x = pm_graph_view(graph, x, &(pm_view){4, 0, {half, half, 2, 2 * channels}, {2 * line, 2 * channels, line, 1}});
-    return pm_graph_view(graph, x, &(pm_view){2, 0, {half * half, 4 * channels}, {4 * channels, 1}});
+static pm_value run_neck(pm_graph *graph, const encoder *net, uint32_t level, pm_value x) {
+    return pm_sam2_project(graph, &net->levels[level].neck, pm_sam2_reorder(graph, x, net->levels[level].to_neck));
 }
 
 pm_sam2_encoding pm_sam2_encode_image(pm_graph *graph, const pm_sam2_network *network, pm_value pixels) {
@@ -223,16 +174,14 @@ pm_sam2_encoding pm_sam2_encode_image(pm_graph *graph, const pm_sam2_network *ne
     pm_sam2_sizes sizes = network->sizes;
     pm_sam2_encoding encoding;
     pm_value x = run_level(graph, net, 0, pm_sam2_embed_patches(graph, &net->embedding, pixels, sizes.image));
-    encoding.fine_skip =
-        join_squares(graph, pm_sam2_project(graph, &net->levels[0].neck, x), sizes.mask, sizes.width / 8);
+    pm_view by_squares = {2, 0, {4 * sizes.cells, sizes.width / 2}, {sizes.width / 2, 1}};
+    encoding.fine_skip = pm_graph_view(graph, run_neck(graph, net, 0, x), &by_squares);
     x = run_level(graph, net, 1, x);
-    encoding.coarse_skip = pm_sam2_project(graph, &net->levels[1].neck, x);
+    encoding.coarse_skip = run_neck(graph, net, 1, x);
     x = run_level(graph, net, 2, x);
     pm_value top = pm_sam2_project(graph, &net->levels[3].neck, run_level(graph, net, 3, x));
-    uint32_t half = sizes.grid / 2;
-    pm_view doubled = {5, 0, {half, 2, half, 2, sizes.width}, {half * sizes.width, 0, sizes.width, 0, 1}};
-    top = pm_graph_view(graph, top, &doubled);
-    encoding.features = pm_sam2_add(graph, pm_sam2_project(graph, &net->levels[2].neck, x), top);
+    top = pm_sam2_reorder(graph, top, net->levels[3].to_neck);
+    encoding.features = pm_sam2_add(graph, run_neck(graph, net, 2, x), top);
     return encoding;
 }
 

@@ -18,17 +18,16 @@ static float cubic_weight(double distance) {
     return (float)(d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4));
 }
 
-/* Resizes `from` rows of `length` values to `to` rows, and adds them to the target. */
-static void add_bicubic(const float *source, uint32_t from, float *target, uint32_t to, size_t length) {
-    for (uint32_t row = 0; row < to; row++) {
-        double centre = (row + 0.5) * from / to - 0.5;
-        int first = (int)floor(centre) - 1;
-        for (int tap = first; tap < first + 4; tap++) {
-            float weight = cubic_weight(centre - tap);
-            const float *line = source + (size_t)PM_MIN(PM_MAX(tap, 0), (int)from - 1) * length;
-            for (size_t i = 0; i < length; i++)
-                target[row * length + i] += weight * line[i];
-        }
+/* Adds `length` values of row `row` to the target, were the source's `from` rows resized to `to`. */
+static void add_bicubic(const float *source, uint32_t from, size_t pitch, uint32_t row, uint32_t to, float *target,
+                        size_t length) {
+    double centre = (row + 0.5) * from / to - 0.5;
+    int first = (int)floor(centre) - 1;
+    for (int tap = first; tap < first + 4; tap++) {
+        float weight = cubic_weight(centre - tap);
+        const float *line = source + (size_t)PM_MIN(PM_MAX(tap, 0), (int)from - 1) * pitch;
+        for (size_t i = 0; i < length; i++)
+            target[i] += weight * line[i];
     }
 }
 
@@ -46,8 +45,13 @@ static void add_background(pm_sam2_loader *load, uint32_t side, uint32_t width, 
     if (!lines)
         return;
     for (size_t y = 0; y < stored_side; y++)
-        add_bicubic(stored.values + y * stored_side * width, stored_side, lines + y * side * width, side, width);
-    add_bicubic(lines, stored_side, offsets, side, (size_t)side * width);
+        for (uint32_t x = 0; x < side; x++)
+            add_bicubic(stored.values + y * stored_side * width, stored_side, width, x, side,
+                        lines + (y * side + x) * width, width);
+    for (uint32_t y = 0; y < side; y++)
+        for (uint32_t x = 0; x < side; x++)
+            add_bicubic(lines + (size_t)x * width, stored_side, (size_t)side * width, y, side,
+                        offsets + (size_t)pm_sam2_nested_row(side, y, x) * width, width);
 }
 
 /* The bias less what the mean contributes. Padding stands for the mean itself, so its taps are left out, and a patch
@@ -93,16 +97,19 @@ void pm_sam2_load_patch_embedding(pm_sam2_loader *load, const pm_sam2_architectu
         size_t x = place % side;
         const float *tiled = tile.values + (y % tile_side * tile_side + x % tile_side) * width;
         const float *bias = biases.values + (2 * (y == 0) + (x == 0)) * width;
+        float *offset = offsets + (size_t)pm_sam2_nested_row(side, (uint32_t)y, (uint32_t)x) * width;
         for (size_t c = 0; c < width; c++)
-            offsets[place * width + c] = tiled[c] + bias[c];
+            offset[c] = tiled[c] + bias[c];
     }
     add_background(load, side, width, offsets);
     pm_sam2_upload(load, table, PM_LAYOUT_ARRAY, &embedding->offsets);
+    embedding->nest = pm_sam2_nest(load, side);
 }
 
 pm_value pm_sam2_embed_patches(pm_graph *graph, const pm_sam2_patch_embedding *embedding, pm_value pixels,
                                uint32_t image) {
     pm_value patches = pm_graph_patches(graph, pixels, (pm_images){1, image, image, COLOURS}, PATCH);
-    pm_value embedded = pm_graph_matmul(graph, patches, pm_graph_tensor(graph, embedding->weights));
+    pm_value embedded = pm_graph_matmul(graph, pm_sam2_reorder(graph, patches, embedding->nest),
+                                        pm_graph_tensor(graph, embedding->weights));
     return pm_sam2_add_tensor(graph, embedded, embedding->offsets);
 }
