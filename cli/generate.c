@@ -2,6 +2,7 @@
 #include "generate.h"
 
 #include "system.h"
+#include "template.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,7 @@ const cli_option CLI_SAMPLING_OPTIONS[] = {
 const cli_option CLI_TEMPLATE_OPTIONS[] = {
     {"system", 0, CLI_TEXT, "TEXT", "a system message before the others"},
     {"chat-template", 0, CLI_TEXT, "FILE", "a Jinja template to use in place of the model's"},
-    {"thinking", 0, CLI_CHOICE, "on|off", "switch the model's reasoning, if its template can"},
+    {"thinking", 0, CLI_CHOICE, "on|off", "switch the model's reasoning; refused if its template cannot"},
     {0},
 };
 
@@ -43,9 +44,7 @@ pumice_status cli_read_chat_template(const cli_arguments *arguments, cli_bytes *
 
 const char *cli_template_variables(const cli_arguments *arguments) {
     const char *thinking = cli_text(arguments, "thinking");
-    if (!thinking)
-        return NULL;
-    return strcmp(thinking, "on") == 0 ? "{\"enable_thinking\": true}" : "{\"enable_thinking\": false}";
+    return thinking ? cli_thinking_variables(strcmp(thinking, "on") == 0) : NULL;
 }
 
 pumice_status cli_sampling_defaults(const pumice_model *model, pumice_generate_desc *desc, pumice_error *err) {

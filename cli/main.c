@@ -95,8 +95,7 @@ int main(int argc, char **argv) {
         cli_notice("%s (see 'pumice %s%s--help')", err.message, command ? command->name : "", command ? " " : "");
         return EXIT_USAGE;
     }
-    bool refuses_source = command == &CLI_KERNEL && status == PUMICE_ERR_UNSUPPORTED && strchr(err.message, '\n');
-    if (status == PUMICE_ERR_COMPILE || refuses_source) /* several lines, in the form that editors can follow */
+    if (status != PUMICE_OK && strchr(err.message, '\n')) /* it quotes source, in the form that editors can follow */
         fprintf(stderr, "%s\n", err.message);
     else if (status != PUMICE_OK)
         cli_notice("%s", err.message);

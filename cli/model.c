@@ -14,21 +14,21 @@ const cli_option CLI_SESSION_OPTIONS[] = {
     {0},
 };
 
-pumice_status cli_model_find(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err) {
+pumice_status cli_model_find(cli_model *model, const cli_arguments *arguments, cli_model_check *check,
+                             pumice_error *err) {
     model->path = arguments->operands[0];
 #ifdef PUMICE_HUB
     const pumice_hub_desc *desc =
-        PUMICE_DESC(pumice_hub_desc, .skip_weights = !with_weights, .progress = cli_progress());
+        PUMICE_DESC(pumice_hub_desc, .skip_weights = !check, .check = check, .progress = cli_progress());
     CLI_TRY(pumice_hub_resolve(model->path, desc, &model->download, err));
     cli_clear_progress();
     model->path = model->download;
 #endif
-    return PUMICE_OK;
+    return check ? check(model->path, err) : PUMICE_OK;
 }
 
 pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err) {
-    CLI_TRY(cli_model_find(model, arguments, with_weights, err));
-    return with_weights ? pumice_model_check(model->path, err) : PUMICE_OK;
+    return cli_model_find(model, arguments, with_weights ? pumice_model_check : NULL, err);
 }
 
 pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err) {

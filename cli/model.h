@@ -25,9 +25,12 @@ typedef struct cli_model {
 } cli_model;
 
 pumice_precision cli_precision(const cli_arguments *arguments);
-/* Finds the first operand on disk, downloading it if it is a hub name. */
-pumice_status cli_model_find(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err);
-/* The same, and checks a language model's weights if they are wanted. */
+typedef pumice_status cli_model_check(const char *path, pumice_error *err);
+/* Finds the first operand on disk, downloading it if it is a hub name, and checks it. With no check it needs no
+ * weights. */
+pumice_status cli_model_find(cli_model *model, const cli_arguments *arguments, cli_model_check *check,
+                             pumice_error *err);
+/* The same for a language model. */
 pumice_status cli_model_locate(cli_model *model, const cli_arguments *arguments, bool with_weights, pumice_error *err);
 pumice_status cli_model_open_device(cli_model *model, const cli_arguments *arguments, pumice_error *err);
 /* Once the device is open. */

@@ -14,12 +14,19 @@ static const double SECONDS_BETWEEN_BARS = 0.1;
 static atomic_bool bar_is_shown;
 static double next_bar_time; /* 0 while no work is under way */
 
+static void make_one_line(char *text) {
+    for (; *text; text++)
+        if ((unsigned char)*text < ' ' || *text == '\x7f')
+            *text = ' ';
+}
+
 void cli_error_set(pumice_error *err, pumice_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     err->status = status;
     vsnprintf(err->message, sizeof err->message, format, arguments);
     va_end(arguments);
+    make_one_line(err->message);
 }
 
 void cli_clear_progress(void) {
@@ -33,9 +40,7 @@ void cli_notice(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    for (char *letter = line; *letter; letter++)
-        if ((unsigned char)*letter < ' ' || *letter == '\x7f')
-            *letter = ' ';
+    make_one_line(line);
     cli_clear_progress();
     fprintf(stderr, "pumice: %s\n", line);
 }

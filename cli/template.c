@@ -1,7 +1,26 @@
-/* Finding out whether a template writes the messages that it is given. */
+/* Finding out whether a template heeds the messages and the options that it is given. */
 #include "template.h"
 
 #include <string.h>
+
+const char *cli_thinking_variables(bool thinks) {
+    return thinks ? "{\"enable_thinking\": true}" : "{\"enable_thinking\": false}";
+}
+
+static pumice_status check_thinking(const pumice_tokenizer *tokenizer, pumice_chat_desc probe, pumice_error *err) {
+    pumice_text on = {0}, off = {0};
+    probe.variables_json = cli_thinking_variables(true);
+    pumice_status status = pumice_render_chat(tokenizer, &probe, &on, err);
+    probe.variables_json = cli_thinking_variables(false);
+    /* A template that refuses one of the two does look at the switch. */
+    bool is_same = status == PUMICE_OK && pumice_render_chat(tokenizer, &probe, &off, err) == PUMICE_OK &&
+                   strcmp(on.bytes, off.bytes) == 0;
+    pumice_free(on.bytes);
+    pumice_free(off.bytes);
+    return is_same ? cli_usage_error(
+                         err, "the chat template has no switch for reasoning, so --thinking would change nothing")
+                   : PUMICE_OK;
+}
 
 pumice_status cli_check_template(const pumice_tokenizer *tokenizer, const pumice_chat_desc *chat, pumice_error *err) {
     static const pumice_message PROBE[] = {{"system", "2718281828"}, {"user", "3141592653"}};
@@ -20,5 +39,5 @@ pumice_status cli_check_template(const pumice_tokenizer *tokenizer, const pumice
     if (has_system && !writes_system)
         return cli_usage_error(err, "the chat template would leave the system message out; put it in the prompt, or "
                                     "give another template with --chat-template");
-    return PUMICE_OK;
+    return chat->variables_json ? check_thinking(tokenizer, probe, err) : PUMICE_OK;
 }

@@ -2,6 +2,7 @@
 #include "internal.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,8 +13,18 @@
 #define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
 #define SHARD_ENDING "-00001-of-00002.gguf"
 
+enum { LARGEST_INDEX_BYTES = 32 << 20 };
+
 static bool lists(const hub_listing *listing, const char *name) {
     return json_object_get(listing->files, name) != NULL;
+}
+
+static bool lists_weights(const hub_listing *listing) {
+    return lists(listing, WEIGHTS) || lists(listing, SHARD_INDEX);
+}
+
+bool hub_has_weights_folder(const hub_request *request, const hub_listing *listing) {
+    return !request->tag && lists_weights(listing) && lists(listing, "config.json");
 }
 
 static pumice_status add(const hub_request *request, const hub_listing *listing, const char *name, json_t *chosen) {
@@ -22,7 +33,19 @@ static pumice_status add(const hub_request *request, const hub_listing *listing,
     return json_object_set_new(chosen, name, json_true()) == 0 ? PUMICE_OK : hub_fail_memory(request);
 }
 
+static pumice_status add_shard(const hub_request *request, const hub_listing *listing, const char *tensor,
+                               const char *name, json_t *chosen) {
+    if (!name || strchr(name, '/'))
+        return hub_fail(request, PUMICE_ERR_FORMAT, SHARD_INDEX ": the file of tensor %s is not one of its folder",
+                        tensor);
+    return add(request, listing, name, chosen);
+}
+
 static pumice_status add_indexed_shards(const hub_request *request, const hub_listing *listing, json_t *chosen) {
+    uint64_t size = hub_file_size(json_object_get(listing->files, SHARD_INDEX));
+    if (size > LARGEST_INDEX_BYTES)
+        return hub_fail(request, PUMICE_ERR_UNSUPPORTED, SHARD_INDEX " has %" PRIu64 " bytes, and the limit is %d",
+                        size, LARGEST_INDEX_BYTES);
     HUB_TRY(add(request, listing, SHARD_INDEX, chosen));
     if (!hub_has_file(request, listing, SHARD_INDEX))
         return PUMICE_OK;
@@ -37,7 +60,7 @@ static pumice_status add_indexed_shards(const hub_request *request, const hub_li
     json_t *shard;
     json_object_foreach(shards, tensor, shard) {
         if (status == PUMICE_OK)
-            status = add(request, listing, json_is_string(shard) ? json_string_value(shard) : tensor, chosen);
+            status = add_shard(request, listing, tensor, json_string_value(shard), chosen);
     }
     json_decref(index);
     return status;
@@ -54,7 +77,9 @@ static pumice_status choose_folder(const hub_request *request, const hub_listing
     const char *tokenizer = lists(listing, "tokenizer.json") ? "tokenizer.json" : "tokenizer.model";
     if (lists(listing, tokenizer))
         HUB_TRY(add(request, listing, tokenizer, chosen));
-    HUB_TRY(add(request, listing, "config.json", chosen));
+    bool is_tokenizer_alone = request->desc.skip_weights && lists(listing, "tokenizer.json");
+    if (lists(listing, "config.json") || !is_tokenizer_alone)
+        HUB_TRY(add(request, listing, "config.json", chosen));
     if (request->desc.skip_weights)
         return PUMICE_OK;
     if (lists(listing, WEIGHTS))
@@ -104,6 +129,13 @@ static fit fit_of(const char *name, const char *tag) {
     return best;
 }
 
+/* Some repositories hold a model both whole and in shards. */
+static bool is_also_whole(const hub_listing *listing, const char *name) {
+    hub_path whole;
+    snprintf(whole, sizeof whole, "%.*s.gguf", (int)stem_size(name), name);
+    return is_shard(name) && lists(listing, whole);
+}
+
 typedef struct candidates {
     fit fit;
     size_t count;
@@ -120,6 +152,8 @@ static candidates find_candidates(const hub_listing *listing, const char *tag) {
         if (!starts_gguf_model(name))
             continue;
         fit found = fit_of(name, tag);
+        if (found != FIT_WHOLE && is_also_whole(listing, name))
+            continue;
         if (found > best.fit)
             best = (candidates){.fit = found};
         if (found < best.fit)
@@ -148,8 +182,8 @@ static pumice_status add_gguf(const hub_request *request, const hub_listing *lis
 
 pumice_status hub_choose(const hub_request *request, const hub_listing *listing, json_t *chosen, hub_path model) {
     candidates ggufs = find_candidates(listing, request->tag ? request->tag : DEFAULT_TAG);
-    bool has_weights = lists(listing, WEIGHTS) || lists(listing, SHARD_INDEX);
-    if (!request->tag && (has_weights || (request->desc.skip_weights && ggufs.count == 0))) {
+    bool is_all_there_is = !request->tag && ggufs.count == 0 && (request->desc.skip_weights || lists_weights(listing));
+    if (hub_has_weights_folder(request, listing) || is_all_there_is) {
         hub_cache_path(request, model, "snapshots/%s", listing->commit);
         return choose_folder(request, listing, chosen);
     }

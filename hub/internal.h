@@ -27,7 +27,8 @@ typedef struct hub_request {
     char folder[HUB_NAME_BYTES + 16]; /* models--owner--name */
     char cache[HUB_SETTING_BYTES], endpoint[HUB_SETTING_BYTES], token[HUB_SETTING_BYTES];
     bool is_offline;
-    uint64_t done, total; /* bytes */
+    uint64_t done, total;   /* bytes */
+    uint64_t listing_bytes; /* of all the hub's replies about the repository */
 } hub_request;
 
 /* A repository at one commit. As in huggingface_hub's cached trees, `files` maps each name to an object with "size",
@@ -63,6 +64,8 @@ pumice_status hub_read_settings(hub_request *request);
 /* Adds the names of the files that the model needs to the object `chosen`, and gives the path that stands for the
  * model. Shards are named by an index, so they are chosen only once it is in the snapshot. */
 pumice_status hub_choose(const hub_request *request, const hub_listing *listing, json_t *chosen, hub_path model);
+/* Whether the model is a folder with safetensors weights. */
+bool hub_has_weights_folder(const hub_request *request, const hub_listing *listing);
 /* False unless the file starts a GGUF model. The tag is the last word of its name, such as Q4_K_M. */
 bool hub_gguf_tag(const char *name, char tag[HUB_FILE_NAME_BYTES]);
 

@@ -5,17 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LARGEST_REPLY_BYTES = 64 << 20, MOST_PAGES = 200 };
+enum { LARGEST_LISTING_BYTES = 64 << 20, MOST_PAGES = 200 };
 
 typedef struct reply {
-    const hub_request *request;
+    hub_request *request;
     FILE *stream;
 } reply;
 
 static pumice_status collect(void *user, uint64_t position, const char *bytes, size_t size) {
     const reply *self = user;
-    if (position + size > LARGEST_REPLY_BYTES)
-        return hub_fail(self->request, PUMICE_ERR_NETWORK, "the hub's reply exceeds %d bytes", LARGEST_REPLY_BYTES);
+    (void)position;
+    self->request->listing_bytes += size;
+    if (self->request->listing_bytes > LARGEST_LISTING_BYTES)
+        return hub_fail(self->request, PUMICE_ERR_NETWORK, "the list of files has over %d bytes",
+                        LARGEST_LISTING_BYTES);
     return fwrite(bytes, 1, size, self->stream) == size ? PUMICE_OK : hub_fail_memory(self->request);
 }
 
@@ -24,7 +27,7 @@ static pumice_status fail_reply(const hub_request *request) {
 }
 
 /* Frees `*url` and puts the next page's there, if any. `*json` is NULL if the reply is not JSON. */
-static pumice_status fetch_json(const hub_request *request, long patience_seconds, char **url, json_t **json) {
+static pumice_status fetch_json(hub_request *request, long patience_seconds, char **url, json_t **json) {
     char *text = NULL;
     size_t size = 0;
     reply body = {request, open_memstream(&text, &size)};
@@ -39,7 +42,7 @@ static pumice_status fetch_json(const hub_request *request, long patience_second
     return status;
 }
 
-static pumice_status fetch_commit(const hub_request *request, long patience_seconds, hub_listing *listing) {
+static pumice_status fetch_commit(hub_request *request, long patience_seconds, hub_listing *listing) {
     char *url = hub_url(request, "", "api/models/%s/revision/main", request->repository);
     json_t *info;
     pumice_status status = fetch_json(request, patience_seconds, &url, &info);
@@ -69,7 +72,7 @@ static pumice_status add_entry(const hub_request *request, json_t *entry, json_t
     return json_object_set_new(files, name, file) == 0 ? PUMICE_OK : hub_fail_memory(request);
 }
 
-static pumice_status fetch_page(const hub_request *request, long patience_seconds, char **url, json_t *files) {
+static pumice_status fetch_page(hub_request *request, long patience_seconds, char **url, json_t *files) {
     json_t *entries;
     HUB_TRY(fetch_json(request, patience_seconds, url, &entries));
     pumice_status status = json_is_array(entries) ? PUMICE_OK : fail_reply(request);

@@ -98,14 +98,35 @@ static pumice_status download_all(hub_request *request, const hub_listing *listi
 
 /* Files that an earlier commit shares are linked too, so that moving the main branch loses no cached model. A sharded
  * model takes a second round, once its index is here. */
-static pumice_status complete(hub_request *request, const hub_listing *listing, json_t *missing, hub_path model) {
+static pumice_status fetch_missing(hub_request *request, const hub_listing *listing, json_t *missing, hub_path model) {
     for (;;) {
         HUB_TRY(hub_link_blobs(request, listing));
         HUB_TRY(find_missing(request, listing, missing, model));
         if (json_object_size(missing) == 0)
-            return hub_publish(request, listing);
+            return PUMICE_OK;
         HUB_TRY(download_all(request, listing, missing));
     }
+}
+
+static pumice_status check_settings(hub_request *request, const hub_listing *listing, json_t *missing, hub_path model) {
+    request->desc.skip_weights = true;
+    pumice_status status = fetch_missing(request, listing, missing, model);
+    request->desc.skip_weights = false;
+    HUB_TRY(status);
+    pumice_error verdict = {0};
+    if (request->desc.check(model, &verdict) != PUMICE_ERR_UNSUPPORTED)
+        return PUMICE_OK;
+    size_t path_size = strlen(model);
+    bool has_path =
+        strncmp(verdict.message, model, path_size) == 0 && strncmp(verdict.message + path_size, ": ", 2) == 0;
+    return hub_fail(request, PUMICE_ERR_UNSUPPORTED, "%s", verdict.message + (has_path ? path_size + 2 : 0));
+}
+
+static pumice_status complete(hub_request *request, const hub_listing *listing, json_t *missing, hub_path model) {
+    if (request->desc.check && !request->desc.skip_weights && hub_has_weights_folder(request, listing))
+        HUB_TRY(check_settings(request, listing, missing, model));
+    HUB_TRY(fetch_missing(request, listing, missing, model));
+    return hub_publish(request, listing);
 }
 
 static pumice_status resolve_name(hub_request *request, json_t *missing, hub_path model) {

@@ -58,7 +58,8 @@ pumice_status hub_read_settings(hub_request *request) {
     while (size > 0 && request->endpoint[size - 1] == '/')
         request->endpoint[--size] = '\0';
 
-    read_token(request->token);
+    if (!is_true(variable("HF_HUB_DISABLE_IMPLICIT_TOKEN")))
+        read_token(request->token);
     request->is_offline = is_true(variable("HF_HUB_OFFLINE"));
     return PUMICE_OK;
 }

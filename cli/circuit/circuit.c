@@ -105,9 +105,10 @@ static pumice_status run(job *work, const cli_arguments *arguments, pumice_error
     const pumice_circuit_info *info = pumice_circuit_get_info(work->circuit);
     const char *output = cli_text(arguments, "output"), *decimal = cli_text(arguments, "decimal");
     bool is_file = output && strcmp(output, "-") != 0;
-    for (size_t i = 0; is_file && i < arguments->operand_count; i++)
-        if (cli_would_overwrite(output, arguments->operands[i]))
-            return cli_usage_error(err, "the results would overwrite the input %s", output);
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        if (cli_would_overwrite(is_file ? output : "/dev/stdout", arguments->operands[i]))
+            return cli_usage_error(err, "the results would overwrite the input %s",
+                                   is_file ? output : arguments->operands[i]);
     char mark = (char)(!decimal ? 0 : strcmp(decimal, "comma") == 0 ? ',' : '.');
     CLI_TRY(cli_records_open(&work->reader, arguments->operands[1], info, mark, cli_flag(arguments, "header"), err));
     CLI_TRY(cli_results_open(&work->writer, output, info->output_count, err));

@@ -156,6 +156,8 @@ pumice_status cli_encoder_open(const char *path, uint32_t width, uint32_t height
     if (!made)
         return cli_memory_error(err);
     made->path = path;
+    if (cli_is_stream(path))
+        return cli_fail(err, PUMICE_ERR_IO, "cannot write %s: a video needs a file, not a pipe or device", path);
     CLI_TRY(cli_create_draft(path, &made->draft, err));
     return status_of(start_video(made, width, height, timing, threads), path, err);
 }

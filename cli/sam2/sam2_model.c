@@ -9,8 +9,7 @@ const cli_option CLI_SAM2_OPTIONS[] = {
 };
 
 pumice_status cli_sam2_start(cli_sam2 *sam2, const cli_arguments *arguments, pumice_error *err) {
-    CLI_TRY(cli_model_find(&sam2->common, arguments, true, err));
-    CLI_TRY(pumice_sam2_check(sam2->common.path, err));
+    CLI_TRY(cli_model_find(&sam2->common, arguments, pumice_sam2_check, err));
     sam2->located_at = cli_seconds();
     CLI_TRY(cli_model_open_device(&sam2->common, arguments, err));
     sam2->device_at = cli_seconds();

@@ -17,6 +17,9 @@ typedef struct pumice_hub_desc {
     pumice_progress progress;
     /* Asks the hub for the latest commit even if the cache holds the model, and fails if the hub does not answer. */
     bool update;
+    /* Sees a folder's settings before its weights are downloaded, and may be pumice_model_check. If it gives
+     * PUMICE_ERR_UNSUPPORTED, so does the call. Other failures, such as for the missing weights, are passed over. */
+    pumice_status (*check)(const char *path, pumice_error *err);
 } pumice_hub_desc;
 
 /* Turns `model` into the path of a local file or folder, for pumice_free. `model` is one of:
@@ -27,7 +30,7 @@ typedef struct pumice_hub_desc {
  *
  * Files go to the standard Hugging Face cache, and a model that is already there needs no network. A download that
  * fails or is cancelled resumes on the next call. Threads and processes may share a cache. The call honours HF_HOME,
- * HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN, HF_TOKEN_PATH and HF_HUB_OFFLINE. */
+ * HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN, HF_TOKEN_PATH, HF_HUB_DISABLE_IMPLICIT_TOKEN and HF_HUB_OFFLINE. */
 PUMICE_API pumice_status pumice_hub_resolve(const char *model, const pumice_hub_desc *desc, char **path,
                                             pumice_error *err);
 

@@ -27,7 +27,7 @@ from ._library import (
 from .device import DeviceLike, get_device
 from .errors import ArgumentError, UnsupportedError
 from .generation import ChatSampling, Generation, Piece, Sampling, read_piece, start
-from .hub import download
+from .hub import resolve
 from .text import ChatOptions, Messages, Tokenizer, c_tokens, refuse_unknown
 
 
@@ -60,7 +60,7 @@ class Model(Resource):
         self._batch_size = batch_size
         weight_type = constant("WEIGHTS", quant) if quant else None
         self.device = get_device(device)
-        self.path = download(model, progress=progress)
+        self.path = resolve(model, progress, check=lib.pumice_model_check)
         options = desc("model_desc", progress=reporter(progress), quant=weight_type, **self._settings)
         pointer = fetch(lib.pumice_model_open, self.device._handle.pointer, string(self.path), options)
         self._handle = Handle(keeping(pointer, options), lib.pumice_model_close, self.device._handle)

@@ -17,8 +17,14 @@ static pumice_status describe(pumice_model *model, const char *path, pm_type qua
     if (!path)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the model's path is NULL");
     PM_TRY(pm_checkpoint_open(path, &model->checkpoint, err));
-    PM_TRY(pm_checkpoint_require_model(model->checkpoint, err));
-    PM_TRY(name_path(pm_architecture_read(model->checkpoint, &model->architecture, err), path, err));
+    pumice_error failure;
+    /* Settings that are not supported count before weights that are absent, so that a download can ask first. */
+    pumice_status status =
+        name_path(pm_architecture_read(model->checkpoint, &model->architecture, &failure), path, &failure);
+    if (status != PUMICE_ERR_UNSUPPORTED)
+        PM_TRY(pm_checkpoint_require_model(model->checkpoint, err));
+    if (status != PUMICE_OK)
+        return pm_pass_on(&failure, err);
     return name_path(pm_weights_find(model->checkpoint, &model->architecture, quant, &model->weights, err), path, err);
 }
 

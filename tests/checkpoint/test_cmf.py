@@ -65,6 +65,7 @@ def test_settings(settings, vectors, arch, tmp_path):
         ({"arch": {"norm_style": "gemma"}}, "norm_style"),
         ({"arch": {"hidden_act": "gelu_tanh"}}, "hidden_act"),
         ({"arch": {"layer_types": ["FullAttention", "LinearAttention"]}}, "layer_types"),
+        ({"arch": {"layer_types": "LinearAttention"}}, "layer_types"),
         ({"arch": {"num_loops": 2}}, "num_loops"),
         ({"arch": {"sliding_window": 8}}, "sliding_window"),
         ({"arch": {"moe": {"num_experts": 4}}}, "moe"),

@@ -190,6 +190,28 @@ def test_safetensors_may_start_anywhere_but_not_overlap(folder):
     assert "and model.norm.weight overlap" in refusal_to_load(folder)
 
 
+def test_safetensors_have_no_other_bytes(folder):
+    """As after a download that was resumed from too early a byte."""
+    path = folder / "model.safetensors"
+    data = path.read_bytes()
+    path.write_bytes(data[:5000] + data[4000:])
+    assert f"it has {len(data) + 1000} bytes, and its header and tensors take {len(data)}" in refusal_to_load(folder)
+
+
+def test_whole_weights_count_before_a_stale_index(folder):
+    expected = logits_of(folder, TOKENS)
+    (folder / "model.safetensors.index.json").write_text("{}")
+    np.testing.assert_array_equal(logits_of(folder, TOKENS), expected)
+
+
+def test_gguf_tensors_do_not_overlap_and_flags_are_true_or_false(gguf_file):
+    tensors = [struct.pack("<QcIQIQ", 1, name, 1, 16, 0, offset) for name, offset in ((b"a", 0), (b"b", 32))]
+    gguf_file.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 2, 0) + b"".join(tensors) + bytes(128))
+    assert "tensors a and b overlap" in refusal_to_load(gguf_file)
+    gguf_file.write_bytes(b"GGUF" + struct.pack("<IQQQcIB", 3, 0, 1, 1, b"a", 7, 2))
+    assert "the setting a is neither true nor false" in refusal_to_load(gguf_file)
+
+
 def test_gguf_arrays_may_nest(gguf_file):
     expected = logits_of(gguf_file, TOKENS)
     write_gguf(gguf_file, TINY_CONFIG, WEIGHTS, settings={"general.tags": [["a", "bc"], ["d"]], "x.y": [[[1], [2, 3]]]})
@@ -274,11 +296,6 @@ def test_an_index_names_only_files_of_its_folder(name, folder):
     (folder / "model.safetensors").rename(folder.parent / "other.safetensors")
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"lm_head.weight": name}}))
     assert "lm_head.weight is not one of this folder" in refusal_to_load(folder)
-
-
-def test_counts_beyond_the_limits(gguf_file):
-    gguf_file.write_bytes(b"GGUF" + struct.pack("<IQQ", 3, 1 << 40, 1))
-    assert "it claims 1099511627776 tensors and 1 settings; the limits are 1048576" in refusal_to_load(gguf_file)
 
 
 def test_other_types_are_refused_by_name(gguf_file):

@@ -10,6 +10,7 @@ from pathlib import Path
 import hwc
 import numpy as np
 import pytest
+from llm.command import check_full_disk
 
 PUMICE = Path(os.environ["PUMICE_BUILD"], "pumice")
 COPY = hwc.Circuit([(-5000, 5000), (-5, 5), (0, 2**24, 1)], roots=[0, 1, 2])
@@ -138,7 +139,29 @@ def test_inputs_are_never_overwritten(circuit_command, tmp_path):
         assert circuit_command(COPY, "in.csv", "-o", name).returncode == 2
     with (tmp_path / "in.csv").open() as records:
         assert circuit_command(COPY, "-", "-o", "in.csv", stdin=records).returncode == 2
+    with (tmp_path / "in.csv").open("a") as appended:
+        assert subprocess.run([PUMICE, "circuit", "c.hwc", "in.csv"], cwd=tmp_path, stdout=appended).returncode == 2
     assert (tmp_path / "in.csv").read_text() == CLEAN
+
+
+def test_a_kill_leaves_the_old_results(tmp_path):
+    (tmp_path / "c.hwc").write_bytes(hwc.encode(COPY))
+    (tmp_path / "out.csv").write_text("earlier")
+    command = [PUMICE, "circuit", "c.hwc", "-", "-o", "out.csv", "--device", "cpu", "--threads", "1"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, text=True) as process:
+        while not any(draft.stat().st_size for draft in tmp_path.glob(".out.csv.*")):
+            process.stdin.write("1,2,3\n" * 20_000)
+            process.stdin.flush()
+        process.kill()
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+def test_a_full_disk_leaves_the_old_files(tmp_path):
+    (tmp_path / "c.hwc").write_bytes(hwc.encode(COPY))
+    (tmp_path / "in.csv").write_text(CLEAN)
+    for name in "out.csv", "out.npy":
+        check_full_disk(tmp_path / name, "circuit", tmp_path / "c.hwc", tmp_path / "in.csv", "-o", tmp_path / name)
+    check_full_disk(tmp_path / "out.hwc", "bench", "circuit", "--save", tmp_path / "out.hwc")
 
 
 @pytest.mark.long

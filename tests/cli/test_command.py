@@ -3,13 +3,12 @@
 import json
 import os
 import pty
-import resource
 import signal
 import subprocess
 
 import numpy as np
 import pytest
-from llm.command import PUMICE, logits_of, output_of, pumice, refusal_of
+from llm.command import PUMICE, check_full_disk, environment_for, logits_of, output_of, pumice, refusal_of
 from llm.model_files import TINY_CONFIG, random_weights, write_folder, write_gguf
 
 WORDS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "b", "▁a", "ab"]
@@ -198,16 +197,19 @@ def test_write_errors_are_noticed(model):
 
 
 def test_a_failed_write_keeps_the_earlier_file(model, tmp_path):
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+    check_full_disk(tmp_path / "logits.npy", "logits", model, "--tokens", 1, "-o", tmp_path / "logits.npy", room=200)
 
-    path = tmp_path / "kept" / "logits.npy"
-    path.parent.mkdir()
-    path.write_text("earlier")
-    command = [PUMICE, "logits", model, "--tokens", "1", "--device", "cpu", "-o", path]
-    result = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
-    assert result.returncode == 1 and f"cannot write {path}" in result.stderr
-    assert path.read_text() == "earlier" and list(path.parent.iterdir()) == [path]
+
+def test_a_kernels_write_errors_are_noticed(tmp_path):
+    source = tmp_path / "one.wgsl"
+    source.write_text(
+        "@group(0) @binding(0) var<storage, read_write> x: u32; @compute @workgroup_size(1) fn main() { x = 1; }"
+    )
+    saves = ("--zeros", "0:0=u32:1", "--groups", 1, "--save", "0:0=/dev/full")
+    for options in saves, ("--spirv", "/dev/full"):
+        assert "/dev/full: No space left" in refusal_of(
+            "kernel", source, *options, env=environment_for("gpu-no-matrix")
+        )
 
 
 def test_no_output_replaces_a_file_of_the_model(tmp_path):
@@ -220,17 +222,11 @@ def test_no_output_replaces_a_file_of_the_model(tmp_path):
 
 
 def test_a_trace_is_replaced_whole_or_the_command_fails(model, tmp_path):
-    def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5, 5))
-
-    path, earlier = tmp_path / "kept" / "trace.json", '{"traceEvents": [1]}'
-    path.parent.mkdir()
-    path.write_text(earlier)
-    command = [PUMICE, "logits", model, "--tokens", "1", "--device", "cpu", "-o", os.devnull, "--trace", path]
-    result = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
-    assert result.returncode == 1 and f"cannot write {path}" in result.stderr
-    assert path.read_text() == earlier and list(path.parent.iterdir()) == [path]
-    output_of(*command[1:])
+    path = tmp_path / "trace.json"
+    path.write_text('{"traceEvents": [1]}')
+    command = ("logits", model, "--tokens", 1, "-o", os.devnull, "--trace", path)
+    check_full_disk(path, *command)
+    output_of(*command)
     assert json.loads(path.read_text()) == {"traceEvents": []}
 
 

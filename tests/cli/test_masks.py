@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from llm.command import PUMICE, environment_for, output_of, pumice, refusal_of
+from llm.command import PUMICE, check_full_disk, environment_for, output_of, pumice, refusal_of
 from PIL import ExifTags, Image, ImageOps
 from sam2.models import write_model
 from sam2.oracle import PictureOracle, VideoOracle
@@ -369,6 +369,19 @@ def test_a_video_that_is_cut_short_is_named_and_leaves_no_overlay(model, bytes_l
     message = refusal_of("track", model, clip, *CLICK, "-o", "out", "--overlay", "out/over.mp4")
     assert "clip.mov: cannot decode frame 5" in message
     assert (os.listdir("out"), list(written(Path("out/1")))) == (["1"], [*range(5)])
+
+
+@needs_ffmpeg
+def test_a_full_disk_leaves_the_old_pictures_and_video(model):
+    frames = save_frames(range(2))
+    for option, name in ("-o", "mask.png"), ("-o", "mask.npy"), ("--overlay", "over.jpg"):
+        check_full_disk(Path(name), "segment", model, frames / "0.npy", *CLICK, option, name)
+    track = ("track", model, frames, *CLICK, "-o", "out")
+    output_of(*track, "--overlay", "over.mp4")
+    check_full_disk(Path("out/1/000000.png"), *track)
+    check_full_disk(Path("over.mp4"), *track, "--overlay", "over.mp4", room=Path("over.mp4").stat().st_size - 1)
+    os.mkfifo("pipe.mp4")
+    assert "not a pipe" in refusal_of(*track, "--overlay", "pipe.mp4") and Path("pipe.mp4").is_fifo()
 
 
 def test_wrong_tracking_of_npy_frames_is_named(model):

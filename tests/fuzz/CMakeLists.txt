@@ -12,6 +12,7 @@ if(PUMICE_SANITIZE MATCHES fuzzer)
 else()
     target_sources(test_fuzz PRIVATE mutate.c)
     pumice_pytest(fuzz test_fuzz.py)
+    pumice_pytest(limits test_limits.py)
     add_library(test_libfuzzer OBJECT libfuzzer.c) # so that it cannot go stale
     target_link_libraries(test_libfuzzer PRIVATE test_support)
 endif()

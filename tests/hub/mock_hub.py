@@ -47,6 +47,8 @@ class MockHub:
         self.substitutes = {}
         self.api_reply = None
         self.pages_elsewhere = False
+        self.storage_url = None  # in place of the second server's own
+        self.storage_wants_token = False
         self.may_finish = threading.Event()
         self.may_finish.set()
         self.front = Server(self)
@@ -114,7 +116,9 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(200, json.dumps(entries[start:end]).encode(), **link)
 
     def resolve(self, hub, name):
-        if self.server is hub.storage:
+        if self.server is hub.storage and hub.storage_wants_token:
+            return self.reply(401, WWW_Authenticate='Bearer realm="storage"')
+        if self.server is hub.storage or self.headers["Host"].startswith("localhost"):
             return self.send_file(hub, name)
         if hub.required_token and self.headers["Authorization"] != f"Bearer {hub.required_token}":
             return self.reply(401, X_Error_Code="GatedRepo")
@@ -122,7 +126,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(404, X_Error_Code="EntryNotFound", X_Repo_Commit=hub.commit)
         etag, size = f'"{blob_hash(name, hub.files[name])}"', len(hub.files[name])
         if is_large(name) and self.command == "GET":
-            return self.reply(302, Location=hub.storage.url + self.path)
+            return self.reply(302, Location=(hub.storage_url or hub.storage.url) + self.path)
         if self.command == "HEAD":
             return self.reply(200, ETag=etag, X_Repo_Commit=hub.commit, Content_Length=size)
         return self.send_file(hub, name)

@@ -144,6 +144,25 @@ def test_unclear_choice_lists_the_files(hub):
     assert hub.downloads() == []
 
 
+def test_a_whole_gguf_counts_before_its_shards_and_before_weights_without_settings(hub):
+    names = ["tiny-q4_k_m-00001-of-00002.gguf", "tiny-q4_k_m-00002-of-00002.gguf", "tiny-q4_k_m.gguf"]
+    use_ggufs(hub, [*names, "model.safetensors"])
+    assert [resolve(f"acme/tiny{tag}").name for tag in ("", ":Q4_K_M", f":{names[0]}")] == [names[i] for i in (2, 2, 0)]
+
+
+def test_a_tokenizer_needs_no_settings(hub):
+    hub.files = {"tokenizer.json": b"{}"}
+    assert contents(resolve("acme/tiny", "--skip-weights")) == hub.files
+
+
+def test_limits_on_the_index_and_the_listing(hub):
+    hub.files = {"config.json": b"{}", "model.safetensors.index.json": bytes(2**25 + 1)}
+    refuse(UNSUPPORTED, "the limit is 33554432")
+    assert hub.downloads() == []
+    hub.api_reply = (200, bytes(2**26 + 1))
+    refuse(NETWORK, "has over 67108864 bytes")
+
+
 def test_new_commit_keeps_cached_models(hub):
     use_ggufs(hub)
     resolve("acme/tiny:F16")
@@ -297,6 +316,26 @@ def test_token_reaches_only_the_hub(hub, source):
     assert {headers["X-Extra"] for _, _, headers in hub.front.requests} == {None}
 
 
+def test_token_stays_behind_when_only_the_host_changes_or_another_asks_for_it(hub):
+    hub.required_token, hub.storage_wants_token = "hf_test", True
+    refuse(NETWORK, "cannot download model.safetensors", HF_TOKEN="hf_test")
+    assert {headers["Authorization"] for _, _, headers in hub.storage.requests} == {None}
+    hub.storage_url = hub.front.url.replace("127.0.0.1", "localhost")
+    assert contents(resolve(HF_TOKEN="hf_test")) == MODEL
+    sent = {(headers["Host"].split(":")[0], headers["Authorization"]) for _, _, headers in hub.front.requests}
+    assert sent == {("127.0.0.1", "Bearer hf_test"), ("localhost", None)}
+
+
+def test_token_can_be_withheld(hub):
+    resolve(HF_TOKEN="hf_test", HF_HUB_DISABLE_IMPLICIT_TOKEN="1")
+    assert {headers["Authorization"] for _, _, headers in hub.front.requests} == {None}
+
+
+def test_a_redirect_cannot_name_a_local_file(hub, tmp_path):
+    hub.storage_url = tmp_path.as_uri()
+    assert "not supported or disabled" in refuse(NETWORK, "cannot download model.safetensors")
+
+
 def test_masked_hash_means_gated(hub):
     use_ggufs(hub)
     hub.masks_hashes = True
@@ -308,7 +347,7 @@ def test_server_cannot_name_files_outside_the_snapshot(hub, tmp_path):
     use_ggufs(hub, names)
     refuse(UNSUPPORTED, "no GGUF file")
     hub.files |= {"config.json": b"{}", "model.safetensors.index.json": b'{"weight_map": {"a": "a/../../out.gguf"}}'}
-    refuse(FORMAT, "the repository lacks")
+    refuse(FORMAT, "tensor a is not one of its folder")
     hub.files, hub.commit = MODEL, "../../out"
     refuse(NETWORK, "not a hub's")
     assert not list(tmp_path.rglob("*out*"))
@@ -354,6 +393,14 @@ def command(*arguments, status=0):
 
 def listed():
     return {model.pop("name"): model for model in json.loads(command("list", "--json").stdout)}
+
+
+def test_an_unsupported_model_is_refused_before_its_weights_come(hub):
+    hub.files = MODEL | {"config.json": b'{"model_type": "novel"}'}
+    assert 'acme/tiny: the setting model_type is "novel"' in command("run", "acme/tiny", "Hi", status=1).stderr
+    assert "model.safetensors" not in hub.downloads()
+    hub.commit, hub.files = "2" * 40, MODEL
+    assert "model.safetensors: not a safetensors file" in command("run", "acme/tiny", "Hi", status=1).stderr
 
 
 def test_pull_updates_what_other_commands_leave(hub):

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import resource
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,11 +16,19 @@ PUMICE = BUILD / "pumice"
 GPU = os.environ.get("PUMICE_TEST_DEVICE", "llvmpipe")
 
 
-def pumice(*arguments, stdin=b"", env=None, stdout=subprocess.PIPE):
+def pumice(*arguments, stdin=b"", env=None, stdout=subprocess.PIPE, preexec_fn=None):
     """Runs the command, on the CPU unless told otherwise."""
     environment = os.environ | {"PUMICE_DEVICE": "cpu"} | (env or {})
     command = [PUMICE, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, env=environment, stdout=stdout, stderr=subprocess.PIPE, timeout=1800)
+    return subprocess.run(
+        command,
+        input=stdin,
+        env=environment,
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        timeout=1800,
+        preexec_fn=preexec_fn,
+    )
 
 
 def output_of(*arguments, **options):
@@ -35,6 +44,16 @@ def refusal_of(*arguments, status=1, **options):
     assert (result.returncode, len(lines)) == (status, 1), lines
     assert not result.stdout
     return lines[0]
+
+
+def check_full_disk(path, *arguments, room=5, **options):
+    """The command fails to write `path`, says so, and leaves the earlier file and no draft."""
+    if not path.exists():
+        path.write_text("earlier")
+    before = path.read_bytes(), set(path.parent.iterdir())
+    result = pumice(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)), **options)
+    assert result.returncode == 1 and f"cannot write {path}" in result.stderr.decode(), result.stderr
+    assert (path.read_bytes(), set(path.parent.iterdir())) == before
 
 
 def logits_of(model, tokens, *arguments, env=None):

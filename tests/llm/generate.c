@@ -131,6 +131,15 @@ static void stop_strings_are_withheld_and_nothing_else(void) {
     tiny_model_close(&tiny);
 }
 
+static void text_that_might_have_become_a_stop_string_comes_at_the_end(void) {
+    const int32_t script[] = {TINY_START, TINY_HELLO, BYTE('E'), TINY_END_OF_TURN};
+    tiny_model tiny = tiny_model_open(script, PM_COUNT(script));
+    pumice_session *session = start(&tiny, 0, 1);
+    check_output(generate(session, &tiny, (pumice_generate_desc){STOPS("END")}, 0), " HelloE", PUMICE_STOP_END);
+    pumice_session_destroy(session);
+    tiny_model_close(&tiny);
+}
+
 static void a_matcher_decides_what_may_come(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     pumice_token_index *index = NULL;
@@ -347,11 +356,11 @@ static void every_allocation_may_fail(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(stops_at_either_end_token), TEST(carries_on_where_it_was_stopped),
-                     TEST(stops_when_the_context_is_full), TEST(stop_strings_are_withheld_and_nothing_else),
-                     TEST(a_matcher_decides_what_may_come),
-                     TEST(penalties_change_the_choice_and_not_the_log_probabilities), TEST(wrong_settings_are_refused),
-                     TEST(a_model_recommends_some_settings), TEST(a_seed_repeats_its_text),
-                     TEST(allocates_nothing_for_each_token), TEST(models_come_and_go_in_level_memory),
-                     TEST(every_allocation_may_fail));
+    return RUN_TESTS(
+        argc, argv, TEST(stops_at_either_end_token), TEST(carries_on_where_it_was_stopped),
+        TEST(stops_when_the_context_is_full), TEST(stop_strings_are_withheld_and_nothing_else),
+        TEST(text_that_might_have_become_a_stop_string_comes_at_the_end), TEST(a_matcher_decides_what_may_come),
+        TEST(penalties_change_the_choice_and_not_the_log_probabilities), TEST(wrong_settings_are_refused),
+        TEST(a_model_recommends_some_settings), TEST(a_seed_repeats_its_text), TEST(allocates_nothing_for_each_token),
+        TEST(models_come_and_go_in_level_memory), TEST(every_allocation_may_fail));
 }

@@ -54,6 +54,9 @@ def test_another_template(model, tmp_path):
     answer = output_of("run", model, "ab", "--chat-template", template, "--thinking", "off", *GREEDY)
     assert answer == output_of("run", model, "user:ab;answer:False", *GREEDY)
     assert "--raw" in refusal_of("run", model, "ab", "--chat-template", template, "--raw", status=2)
+    template.write_text(TEMPLATE)
+    for command in ("run", model, "ab"), ("chat", model):
+        assert "no switch" in refusal_of(*command, "--chat-template", template, "--thinking", "off", status=2)
 
 
 def test_a_files_own_sampling_is_the_default(model, tmp_path):

@@ -143,6 +143,6 @@ def test_a_host_with_a_decimal_comma(tmp_path):
     locale = tmp_path / "de_DE.UTF-8"
     if not shutil.which("localedef") or subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", locale]).returncode:
         pytest.skip("a German locale cannot be built: the package `locales` is missing")
-    model = write_folder(tmp_path / "model", TINY_CONFIG, WEIGHTS)
+    model = write_folder(tmp_path / "моя модель 🌋", TINY_CONFIG, WEIGHTS)
     env = os.environ | {"LOCPATH": str(tmp_path), "LC_ALL": locale.name, "MODEL": str(model)}
     subprocess.run([BUILD / "tests" / "test_llm_host_locale"], env=env, check=True)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+import resource
 from typing import Annotated
 
 import numpy as np
@@ -67,6 +68,18 @@ def test_a_saved_file_follows_the_umask_and_a_private_one_stays_so(tmp_path):
     saved.chmod(0o600)
     pick.save(saved)
     assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_full_disk_leaves_the_earlier_file(tmp_path):
+    path, limits = tmp_path / "pick.hwc", resource.getrlimit(resource.RLIMIT_FSIZE)
+    path.write_text("earlier")
+    with pytest.raises(OSError, match="cannot write"):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+        try:
+            pick.save(path)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
 
 
 def test_refusals():

@@ -55,6 +55,13 @@ static void just_what_may_become_a_stop_string_is_held_back(void) {
     }
 }
 
+static void a_token_may_hold_text_and_a_stop_string(void) {
+    pm_stopper *stopper = NULL;
+    CHECK_OK(pm_stopper_create((const char *[]){"\n"}, 1, 8, &stopper, &test_error));
+    CHECK(pm_stopper_push(stopper, pm_span_of("!\n")) && pm_span_is(pm_stopper_take(stopper, true), "!"));
+    pm_stopper_destroy(stopper);
+}
+
 static void the_limits_hold(void) {
     char longest[PUMICE_MAX_STOP_SIZE + 2] = {0};
     memset(longest, 'a', PUMICE_MAX_STOP_SIZE + 1);
@@ -67,5 +74,6 @@ static void the_limits_hold(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(just_what_may_become_a_stop_string_is_held_back), TEST(the_limits_hold));
+    return RUN_TESTS(argc, argv, TEST(just_what_may_become_a_stop_string_is_held_back),
+                     TEST(a_token_may_hold_text_and_a_stop_string), TEST(the_limits_hold));
 }

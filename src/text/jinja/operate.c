@@ -55,6 +55,9 @@ static void push_all(jinja_run *run, jinja_list *list, const jinja_list *items) 
 static jinja_value repeat(jinja_run *run, jinja_value sequence, int64_t times) {
     jinja_value result =
         sequence.type == JINJA_STRING ? jinja_word(pm_span_of("")) : pm_jinja_container(run, sequence.type);
+    size_t size = sequence.type == JINJA_STRING ? sequence.text.span.size : sequence.list->count * sizeof sequence;
+    if (times > 0 && size > 0)
+        pm_jinja_require_memory(run, (uint64_t)times, size);
     for (; times > 0 && pm_jinja_truth(sequence); times--) {
         pm_jinja_spend(run, 1);
         if (sequence.type == JINJA_STRING)

@@ -15,9 +15,13 @@ noreturn void pm_jinja_fail(jinja_run *run, pumice_status status, const char *fo
     longjmp(run->way_out, 1);
 }
 
-void *pm_jinja_alloc(jinja_run *run, size_t count, size_t size) {
+void pm_jinja_require_memory(jinja_run *run, uint64_t count, size_t size) {
     if (count > (PM_JINJA_MAX_MEMORY - run->memory) / size)
         JINJA_UNSUPPORTED(run, "the template needs more than %d MiB of memory", PM_JINJA_MAX_MEMORY >> 20);
+}
+
+void *pm_jinja_alloc(jinja_run *run, size_t count, size_t size) {
+    pm_jinja_require_memory(run, count, size);
     run->memory += count * size;
     void *memory = pm_arena_alloc(&run->arena, count, size);
     if (!memory)

@@ -23,6 +23,8 @@ noreturn void pm_jinja_fail(jinja_run *run, pumice_status status, const char *fo
 
 /* Zeroed. */
 void *pm_jinja_alloc(jinja_run *run, size_t count, size_t size);
+/* Fails at once if that much more would pass the limit. */
+void pm_jinja_require_memory(jinja_run *run, uint64_t count, size_t size);
 #define JINJA_NEW(run, type, count) ((type *)pm_jinja_alloc(run, count, sizeof(type)))
 /* An array that holds `count` items and has room for one more; `items` itself if it does. */
 void *pm_jinja_grow(jinja_run *run, void *items, size_t count, size_t *capacity, size_t item_size);
