@@ -1,0 +1,1 @@
+"""Times Pumice beside its peers. docs/benchmarking.md is the manual."""
