@@ -146,15 +146,22 @@ static pm_value attend(const decoding *run, const pm_sam2_attention *attention, 
     return pm_sam2_project(graph, &attention->output, mixed);
 }
 
-static pm_value update(const decoding *run, const pm_sam2_attention *attention, const pm_sam2_norm *norm, party asking,
-                       party asked) {
-    pm_value sum = pm_sam2_add(run->graph, attend(run, attention, asking, asked), asking.content);
-    return pm_sam2_normalise(run->graph, norm, sum);
+/* The result is not yet normalised. */
+static pm_value update(const decoding *run, const pm_sam2_attention *attention, party asking, party asked) {
+    return pm_sam2_add(run->graph, attend(run, attention, asking, asked), asking.content);
 }
 
-/* The tokens as they came in serve as their own positions. */
-static party place_tokens(const decoding *run, const pm_sam2_query *query, pm_value content) {
-    return (party){content, pm_sam2_add(run->graph, content, query->tokens), query->token_counts};
+/* The tokens as they came in serve as their own positions. Each use of the tokens has a norm of its own, which then
+ * fuses with it: the tokens are few, and their chain of steps is what a GPU waits for. */
+static party place_tokens(const decoding *run, const pm_sam2_query *query, const pm_sam2_norm *norm, pm_value x) {
+    pm_value placed = pm_sam2_add(run->graph, pm_sam2_normalise(run->graph, norm, x), query->tokens);
+    return (party){pm_sam2_normalise(run->graph, norm, x), placed, query->token_counts};
+}
+
+static pm_value feed_tokens(const decoding *run, const two_way_layer *layer, pm_value x) {
+    pm_value residual = pm_sam2_normalise(run->graph, &layer->norms[1], x);
+    return pm_sam2_feed(run->graph, &layer->feed_forward, PM_UNARY_RELU,
+                        pm_sam2_normalise(run->graph, &layer->norms[1], x), residual);
 }
 
 static party place_image(const decoding *run, pm_value content) {
@@ -170,23 +177,20 @@ static pm_value prompted_image(const decoding *run, const pm_sam2_query *query) 
                           run->sizes.width, is_shared ? run->objects : 1);
 }
 
-/* Returns the tokens, and leaves the image in `*features`. */
+/* Returns the tokens before their last norm, and leaves the image in `*features`. */
 static pm_value run_transformer(const decoding *run, const pm_sam2_query *query, pm_value *features) {
-    pm_graph *graph = run->graph;
     party tokens = {query->tokens, query->tokens, query->token_counts};
     party image = place_image(run, prompted_image(run, query));
     for (uint32_t i = 0; i < LAYERS; i++) {
         const two_way_layer *layer = &run->net->layers[i];
-        pm_value x = i == 0
-                         ? pm_sam2_normalise(graph, &layer->norms[0], attend(run, &layer->among_tokens, tokens, tokens))
-                         : update(run, &layer->among_tokens, &layer->norms[0], tokens, tokens);
-        x = update(run, &layer->to_image, &layer->norms[1], place_tokens(run, query, x), image);
-        x = pm_sam2_normalise(graph, &layer->norms[2], pm_sam2_feed(graph, &layer->feed_forward, PM_UNARY_RELU, x, x));
-        tokens = place_tokens(run, query, x);
-        image = place_image(run, update(run, &layer->to_tokens, &layer->norms[3], image, tokens));
+        pm_value x = (i == 0 ? attend : update)(run, &layer->among_tokens, tokens, tokens);
+        x = update(run, &layer->to_image, place_tokens(run, query, &layer->norms[0], x), image);
+        tokens = place_tokens(run, query, &layer->norms[2], feed_tokens(run, layer, x));
+        x = update(run, &layer->to_tokens, image, tokens);
+        image = place_image(run, pm_sam2_normalise(run->graph, &layer->norms[3], x));
     }
     *features = image.content;
-    return update(run, &run->net->last_attention, &run->net->last_norm, tokens, image);
+    return update(run, &run->net->last_attention, tokens, image);
 }
 
 /* From a product of all heads with `rows` tokens of each object, what `count` heads made of their own tokens. */
@@ -240,7 +244,7 @@ pm_sam2_candidates pm_sam2_decode(pm_graph *graph, const pm_sam2_network *networ
     uint32_t rows = pm_sam2_rows_of(graph, query->tokens) / run.objects;
     pm_value features = 0;
     pm_value tokens = run_transformer(&run, query, &features);
-    pm_value results = run_heads(&run, tokens, rows);
+    pm_value results = run_heads(&run, pm_sam2_normalise(graph, &run.net->last_norm, tokens), rows);
 
     uint32_t share = fine_channels(width);
     pm_sam2_candidates candidates;
@@ -249,7 +253,7 @@ pm_sam2_candidates pm_sam2_decode(pm_graph *graph, const pm_sam2_network *networ
                                        own_results(&run, results, HEADS, share, SCORE_TOKEN, 1, PM_SAM2_CANDIDATES));
     pm_view mask_tokens = {
         3, FIRST_MASK_TOKEN * width, {run.objects, PM_SAM2_CANDIDATES, width}, {rows * width, width, 1}};
-    candidates.tokens = pm_graph_view(graph, tokens, &mask_tokens);
+    candidates.tokens = pm_graph_view(graph, pm_sam2_normalise(graph, &run.net->last_norm, tokens), &mask_tokens);
     pm_value filters = own_results(&run, results, HEADS, share, FIRST_MASK_TOKEN, PM_SAM2_CANDIDATES, share);
     candidates.logits = draw_masks(&run, upscale(&run, features, &query->encoding), filters);
     return candidates;

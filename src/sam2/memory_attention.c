@@ -7,11 +7,15 @@
 
 static const float INPUT_POSITION_GAIN = 0.1F;
 
+typedef struct projections {
+    pm_sam2_linear query, key, value_and_output;
+} projections;
+
 typedef struct layer {
     pm_sam2_norm norms[3];
-    pm_sam2_attention among_cells;
-    /* The weighted sum is of the narrow memories themselves, and the output projection includes that of the values. */
-    pm_sam2_linear query, key, output;
+    /* One head needs only one projection for its values and its output. Among the cells that comes before the weighted
+     * sum, and with the bank after it, so that the sum is of the narrow memories themselves. */
+    projections among_cells, to_bank;
     pm_sam2_feed_forward feed_forward;
 } layer;
 
@@ -86,16 +90,21 @@ static void make_tables(pm_sam2_loader *load, pm_sam2_sizes sizes, attention *ne
     net->memory_positions = memory_positions;
 }
 
+static void load_projections(pm_sam2_loader *load, const char *module, uint32_t width, uint32_t source_width,
+                             projections *loaded) {
+    pm_sam2_load_linear(load, PM_SAM2_NAME("%s.q_proj", module), width, width, &loaded->query);
+    pm_sam2_load_linear(load, PM_SAM2_NAME("%s.k_proj", module), source_width, width, &loaded->key);
+    pm_sam2_affine value = pm_sam2_take_linear(load, PM_SAM2_NAME("%s.v_proj", module), source_width, width);
+    pm_sam2_affine output = pm_sam2_take_linear(load, PM_SAM2_NAME("%s.o_proj", module), width, width);
+    pm_sam2_upload_linear(load, pm_sam2_compose(load, value, output), &loaded->value_and_output);
+}
+
 static void load_layer(pm_sam2_loader *load, pm_sam2_sizes sizes, layer *loaded) {
     uint32_t width = sizes.width;
     for (uint32_t i = 0; i < PM_COUNT(loaded->norms); i++)
         pm_sam2_load_norm(load, PM_SAM2_NAME("layer_norm%u", i + 1), width, PM_SAM2_TOKEN_EPSILON, &loaded->norms[i]);
-    pm_sam2_load_attention(load, "self_attn", width, width, &loaded->among_cells);
-    pm_sam2_load_linear(load, "cross_attn_image.q_proj", width, width, &loaded->query);
-    pm_sam2_load_linear(load, "cross_attn_image.k_proj", sizes.memory_width, width, &loaded->key);
-    pm_sam2_affine value = pm_sam2_take_linear(load, "cross_attn_image.v_proj", sizes.memory_width, width);
-    pm_sam2_affine output = pm_sam2_take_linear(load, "cross_attn_image.o_proj", width, width);
-    pm_sam2_upload_linear(load, pm_sam2_compose(load, value, output), &loaded->output);
+    load_projections(load, "self_attn", width, width, &loaded->among_cells);
+    load_projections(load, "cross_attn_image", width, sizes.memory_width, &loaded->to_bank);
     pm_sam2_load_feed_forward(load, "linear1", "linear2", width, &loaded->feed_forward);
 }
 
@@ -175,19 +184,18 @@ static pm_value attend_cells(const attending *run, const layer *weights, pm_valu
     pm_value normalised = pm_sam2_normalise(graph, &weights->norms[0], x);
     pm_value queries = project_and_turn(run, &weights->among_cells.query, normalised, run->cells);
     pm_value keys = project_and_turn(run, &weights->among_cells.key, normalised, run->cells);
-    pm_value values = pm_sam2_project(graph, &weights->among_cells.value, normalised);
-    pm_value mixed = pm_graph_dense_attention(graph, queries, keys, values, run->heads);
-    return pm_sam2_add(graph, pm_sam2_project(graph, &weights->among_cells.output, mixed), x);
+    pm_value values = pm_sam2_project(graph, &weights->among_cells.value_and_output, normalised);
+    return pm_sam2_add(graph, pm_graph_dense_attention(graph, queries, keys, values, run->heads), x);
 }
 
 static pm_value attend_bank(const attending *run, const layer *weights, pm_value x, const pm_sam2_bank *bank,
                             pm_value placed) {
     pm_graph *graph = run->graph;
     pm_value queries =
-        project_and_turn(run, &weights->query, pm_sam2_normalise(graph, &weights->norms[1], x), run->cells);
-    pm_value keys = project_and_turn(run, &weights->key, placed, bank->cells);
+        project_and_turn(run, &weights->to_bank.query, pm_sam2_normalise(graph, &weights->norms[1], x), run->cells);
+    pm_value keys = project_and_turn(run, &weights->to_bank.key, placed, bank->cells);
     pm_value mixed = pm_graph_padded_attention(graph, queries, keys, bank->memories, bank->counts, run->heads);
-    return pm_sam2_add(graph, pm_sam2_project(graph, &weights->output, mixed), x);
+    return pm_sam2_add(graph, pm_sam2_project(graph, &weights->to_bank.value_and_output, mixed), x);
 }
 
 pm_value pm_sam2_attend_memory(pm_graph *graph, const pm_sam2_network *network, pm_value features,

@@ -105,7 +105,7 @@ void pm_sam2_runner_free(pm_sam2_runner *runner) {
 
 static pumice_status compile(const pm_sam2_runner *runner, pm_sam2_stage *stage, pumice_error *err) {
     pm_backend *backend = runner->network->backend;
-    pm_program_options options = {runner->model->precision, .enqueued = true};
+    pm_program_options options = {runner->model->precision, .enqueued = true, .reordered = true};
     PM_TRY(backend->ops->program_create(backend, &stage->graph, 1, &options, &stage->program, err));
     if (!runner->stream)
         return PUMICE_OK;

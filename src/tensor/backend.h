@@ -19,6 +19,7 @@ typedef struct pm_program_options {
     bool reference;  /* on the CPU, the defining loops alone */
     uint32_t tiling; /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
     bool enqueued;   /* on a GPU, it is started by `enqueue` and never by `run` */
+    bool reordered;  /* on a GPU, independent branches run side by side; see backend/gpu/levels.h */
 } pm_program_options;
 
 typedef struct pm_backend pm_backend;

@@ -74,6 +74,9 @@ static bool extend_by_binary(const fuser *f, pm_step *step, const pm_node *node)
         step->bias = other;
         return reached < BIASED && f->nodes[other].rows.most == 1 && f->nodes[other].columns == node->columns;
     }
+    /* A later operand's own step can take the sum along, where the norm would have to wait for it. */
+    if (step->kind == PM_STEP_NORM && other > step->node && pm_node_runs(&f->nodes[other]))
+        return false;
     if (node->binary == PM_BINARY_ADD && is_whole) {
         step->residual = other;
         return reached < SUMMED;

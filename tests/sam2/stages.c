@@ -184,8 +184,8 @@ static void run_stage(const pm_sam2_network *network, pumice_precision precision
 
     const pm_backend_ops *ops = network->backend->ops;
     pm_program *program = NULL;
-    CHECK_OK(
-        ops->program_create(network->backend, &run.graph, 1, &(pm_program_options){precision}, &program, &test_error));
+    pm_program_options options = {precision, .reordered = true};
+    CHECK_OK(ops->program_create(network->backend, &run.graph, 1, &options, &program, &test_error));
     for (size_t i = 0; i < run.input_count; i++)
         fill(&run, program, &run.inputs[i]);
     CHECK_OK(ops->run(program, 0, (uint32_t[PM_MAX_EXTENTS]){0}, &test_error));

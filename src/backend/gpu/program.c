@@ -1,6 +1,6 @@
 #include "backend/gpu/program.h"
 
-#include "backend/gpu/schedule.h"
+#include "backend/gpu/levels.h"
 
 #include <string.h>
 
@@ -124,6 +124,8 @@ static pumice_status build(gpu_program *p, const pm_gpu_backend *gpu, const pm_g
         return pm_fail_memory(err);
     p->count = count;
     PM_TRY(lower(p, graphs, options, err));
+    for (size_t i = 0; options->reordered && i < count; i++)
+        PM_TRY(pm_sort_into_levels(&p->schedules[i], err));
     for (pm_region region = PM_REGION_SCRATCH; region < PM_REGION_COUNT; region++)
         PM_TRY(create_region(p, gpu, region, err));
     if (options->enqueued)
