@@ -8,28 +8,30 @@ struct Unit {
     quads: array<vec4u, UNIT_QUADS>,
 }
 
-// Each quad has two words of each of the two lines.
-fn quad_index(line: u32, unit: u32, quad: u32) -> u32 {
-    return (unit * UNIT_QUADS * 2 + quad) * 8 + line % 8;
+// An octet is 8 weights of a line, and a quad has two words of the same octet of both lines. Neighbouring lanes of a
+// product load two lines of four octets at once, so each octet has its lines in another order, which puts those eight
+// quads in different banks of the cache.
+const OCTET_QUADS = UNIT_QUADS / 4;
+
+fn quad_index(line: u32, unit: u32, octet: u32, quad: u32) -> u32 {
+    return (unit * 8 * OCTET_QUADS + quad) * 8 + (octet * 16 * OCTET_QUADS + ((line % 8) ^ (octet * 2)));
 }
 
-// As a unit, four runs of 8 weights that start `step` runs apart. Those past the row's end repeat its last.
-fn load_octets(row: Row, first: u32, step: u32) -> Unit {
-    const OCTET_QUADS = UNIT_QUADS / 4;
-    var loaded: Unit;
-    @unroll for (var quad = 0u; quad < UNIT_QUADS; quad++) {
-        var octet = first + quad / OCTET_QUADS * step;
-        octet = select(min(octet, UNITS * 4 - 1), octet, step == 1);
-        let pair = 2 * (octet * OCTET_QUADS + quad % OCTET_QUADS);
-        let a = load_quad(row, quad_index(row.line, 0, pair));
-        let b = load_quad(row, quad_index(row.line, 0, pair + 1));
-        loaded.quads[quad] = select(vec4u(a.xz, b.xz), vec4u(a.yw, b.yw), (row.line & 8) != 0);
+// Makes an octet of the row octet `into` of `loaded`.
+fn load_octet(loaded: ptr<function, Unit>, into: u32, row: Row, unit: u32, octet: u32) {
+    @unroll for (var quad = 0u; quad < OCTET_QUADS; quad++) {
+        let a = load_quad(row, quad_index(row.line, unit, octet, 2 * quad));
+        let b = load_quad(row, quad_index(row.line, unit, octet, 2 * quad + 1));
+        (*loaded).quads[into * OCTET_QUADS + quad] = select(vec4u(a.xz, b.xz), vec4u(a.yw, b.yw), (row.line & 8) != 0);
     }
-    return loaded;
 }
 
 fn load_unit(row: Row, unit: u32) -> Unit {
-    return load_octets(row, unit * 4, 1);
+    var loaded: Unit;
+    @unroll for (var octet = 0u; octet < 4; octet++) {
+        load_octet(&loaded, octet, row, unit, octet);
+    }
+    return loaded;
 }
 
 fn unit_word(unit: Unit, word: u32) -> u32 {
@@ -51,7 +53,8 @@ fn store_units(band: u32, line: u32, unit: u32, units: array<Unit, 2>) {
     @unroll for (var quad = 0u; quad < UNIT_QUADS; quad++) {
         let a = units[0].quads[quad];
         let b = units[1].quads[quad];
-        store_quad(band, quad_index(line, unit, 2 * quad), vec4u(a.x, b.x, a.y, b.y));
-        store_quad(band, quad_index(line, unit, 2 * quad + 1), vec4u(a.z, b.z, a.w, b.w));
+        let first = quad_index(line, unit, quad / OCTET_QUADS, quad % OCTET_QUADS * 2);
+        store_quad(band, first, vec4u(a.x, b.x, a.y, b.y));
+        store_quad(band, first + 8, vec4u(a.z, b.z, a.w, b.w));
     }
 }
