@@ -65,18 +65,35 @@ static pumice_status append_piece(pm_schedule *s, const pm_launch *launch, pumic
     return PM_PUSH(&s->launches, *launch) ? PUMICE_OK : pm_fail_memory(err);
 }
 
+/* Work counts multiply-adds on matrix units. This much takes the fastest cards about 5 ms, and so stays well within the
+ * usual watchdog of 2 s on one that is a hundred times slower. An integrated GPU may be slower still. */
+static uint64_t most_launch_work(const pumice_device_info *info) {
+    return info->kind == PUMICE_DEVICE_DISCRETE ? 600000000000 : 150000000000;
+}
+
+/* However little is computed, a result's bytes and about twice as many of its inputs must cross the memory bus. */
+static uint64_t work_of(const pm_schedule *s, const pm_launch *launch) {
+    enum { WORK_PER_RESULT_BYTE = 200 };
+    pm_place result = launch->slots[PM_SLOT_OUTPUT];
+    uint64_t bytes =
+        result.region == PM_REGION_NONE ? result.range.size : s->blocks[result.region].items[result.block].size;
+    return PM_MAX(launch->work, bytes * WORK_PER_RESULT_BYTE);
+}
+
 pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice_error *err) {
-    const uint32_t *limits = s->gpu->info->limits.groups;
-    uint32_t groups[3];
+    uint64_t work = work_of(s, launch);
+    uint64_t wanted = PM_MAX(PM_DIVIDE_UP(work, most_launch_work(s->gpu->info)), 1);
+    uint32_t groups[3], limits[3];
     uint64_t cuts[3];
-    for (int axis = 0; axis < 3; axis++) {
+    for (int axis = 2; axis >= 0; wanted = PM_DIVIDE_UP(wanted, cuts[axis]), axis--) {
         groups[axis] = PM_MAX(launch->groups[axis], 1);
+        limits[axis] = (uint32_t)PM_MIN(s->gpu->info->limits.groups[axis], PM_DIVIDE_UP(groups[axis], wanted));
         cuts[axis] = PM_DIVIDE_UP((uint64_t)groups[axis], limits[axis]);
     }
     uint64_t pieces = cuts[0] * cuts[1] * cuts[2];
     for (uint64_t i = 0; i < pieces; i++) {
         pm_launch piece = *launch;
-        piece.work /= pieces;
+        piece.work = work / pieces;
         uint64_t rest = i;
         for (int axis = 0; axis < 3; rest /= cuts[axis++]) {
             piece.immediates.base[axis] = (uint32_t)(rest % cuts[axis]) * limits[axis];

@@ -99,7 +99,7 @@ pm_launch pm_launch_for(const pm_schedule *s, pm_value result);
 void pm_cover_quads(pm_launch *launch);
 /* Divides the launch's rows into batches, along the grid's third axis. */
 void pm_launch_in_batches(pm_launch *launch, uint32_t batches);
-/* Appends a launch whose kernel is set, in pieces if its grid is beyond the device's limits. */
+/* Appends a launch whose kernel is set, in pieces if it is too much work or its grid is beyond the device's limits. */
 pumice_status pm_schedule_append(pm_schedule *s, const pm_launch *launch, pumice_error *err);
 /* Appends a launch of this recipe, which it takes over. */
 pumice_status pm_schedule_launch(pm_schedule *s, pm_recipe *recipe, pm_launch *launch, pumice_error *err);
