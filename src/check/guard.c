@@ -37,8 +37,12 @@ static const pm_recipe *recipe_of(const hearing *h, const pm_launch *launch) {
     return &h->s->book->recipes.items[launch->kernel];
 }
 
+/* Of the kernel that does the most. */
 static const char *name_of(const hearing *h) {
-    return recipe_of(h, h->end - 1)->name.bytes;
+    const pm_launch *chief = h->launches;
+    for (const pm_launch *launch = chief; launch < h->end; launch++)
+        chief = launch->work >= chief->work ? launch : chief;
+    return recipe_of(h, chief)->name.bytes;
 }
 
 /* A software driver takes seconds to build each kernel, when it first runs. There one step stands for all of its

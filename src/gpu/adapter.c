@@ -330,6 +330,8 @@ pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPh
     settle_limits(adapter, &desc->limits);
     adapter->has_f16_uniforms = has.v11.uniformAndStorageBuffer16BitAccess;
     adapter->has_f16_immediates = has.v11.storagePushConstant16;
+    adapter->can_keep_nan_f32 = properties.v12.shaderSignedZeroInfNanPreserveFloat32;
+    adapter->can_keep_nan_f16 = properties.v12.shaderSignedZeroInfNanPreserveFloat16;
     adapter->info.usable = true;
     return PUMICE_OK;
 }

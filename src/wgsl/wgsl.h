@@ -15,6 +15,7 @@ typedef struct pm_wgsl_options {
     uint32_t features; /* the device's pumice_feature bits; a missing one is emulated or refused by name */
     const pumice_matrix_shape *matrix_shapes; /* the device's; with none, any subgroup matrix compiles */
     uint32_t matrix_shape_count;
+    bool can_keep_nan_f32, can_keep_nan_f16; /* whether the device honours @keep_nan for each type */
 } pm_wgsl_options;
 
 /* A buffer that the emitted code uses. */
