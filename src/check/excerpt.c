@@ -34,8 +34,8 @@ bool pm_can_excerpt(const pm_schedule *s, const pm_step *step) {
 }
 
 static bool comes_from_outside(const cutter *c, pm_value value) {
-    for (const pm_step *step = c->s->steps.items; step < c->first; step++)
-        if (step->result == value)
+    for (const pm_step *step = c->s->steps.items; step < c->last; step++)
+        if (step->result == value && step != c->first)
             return true;
     return !pm_node_runs(pm_node_of(c->s, value));
 }
@@ -94,7 +94,7 @@ static pm_rows cache_rows(shape written) {
 
 static shape product_input(const cutter *c, const pm_node *node, uint32_t index, shape result) {
     const pm_node *x = pm_node_of(c->s, node->inputs[0]);
-    bool is_chained = c->first != c->last && node->inputs[0] == c->first->result;
+    bool is_chained = c->first->kind == PM_STEP_PRODUCT && node->inputs[0] == c->first->result;
     uint32_t columns = is_chained ? kept_places(c->s, c->first) : x->columns;
     if (index == 0)
         return (shape){node->reads_tokens ? table_rows(x) : result.rows, columns};
@@ -184,11 +184,18 @@ static pm_value copy(cutter *c, pm_value value, shape wanted) {
     return made;
 }
 
+/* A step that narrows its result for a product has no other form of it, so that product comes along. */
+static const pm_step *last_step_for(const pm_schedule *s, const pm_step *step) {
+    const pm_step *last = step;
+    while (s->values[step->result].has_loose_scales && pm_node_of(s, last->node)->inputs[0] != step->result)
+        last++;
+    return last;
+}
+
 void pm_excerpt_cut(pm_excerpt *excerpt, const pm_schedule *s, const pm_step *step, pm_excerpt_size size) {
     *excerpt = (pm_excerpt){0};
-    /* A product that narrows its result for the next one has no other form of it. */
-    cutter c = {excerpt, s, step, step + s->values[step->result].has_loose_scales, size};
-    const pm_node *node = pm_node_of(s, c.last->node);
+    cutter c = {excerpt, s, step, last_step_for(s, step), size};
+    const pm_node *node = pm_node_of(s, step->node);
     uint32_t rows = PM_MIN(size.rows, PM_MAX(MOST_INPUT_VALUES / pm_node_of(s, step->input)->columns, 3));
     shape result = {{kept_batches(node) * PM_MIN(node->rows.most / batches_of(node), rows), node->rows.extent != 0},
                     c.last->kind == PM_STEP_PRODUCT ? kept_places(s, c.last) : node->columns};

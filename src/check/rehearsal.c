@@ -74,6 +74,8 @@ static void make_sums_near_one(pm_trial *t, pm_value x) {
         make_sums_near_one(t, node->inputs[0]);
     else if (!pm_node_runs(node))
         scale_all(t, x, factor);
+    else if (node->op != PM_OP_RMS_NORM && node->op != PM_OP_LAYER_NORM)
+        return;
     else if (node->input_count == 1)
         node->epsilon = (float)node->columns / 12;
     else
