@@ -2,13 +2,18 @@
 
 #include "circuit/generate.h"
 #include "circuit/kernels.h"
+#include "gpu/device.h"
+
+#include <string.h>
 
 /* A chunk is large enough to fill a big GPU, and a batch has several, so that their steps overlap. */
 enum { CHUNKS_IN_FLIGHT = 3, LEAST_CHUNKS = 4, LEAST_CHUNK_RECORDS = 1 << 15, MOST_CHUNK_RECORDS = 1 << 19 };
 enum { TRANSFER_BYTES = 16 << 20, CARRY_BYTES = 128 << 20 };
-/* An interpreted word takes about as long as this many multiply-adds. */
-enum { WORK_PER_WORD = 32, MOST_INTERPRETED_RECORDS = 1 << 17 };
+/* A statement, and an interpreted word, take about as long as this many multiply-adds on matrix units. */
+enum { WORK_PER_STATEMENT = 16, WORK_PER_WORD = 128, MOST_INTERPRETED_RECORDS = 1 << 17 };
 enum { RECORDS_AFTER_DOUBT = 1 << 10 };
+/* The CPU repeats this many of the first records that the stages get, and of those that the interpreter gets. */
+enum { CHECKED_RECORDS = 1 << 9 };
 
 typedef struct chunk {
     pumice_buffer *inputs, *outputs;
@@ -27,6 +32,7 @@ struct pm_circuit_gpu {
     pumice_buffer *constants, *code, *carry;
     size_t most_records; /* in a chunk; it falls when memory runs short */
     size_t resumed_at;   /* where the batch went on after its last record in doubt, or 0 */
+    size_t checked[2];   /* records, by `is_staged` */
     chunk chunks[CHUNKS_IN_FLIGHT];
 };
 
@@ -175,7 +181,8 @@ static pumice_status dispatch_chunk(pm_circuit_gpu *gpu, chunk *next, pumice_cir
                                      bindings,
                                      PM_COUNT(bindings)};
     size_t count = next->is_staged ? circuit->stages.count : circuit->code.cuts.count;
-    uint64_t work = next->is_staged ? circuit->info.statement_count : circuit->code.words.count * WORK_PER_WORD;
+    uint64_t work = next->is_staged ? (uint64_t)circuit->info.statement_count * WORK_PER_STATEMENT
+                                    : circuit->code.words.count * WORK_PER_WORD;
     dispatch.work = next->count * (work / count + 1);
     for (size_t i = 0; i < count; i++, counts->dispatches++) {
         if (next->is_staged) {
@@ -207,12 +214,45 @@ static pumice_status send(pm_circuit_gpu *gpu, chunk *next, const pm_circuit_bat
     return next->count ? dispatch_chunk(gpu, next, batch->counts, err) : PUMICE_OK;
 }
 
+/* The GPU has written the results of `accepted` of the records. PUMICE_ERR_NUMERIC if the CPU's are not the same. */
+static pumice_status check_results(pm_circuit_gpu *gpu, pm_records part, size_t accepted, size_t *checked,
+                                   pumice_error *err) {
+    const pm_circuit_host *host = gpu->host;
+    part.count = PM_MIN(part.count, CHECKED_RECORDS);
+    accepted = PM_MIN(accepted, part.count);
+    uint8_t *given = pm_alloc(accepted, host->format.results.size);
+    if (!given)
+        return pm_fail_memory(err);
+    memcpy(given, part.results, accepted * host->format.results.size);
+    size_t right = pm_circuit_host_run(host, host->lanes->evaluate, part, NULL, 0);
+    size_t both = PM_MIN(accepted, right);
+    bool agree = memcmp(given, part.results, both * host->format.results.size) == 0 &&
+                 (accepted == right || gpu->circuit->program.has_doubt);
+    pm_free(given);
+    *checked += agree ? both : 0;
+    return agree ? PUMICE_OK : PUMICE_ERR_NUMERIC;
+}
+
+static pumice_status distrust(pm_circuit_gpu *gpu, bool is_staged, pumice_error *err) {
+    const char *name = pumice_device_get_info(gpu->device)->name;
+    if (!is_staged)
+        return pm_fail(err, PUMICE_ERR_DEVICE, "%s gives wrong results in the circuit's interpreter", name);
+    pm_log(pm_device_logger(gpu->device), PUMICE_LOG_WARNING,
+           "%s gives wrong results in the circuit's stages, so the circuit is interpreted", name);
+    gpu->stages.state = PM_KERNELS_FAILED;
+    return PUMICE_ERR_NUMERIC;
+}
+
+/* PUMICE_ERR_NUMERIC, with no message, if the stages have proved wrong. */
 static pumice_status receive(pm_circuit_gpu *gpu, const chunk *oldest, pm_circuit_batch *batch, pumice_error *err) {
     const pm_circuit_host *host = gpu->host;
     PM_TRY(pumice_event_wait(oldest->finished, err));
     pm_records part = pm_records_from(&host->format, batch->all, oldest->start, oldest->count);
     size_t count = pm_circuit_host_run(host, host->lanes->unpack, part, pumice_buffer_mapped(oldest->outputs),
                                        gpu->circuit->stages.output_words);
+    size_t *checked = &gpu->checked[oldest->is_staged];
+    pumice_status status = *checked < CHECKED_RECORDS ? check_results(gpu, part, count, checked, err) : PUMICE_OK;
+    PM_TRY(status == PUMICE_ERR_NUMERIC ? distrust(gpu, oldest->is_staged, err) : status);
     batch->done += count;
     *(oldest->is_staged ? &batch->counts->staged_records : &batch->counts->interpreted_records) += count;
     return pm_report(batch->progress, "running the circuit", batch->done, batch->all.count, err);
@@ -241,5 +281,5 @@ pumice_status pm_circuit_gpu_run(pm_circuit_gpu *gpu, pm_circuit_batch *batch, p
     pumice_status status = run_chunks(gpu, batch, err);
     /* The next batch writes to the chunks' memory. A failure here is the device's, and its next use reports it. */
     (void)pumice_stream_wait(gpu->stream, NULL);
-    return status;
+    return status == PUMICE_ERR_NUMERIC ? pm_circuit_gpu_run(gpu, batch, err) : status;
 }
