@@ -27,8 +27,9 @@ struct pumice_batch {
     bool is_shared, has_default_cache;
     pumice_progress progress;
     pm_runner_options options;
-    pm_runner *runner; /* NULL while it has to be built again */
-    uint64_t steps;    /* goes up whenever the logits on the device are lost */
+    pm_runner *runner;   /* NULL while it has to be built again */
+    bool had_finite_row; /* of logits */
+    uint64_t steps;      /* goes up whenever the logits on the device are lost */
     pm_page_pool pool;
     pumice_session *first, *last; /* those that generate are in the order that they started */
     bool *watched;                /* for each named value */

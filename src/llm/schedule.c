@@ -78,14 +78,15 @@ static uint32_t admit(pumice_batch *batch, uint32_t count, bool may_wait) {
     return admitted;
 }
 
-/* A NaN anywhere in the layers reaches every logit of its row, so one logit tells. That spares generating a second
- * scan, after the sampler's. */
-static bool are_finite(const pumice_batch *batch, const pumice_logits *logits) {
-    size_t columns = batch->options.all_logits ? batch->model->info.vocabulary : 1;
+/* A NaN anywhere in the layers reaches every logit of its row, and one among the output's weights shows in every row.
+ * So once a whole row has been finite, one logit tells. That spares generating a second scan, after the sampler's. */
+static bool are_finite(pumice_batch *batch, const pumice_logits *logits) {
+    size_t columns = batch->options.all_logits || !batch->had_finite_row ? batch->model->info.vocabulary : 1;
     for (size_t row = 0; row < logits->rows; row++)
         for (size_t column = 0; column < columns; column++)
             if (!isfinite(logits->values[row * logits->pitch + column]))
                 return false;
+    batch->had_finite_row = true;
     return true;
 }
 

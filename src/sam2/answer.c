@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { TOKENS, HINT, BANK_VALUES, BANK_CELLS, COUNTS, LOGITS, REPORT, FIRST_LOGITS };
+enum { TOKENS, HINT, BANK_VALUES, BANK_CELLS, COUNTS, LOGITS, REPORT, FIRST_LOGITS, WITNESSES };
 
 /* Prompts of up to nine points share one graph, so that a further click compiles nothing. */
 enum { LEAST_PROMPT_ROWS = 16 };
@@ -61,6 +61,16 @@ static pm_sam2_query load_query(const pm_sam2_runner *runner, pm_sam2_stage *sta
     return query;
 }
 
+/* The logits stay on the device, so the host gets a value for each line, which is finite only if all of the line is. */
+static void add_witnesses(const pm_sam2_runner *runner, pm_sam2_stage *stage) {
+    pm_graph *graph = &stage->graph;
+    pm_storage logits = stage->blocks[LOGITS].storage;
+    uint32_t side = runner->network->sizes.mask, lines = logits.count / side;
+    pm_value mixed = pm_graph_layer_norm(graph, pm_sam2_load(graph, logits, side), PM_NO_VALUE, PM_NO_VALUE, 1);
+    pm_sam2_store(graph, pm_graph_view(graph, mixed, &(pm_view){.rank = 1, .shape = {lines}, .strides = {side}}),
+                  pm_sam2_add_block(runner, stage, WITNESSES, lines, PUMICE_MEMORY_READBACK));
+}
+
 static void build_decoder(const pm_sam2_runner *runner, pm_sam2_stage *stage, const void *key_bytes) {
     const decoder_key *key = key_bytes;
     pm_graph *graph = &stage->graph;
@@ -70,6 +80,7 @@ static void build_decoder(const pm_sam2_runner *runner, pm_sam2_stage *stage, co
     pm_sam2_query query = load_query(runner, stage, key);
     pm_sam2_candidates found = pm_sam2_decode(graph, runner->network, &query);
     pm_sam2_store(graph, found.logits, add_device_block(runner, stage, LOGITS, candidates * mask_words));
+    add_witnesses(runner, stage);
     pm_storage report =
         pm_sam2_add_block(runner, stage, REPORT, pointers + candidates + key->objects, PUMICE_MEMORY_READBACK);
     if (key->wants_pointers)
@@ -169,6 +180,10 @@ static pumice_status choose(const pm_sam2_runner *runner, const pm_sam2_decoder 
                                  .presence = all_scores[task->objects * PM_SAM2_CANDIDATES + object]};
     if (!isfinite(verdict->presence + scores[0] + scores[1] + scores[2] + scores[3]))
         return pm_fail(err, PUMICE_ERR_NUMERIC, "the model's scores are not finite; a frame of floats may hold NaN");
+    const float *witnesses = blocks[WITNESSES].host + (size_t)first * sizes->mask;
+    for (uint32_t line = 0; line < PM_SAM2_CANDIDATES * sizes->mask; line++)
+        if (!isfinite(witnesses[line]))
+            return pm_fail(err, PUMICE_ERR_NUMERIC, "the model's mask is not finite; its weights may be damaged");
     uint32_t order[PM_SAM2_CANDIDATES] = {1, 2, 3, 0};
     sort_candidates(order, PM_SAM2_CANDIDATES - 1, scores);
     if (!is_ambiguous(task)) {

@@ -13,7 +13,7 @@ typedef struct pm_sam2_block {
     float *host; /* NULL in a GPU's own memory */
 } pm_sam2_block;
 
-enum { PM_SAM2_STAGE_BLOCKS = 8, PM_SAM2_KEY_BYTES = 32 };
+enum { PM_SAM2_STAGE_BLOCKS = 9, PM_SAM2_KEY_BYTES = 32 };
 
 /* A compiled graph, with the blocks that only it uses. */
 typedef struct pm_sam2_stage {
