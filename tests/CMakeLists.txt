@@ -54,4 +54,4 @@ function(pumice_pytest name file)
     endforeach()
 endfunction()
 
-pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 circuit hub cli chat serve python install faults fuzz project)
+pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 circuit hub cli chat serve python install faults devices fuzz project)

@@ -1,0 +1,102 @@
+"""Every workload on drivers that lie, on small and odd devices, and under a slow GPU's watchdog."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from llm.command import BUILD
+from llm.model_files import TINY_CONFIG, Type, random_weights, write_folder, write_gguf
+
+SKIPPED = 77
+NO_MATRICES = {"PUMICE_DISABLE": "matrix"}
+LONG = pytest.mark.long
+
+
+def write_experts(path):
+    """Both experts are always chosen, so that rounding cannot change the choice."""
+    config = TINY_CONFIG | {"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 2}
+    dense = random_weights(TINY_CONFIG)
+    weights = {name: values for name, values in dense.items() if ".mlp." not in name}
+    for layer in (f"model.layers.{index}" for index in range(TINY_CONFIG["num_hidden_layers"])):
+        weights[f"{layer}.block_sparse_moe.gate.weight"] = dense[f"{layer}.mlp.up_proj.weight"][:2]
+        for expert in range(2):
+            for theirs, ours in {"w1": "gate", "w2": "down", "w3": "up"}.items():
+                values = np.roll(dense[f"{layer}.mlp.{ours}_proj.weight"], expert, axis=1)
+                weights[f"{layer}.block_sparse_moe.experts.{expert}.{theirs}.weight"] = values
+    write_folder(path, config, weights)
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    write_gguf(folder / "dense", TINY_CONFIG, random_weights(TINY_CONFIG), Type.Q4_0)
+    write_experts(folder / "experts")
+    return folder
+
+
+def run(program, case, models, settings):
+    if ("picture" in case or "tracker" in case) and not (models / "sam2").exists():
+        from sam2.models import write_model  # torch takes seconds to import
+
+        write_model(models / "sam2", image_size=64)
+    environment = os.environ | {"PUMICE_TEST_MODELS": str(models)} | settings
+    result = subprocess.run(
+        [BUILD / "tests" / f"test_devices_{program}", case], env=environment, capture_output=True, text=True
+    )
+    if result.returncode == SKIPPED:
+        pytest.skip((result.stdout + result.stderr).strip())
+    assert result.returncode == 0, result.stderr
+    assert "Validation" not in result.stdout + result.stderr
+
+
+def without_verdicts(folder):
+    """Mesa keeps its own cache."""
+    cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    return {"XDG_CACHE_HOME": str(folder), "MESA_SHADER_CACHE_DIR": os.environ.get("MESA_SHADER_CACHE_DIR", cache)}
+
+
+@pytest.mark.parametrize(
+    ("case", "settings"),
+    [
+        ("a_model_does_without_subgroups", NO_MATRICES),
+        ("a_circuit_is_interpreted", {}),
+        ("wrong_plain_kernels_are_a_failure_of_the_device", NO_MATRICES),
+        ("the_very_kernels_are_checked_once_unless_the_verdict_is_damaged", NO_MATRICES),
+        pytest.param("tensors_do_without_matrices", {}, marks=LONG),
+        pytest.param("experts_do_without_subgroups", NO_MATRICES, marks=LONG),
+        pytest.param("a_tracker_does_without_subgroups", NO_MATRICES, marks=LONG),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_driver_that_lies(case, settings, models, tmp_path):
+    run("lying", case, models, settings | without_verdicts(tmp_path))
+
+
+def subgroups_of(size):
+    return {"LP_NATIVE_VECTOR_WIDTH": str(32 * size), "PUMICE_TEST_SUBGROUP_SIZE": str(size)}
+
+
+MASKS = {
+    "floor": {"PUMICE_TEST_FLOOR": "1"},
+    "subgroups_of_4": subgroups_of(4),
+    "subgroups_of_8": subgroups_of(8) | NO_MATRICES,
+    "subgroups_of_16": subgroups_of(16) | NO_MATRICES,
+    "matrices_of_16": subgroups_of(16),
+    "subgroups_alone": {"PUMICE_DISABLE": "f16,dot,push-descriptors"},
+}
+WORKLOADS = ["dense", "experts", "picture", "tracker", "tensors", "circuit", "kernel"]
+QUICK = {
+    *(("floor", workload) for workload in ["dense", "tensors", "circuit", "kernel"]),
+    ("subgroups_of_4", "experts"),
+    ("subgroups_of_16", "tensors"),
+}
+
+
+@pytest.mark.parametrize(
+    ("mask", "workload"),
+    [pytest.param(mask, each, marks=() if (mask, each) in QUICK else LONG) for mask in MASKS for each in WORKLOADS],
+)
+def test_an_odd_device(mask, workload, models):
+    run("odd", workload, models, MASKS[mask])
