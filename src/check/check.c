@@ -41,7 +41,7 @@ static pumice_status run_suites(pm_trial *t, pumice_error *err) {
         PM_TRY(pm_target_open(&t->device, &t->actual, err));
     PM_TRY(pm_target_open(PUMICE_DESC(pumice_device_desc, .select = "cpu", .threads = 1), &t->expected, err));
     const pm_suite *const lists[] = {pm_row_suites,    pm_storage_suites, pm_product_suites, pm_attention_suites,
-                                     pm_expert_suites, pm_image_suites,   pm_limit_suites};
+                                     pm_expert_suites, pm_image_suites,   pm_limit_suites,   pm_extreme_suites};
     for (size_t i = 0; i < PM_COUNT(lists); i++)
         for (const pm_suite *suite = lists[i]; suite->name && !t->cancelled; suite++)
             if (is_chosen(t, suite))

@@ -28,6 +28,7 @@ typedef struct hearing {
     pm_digest subject;
     pm_excerpt_size size;
     pm_program_options options;
+    uint32_t features; /* that the excerpt uses, which may run a kernel that an earlier step ran for this one */
     pumice_error outcome;
 } hearing;
 
@@ -65,18 +66,21 @@ static pm_digest subject_of(const hearing *h, pm_digest sources) {
     return sources;
 }
 
-/* Adds the excerpt's recipes to the book. */
-static pumice_status lower_excerpt(const hearing *h, pm_cookbook *book, pumice_error *err) {
+/* Adds the excerpt's recipes to the book or, if that has been built, finds their features. */
+static pumice_status lower_excerpt(hearing *h, pm_cookbook *book, pumice_error *err) {
     pm_excerpt excerpt;
     pm_excerpt_cut(&excerpt, h->s, h->step, h->size);
     pm_schedule lowered = {h->s->gpu, &excerpt.graph, h->options, book};
     pumice_status status = pm_schedule_build(&lowered, err);
+    for (size_t i = 0; i < lowered.launches.count && book->kernels; i++)
+        h->features |= pumice_kernel_get_info(book->kernels[lowered.launches.items[i].kernel])->features;
+    h->features &= h->s->gpu->info->features;
     pm_schedule_free(&lowered);
     pm_graph_free(&excerpt.graph);
     return status;
 }
 
-static pumice_status count_missed(const hearing *h, size_t *missed, pumice_error *err) {
+static pumice_status count_missed(hearing *h, size_t *missed, pumice_error *err) {
     pm_cookbook book = {0};
     pumice_status status = lower_excerpt(h, &book, err);
     size_t index;
@@ -151,18 +155,11 @@ static pumice_status look_up_steps(const pm_schedule *s, pm_digest sources, hear
     return PUMICE_OK;
 }
 
-static uint32_t features_of(const hearing *h) {
-    uint32_t features = 0;
-    for (const pm_launch *launch = h->launches; launch < h->end; launch++)
-        features |= pumice_kernel_get_info(h->s->book->kernels[launch->kernel])->features;
-    return features & h->s->gpu->info->features;
-}
-
 /* Several times what rounding explains, as Vulkan lets a sound driver be imprecise. */
 static float tolerance_of(const hearing *h) {
     if (h->options.precision == PUMICE_PRECISION_F32)
         return 2e-3F;
-    return features_of(h) & PUMICE_FEATURE_DOT ? 5e-2F : 1e-2F;
+    return h->features & PUMICE_FEATURE_DOT ? 5e-2F : 1e-2F;
 }
 
 static void hear(void *context, size_t index, uint32_t thread) {
@@ -180,7 +177,7 @@ static pumice_status blame(const hearing *h, uint32_t *shunned, pumice_error *er
     const pm_gpu_backend *gpu = h->s->gpu;
     pm_log(pm_device_logger(gpu->device), PUMICE_LOG_DEBUG, "%s: %s", name_of(h), h->outcome.message);
     for (size_t i = 0; i < PM_COUNT(suspects); i++) {
-        if (!(features_of(h) & suspects[i]))
+        if (!(h->features & suspects[i]))
             continue;
         pm_note_write(gpu->device, h->subject, &(verdict){suspects[i]}, sizeof(verdict));
         tell_once(h, suspects[i]);
@@ -222,6 +219,8 @@ static pumice_status judge(const pm_schedule *schedules, size_t count, hearings 
     for (size_t i = 0; i < open->count; i++)
         PM_TRY(choose_excerpt(&open->items[i], err));
     PM_TRY(pm_cookbook_build(schedules->book, schedules->gpu->device, err));
+    for (size_t i = 0; i < open->count; i++)
+        PM_TRY(lower_excerpt(&open->items[i], schedules->book, err));
     return open->count > 0 ? hear_all(schedules->gpu, open, shunned, err) : PUMICE_OK;
 }
 

@@ -42,21 +42,6 @@ static void small_grids(pm_trial *t) {
     pm_check_on(t, device, on_small_grids);
 }
 
-/* A norm takes a workgroup for each row. */
-static void on_common_grids(pm_trial *t) {
-    PM_EACH(rows, 65535, 65536, 70001) {
-        pm_trial_begin(t, "a norm of %u rows", *rows);
-        pm_trial_output(t, pm_trial_norm(t, pm_trial_input(t, (pm_rows){*rows}, 3), 1));
-        pm_trial_compare(t, pm_f32_tolerance(t));
-    }
-}
-
-static void common_grids(pm_trial *t) {
-    pumice_device_desc device = t->device;
-    device.limits.groups[0] = 65535;
-    pm_check_on(t, device, on_common_grids);
-}
-
 /* Two loads' worth, so that a matrix is cut between them. */
 static void large_uploads(pm_trial *t) {
     PM_SWEEP(t, 1, type, PM_TYPE_F32, PM_TYPE_Q4TP) {
@@ -98,7 +83,6 @@ static void threads(pm_trial *t) {
 const pm_suite pm_limit_suites[] = {
     {"limit on bindings", PM_ON_GPU, small_bindings},
     {"limit on grids", PM_ON_GPU, small_grids},
-    {"limit of 65535 workgroups", PM_ON_GPU_IF_THOROUGH, common_grids},
     {"large uploads", PM_ON_GPU, large_uploads},
     {"threads change no result", PM_ON_CPU, threads},
     {0},

@@ -221,6 +221,12 @@ static void large_sums(pm_trial *t) {
         PM_EACH(rows, 1, 63, 64, 65)
             if (type == PM_TYPE_Q4_0 || pm_on_cpu(t) || t->desc.thorough)
                 check_large_sums(t, type, *rows);
+    for (uint32_t tiling = 0; tiling <= PM_GEMM_TILINGS && t->desc.thorough && !pm_on_cpu(t); tiling++) {
+        t->actual.options = (pm_program_options){tiling ? PUMICE_PRECISION_DEFAULT : PUMICE_PRECISION_F32};
+        t->actual.options.tiling = tiling;
+        PM_EACH(rows, 1, 63, 64, 65)
+            check_large_sums(t, PM_TYPE_F16, *rows);
+    }
 }
 
 static void beyond_f16(pm_trial *t) {

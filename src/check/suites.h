@@ -17,7 +17,7 @@ typedef struct pm_suite {
 
 /* Each list ends with a suite that has no name. */
 extern const pm_suite pm_row_suites[], pm_storage_suites[], pm_product_suites[], pm_attention_suites[],
-    pm_expert_suites[], pm_image_suites[], pm_limit_suites[];
+    pm_expert_suites[], pm_image_suites[], pm_limit_suites[], pm_extreme_suites[];
 
 /* Runs cases with another device as the actual target. */
 void pm_check_on(pm_trial *t, pumice_device_desc device, void (*run)(pm_trial *t));

@@ -6,10 +6,6 @@ static void without_the_matrix_units(void) {
     check_gpu(without_matrices(), NULL, false);
 }
 
-static void grids_beyond_65535(void) {
-    check_gpu(without_matrices(), "65535", true);
-}
-
 static void refuses_an_array_larger_than_a_binding(void) {
     pumice_device_desc device = whole_device();
     device.limits.binding_bytes = 36 << 10;
@@ -24,6 +20,5 @@ static void refuses_an_array_larger_than_a_binding(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(without_the_matrix_units), TEST(grids_beyond_65535),
-                     TEST(refuses_an_array_larger_than_a_binding));
+    return RUN_TESTS(argc, argv, TEST(without_the_matrix_units), TEST(refuses_an_array_larger_than_a_binding));
 }

@@ -243,6 +243,19 @@ def test_tensors_beyond_4_gib(folder):
     np.testing.assert_array_equal(logits_of(folder, TOKENS), expected)
 
 
+def test_gguf_tensors_beyond_4_gib(gguf_file):
+    expected = logits_of(gguf_file, TOKENS)
+    reader = gguf.GGUFReader(gguf_file, "r+")
+    for tensor in reader.tensors:
+        tensor.field.parts[-1][0] += 1 << 32
+    data = bytes(reader.data[reader.data_offset :])
+    with gguf_file.open("r+b") as file:
+        file.truncate(reader.data_offset)
+        file.seek(reader.data_offset + (1 << 32))
+        file.write(data)
+    np.testing.assert_array_equal(logits_of(gguf_file, TOKENS), expected)
+
+
 def split(whole, counts):
     """Writes the parts of a GGUF file, with these numbers of tensors, as llama.cpp's tools do."""
     reader = gguf.GGUFReader(whole)

@@ -3,4 +3,7 @@ target_link_libraries(test_workloads PUBLIC test_circuit_support test_stand_in p
 
 pumice_test_program(devices_odd SOURCES odd.c USES test_workloads)
 pumice_test_program(devices_lying SOURCES lying.c USES test_workloads)
+pumice_test_program(devices_watchdog SOURCES watchdog.c idle.c USES test_workloads)
+target_link_options(test_devices_watchdog PRIVATE
+    LINKER:--wrap=pm_queue_submit,--wrap=pm_lanes_discover,--wrap=pm_upload_matrices,--wrap=pm_rehearse)
 pumice_pytest(devices test_devices.py)

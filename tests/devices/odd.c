@@ -2,11 +2,41 @@
  * $PUMICE_TEST_SUBGROUP_SIZE skips the tests unless the device has that size. */
 #include "base/system.h"
 #include "devices/workloads.h"
+#include "gpu/state.h"
 #include "gpu_support.h"
 
+#include <pumice/check.h>
+#include <pumice/llm.h>
+#include <pumice/tensor.h>
+
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static log_counts counts;
+static pm_vulkan real;
+static VkPhysicalDeviceMemoryProperties memory_types;
+static uint32_t most_groups, all_groups;
+
+/* New memory may hold anything, so here it holds NaN wherever the host can reach it. */
+static VkResult allocate_nan(VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *allocator,
+                             VkDeviceMemory *memory) {
+    VkResult result = real.AllocateMemory(device, info, allocator, memory);
+    void *bytes;
+    if (result == VK_SUCCESS &&
+        (memory_types.memoryTypes[info->memoryTypeIndex].propertyFlags & VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)) {
+        CHECK(real.MapMemory(device, *memory, 0, VK_WHOLE_SIZE, 0, &bytes) == VK_SUCCESS);
+        memset(bytes, 0xff, info->allocationSize);
+        ((PFN_vkUnmapMemory)real.GetDeviceProcAddr(device, "vkUnmapMemory"))(device, *memory);
+    }
+    return result;
+}
+
+static void count_groups(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+    most_groups = PM_MAX(most_groups, x);
+    all_groups += x * y * z;
+    real.CmdDispatch(commands, x, y, z);
+}
 
 static pumice_device *open_masked(void) {
     pumice_device_desc desc =
@@ -18,6 +48,9 @@ static pumice_device *open_masked(void) {
         pumice_device_close(device);
         skip_tests("the device has another subgroup size");
     }
+    real = device->vk;
+    memory_types = device->adapter.memory;
+    device->vk.AllocateMemory = allocate_nan;
     return device;
 }
 
@@ -80,7 +113,84 @@ static void kernel(void) {
     pumice_device_close(device);
 }
 
+static void odd_sizes(void) {
+    pumice_device *device = open_masked();
+    CHECK_OK(pumice_check(NULL, PUMICE_DESC(pumice_check_desc, .only = "odd sizes", .opened = device), &test_error));
+    pumice_device_close(device);
+}
+
+/* The cache stays f16, and its unused rows and the scratch memory hold NaN. The later rows are so many that whole tiles
+ * of keys are masked for the first of them. */
+static void rewinding(void) {
+    enum { DECODED = 5, KEPT = 2, LENGTH = 100, CONTEXT = 256 };
+    int32_t tokens[LENGTH];
+    for (int32_t i = 0; i < LENGTH; i++)
+        tokens[i] = i;
+    pumice_device *device = open_masked();
+    pumice_model *model;
+    pumice_session *sessions[2];
+    pumice_logits logits[2];
+    CHECK_OK(pumice_model_open(device, model_path("dense"), NULL, &model, &test_error));
+    for (int is_fresh = 0; is_fresh < 2; is_fresh++) {
+        CHECK_OK(pumice_session_create(model, PUMICE_DESC(pumice_session_desc, .context = CONTEXT), &sessions[is_fresh],
+                                       &test_error));
+        for (int32_t i = 0; i < (is_fresh ? KEPT : DECODED); i++)
+            CHECK_OK(pumice_session_feed(sessions[is_fresh], &(int32_t){i < KEPT ? i : 200 + i}, 1, NULL, &test_error));
+        CHECK_OK(pumice_session_rewind(sessions[is_fresh], KEPT, &test_error));
+        CHECK_OK(pumice_session_feed(sessions[is_fresh], tokens + KEPT, LENGTH - KEPT, &logits[is_fresh], &test_error));
+    }
+    for (uint32_t token = 0; token < pumice_model_get_info(model)->vocabulary; token++)
+        CHECK(isfinite(logits[0].values[token]) && logits[0].values[token] == logits[1].values[token]);
+    CHECK(counts.notices == 0);
+    pumice_session_destroy(sessions[0]);
+    pumice_session_destroy(sessions[1]);
+    pumice_model_close(model);
+    pumice_device_close(device);
+}
+
+/* Copies each element's index from a tensor that starts off its alignment, so that an invocation takes one element. */
+static void copy_indices(pumice_device *device, uint32_t count, float *values) {
+    for (uint32_t i = 0; i <= count; i++)
+        values[i] = (float)i - 1;
+    pumice_tensor *whole, *source, *target;
+    pumice_graph *graph;
+    CHECK_OK(pumice_tensor_create(device,
+                                  PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(count + 1), .data = values),
+                                  &whole, &test_error));
+    CHECK_OK(pumice_tensor_slice(whole, 0, 1, count, &source, &test_error));
+    CHECK_OK(pumice_tensor_create(device, PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(count)), &target,
+                                  &test_error));
+    CHECK_OK(pumice_graph_create(device, NULL, &graph, &test_error));
+    pumice_store(graph, target, pumice_load(graph, source));
+    CHECK_OK(pumice_graph_run(graph, NULL, &test_error));
+    CHECK_OK(pumice_tensor_read(target, NULL, values, &test_error));
+    pumice_graph_destroy(graph);
+    pumice_tensor_destroy(target);
+    pumice_tensor_destroy(source);
+    pumice_tensor_destroy(whole);
+}
+
+/* The last is what a 4K frame needs at 64 pixels a group. */
+static void large_grids(void) {
+    enum { INVOCATIONS = 128 };
+    static const uint32_t grids[] = {65535, 65536, 70001, 129600};
+    pumice_device *device = open_masked();
+    device->vk.CmdDispatch = count_groups;
+    for (size_t i = 0; i < PM_COUNT(grids); i++) {
+        uint32_t count = grids[i] * INVOCATIONS;
+        float *values = PM_NEW(float, count + 1);
+        most_groups = all_groups = 0;
+        copy_indices(device, count, values);
+        CHECK_THAT(most_groups == 65535 && all_groups == grids[i], "%u groups ran, up to %u at once", all_groups,
+                   most_groups);
+        for (uint32_t at = 0; at < count; at++)
+            CHECK(values[at] == (float)at);
+        pm_free(values);
+    }
+    pumice_device_close(device);
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(dense), TEST(experts), TEST(picture), TEST(tracker), TEST(tensors), TEST(circuit),
-                     TEST(kernel));
+                     TEST(kernel), TEST(odd_sizes), TEST(rewinding), TEST(large_grids));
 }

@@ -1,6 +1,9 @@
 """Every workload on drivers that lie, on small and odd devices, and under a slow GPU's watchdog."""
 
+import json
+import math
 import os
+import struct
 import subprocess
 from pathlib import Path
 
@@ -12,11 +15,11 @@ from llm.model_files import TINY_CONFIG, Type, random_weights, write_folder, wri
 SKIPPED = 77
 NO_MATRICES = {"PUMICE_DISABLE": "matrix"}
 LONG = pytest.mark.long
+# Both experts are always chosen, so that rounding cannot change the choice.
+EXPERT_CONFIG = TINY_CONFIG | {"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 2}
 
 
-def write_experts(path):
-    """Both experts are always chosen, so that rounding cannot change the choice."""
-    config = TINY_CONFIG | {"model_type": "mixtral", "num_local_experts": 2, "num_experts_per_tok": 2}
+def expert_weights():
     dense = random_weights(TINY_CONFIG)
     weights = {name: values for name, values in dense.items() if ".mlp." not in name}
     for layer in (f"model.layers.{index}" for index in range(TINY_CONFIG["num_hidden_layers"])):
@@ -25,14 +28,14 @@ def write_experts(path):
             for theirs, ours in {"w1": "gate", "w2": "down", "w3": "up"}.items():
                 values = np.roll(dense[f"{layer}.mlp.{ours}_proj.weight"], expert, axis=1)
                 weights[f"{layer}.block_sparse_moe.experts.{expert}.{theirs}.weight"] = values
-    write_folder(path, config, weights)
+    return weights
 
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     write_gguf(folder / "dense", TINY_CONFIG, random_weights(TINY_CONFIG), Type.Q4_0)
-    write_experts(folder / "experts")
+    write_folder(folder / "experts", EXPERT_CONFIG, expert_weights())
     return folder
 
 
@@ -86,11 +89,12 @@ MASKS = {
     "matrices_of_16": subgroups_of(16),
     "subgroups_alone": {"PUMICE_DISABLE": "f16,dot,push-descriptors"},
 }
-WORKLOADS = ["dense", "experts", "picture", "tracker", "tensors", "circuit", "kernel"]
+WORKLOADS = ["dense", "experts", "picture", "tracker", "tensors", "circuit", "kernel", "odd_sizes", "rewinding"]
 QUICK = {
     *(("floor", workload) for workload in ["dense", "tensors", "circuit", "kernel"]),
     ("subgroups_of_4", "experts"),
-    ("subgroups_of_16", "tensors"),
+    ("subgroups_of_8", "rewinding"),
+    *((f"subgroups_of_{size}", "odd_sizes") for size in [4, 8, 16]),
 }
 
 
@@ -100,3 +104,65 @@ QUICK = {
 )
 def test_an_odd_device(mask, workload, models):
     run("odd", workload, models, MASKS[mask])
+
+
+def test_grids_beyond_the_limit(models):
+    run("odd", "large_grids", models, MASKS["floor"])
+
+
+def write_zeros(path, config, shapes):
+    """A model whose weights are a hole in its file."""
+    table, end = {}, 0
+    for name, shape in shapes.items():
+        table[name] = {"dtype": "F16", "shape": list(shape), "data_offsets": [end, end := end + 2 * math.prod(shape)]}
+    header = json.dumps(table).encode()
+    path.mkdir()
+    (path / "config.json").write_text(json.dumps(config))
+    with (path / "model.safetensors").open("wb") as file:
+        file.write(struct.pack("<Q", len(header)) + header)
+        file.truncate(8 + len(header) + end)
+
+
+def widen(path, tiny_config, tiny_weights):
+    """Four layers as wide as those of an 8B model."""
+    sizes = {"hidden_size": 4096, "intermediate_size": 14336, "vocab_size": 32000}
+    wider = {TINY_CONFIG[key]: size for key, size in sizes.items()} | {32: 1024}
+    shapes = {
+        name.replace("layers.0.", f"layers.{layer}."): [wider.get(size, size) for size in values.shape]
+        for name, values in tiny_weights.items()
+        for layer in range(4)
+    }
+    heads = {"num_attention_heads": 32, "num_key_value_heads": 8}
+    write_zeros(path, tiny_config | sizes | heads | {"num_hidden_layers": 4, "max_position_embeddings": 32768}, shapes)
+
+
+def write_large_sam2(path):
+    import torch
+    import transformers
+    from sam2.models import make_config
+
+    config = make_config("large")
+    with torch.device("meta"):
+        model = transformers.Sam2VideoModel(config)
+    write_zeros(
+        path, json.loads(config.to_json_string()), {name: each.shape for name, each in model.state_dict().items()}
+    )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "models_at_context_32768",
+        "tiles_fit_subgroups_of_4_to_128",
+        "large_tensors",
+        "an_upload",
+        "a_circuit",
+        pytest.param("sam2_large", marks=LONG),
+    ],
+)
+def test_real_sizes_on_a_driver_that_executes_nothing(case, tmp_path):
+    widen(tmp_path / "wide", TINY_CONFIG, random_weights(TINY_CONFIG))
+    widen(tmp_path / "wide_experts", EXPERT_CONFIG, expert_weights())
+    if case == "sam2_large":
+        write_large_sam2(tmp_path / case)
+    run("watchdog", case, tmp_path, {})

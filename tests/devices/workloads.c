@@ -217,6 +217,7 @@ void check_like_the_cpu(const workload *work, pumice_device *device) {
 
 static void count_message(void *user, pumice_log_level level, const char *message) {
     log_counts *counts = user;
+    counts->notices += level == PUMICE_LOG_NOTICE;
     counts->warnings += level == PUMICE_LOG_WARNING && strstr(message, "gives wrong results");
     counts->takeovers += level == PUMICE_LOG_NOTICE && strstr(message, "carries on on the CPU");
     counts->checks += strncmp(message, "checking ", 9) == 0;

@@ -21,8 +21,8 @@ extern const workload dense_model, expert_model, sam2_picture, sam2_tracker, ten
 const char *model_path(const char *name);
 void check_like_the_cpu(const workload *work, pumice_device *device);
 
-/* Counts the warnings about wrong results, and the notices of the CPU taking over. */
+/* Counts all notices, the warnings of wrong results, the times that the CPU took over, and the first-use checks. */
 typedef struct log_counts {
-    _Atomic int warnings, takeovers, checks, checks_of_kin;
+    _Atomic int notices, warnings, takeovers, checks, checks_of_kin;
 } log_counts;
 pumice_logger counting_logger(log_counts *counts);
