@@ -13,6 +13,8 @@ char *pm_format(const char *format, ...) PM_PRINTF(1);
 /* Zeroed, page-aligned memory that costs nothing until it is touched. */
 void *pm_pages_alloc(size_t size);
 void pm_pages_free(void *pages, size_t size);
+/* For pages that are walked again and again: large ones cost fewer faults and translations. Only a hint. */
+void pm_pages_prefer_large(void *pages, size_t size);
 
 /* A growing array. Zero is empty; free it with pm_free(list.items). */
 #define PM_LIST(type)           \

@@ -1,15 +1,18 @@
-pumice_layer(backend_cpu SOURCES attention.c batches.c cpu.c matmul.c portable.c positions.c program.c reference.c reference_attention.c reference_images.c rows.c
+pumice_layer(backend_cpu SOURCES attention.c batches.c cpu.c matmul.c panels.c portable.c positions.c program.c reference.c
+                                 reference_attention.c reference_images.c resize.c rows.c streams.c
              USES pumice_tensor pumice_gpu m)
 
 # simd/ is compiled once for each instruction set, and cpu.c chooses one at run time.
 function(add_simd_set name)
-    pumice_layer(simd_${name} SOURCES simd/blocks.c simd/floats.c simd/narrow.c simd/rows.c simd/tiles.c
+    pumice_layer(simd_${name} SOURCES simd/blocks.c simd/float_tiles.c simd/floats.c simd/integer_tiles.c
+                                      simd/narrow.c simd/pointwise.c simd/rows.c
                  USES pumice_tensor)
     target_compile_definitions(pumice_simd_${name} PRIVATE PM_SIMD_SET=${name})
     target_compile_options(pumice_simd_${name} PRIVATE ${ARGN})
     # Checks on each lane of these unrolled loops would take minutes to compile. Their addresses are still checked.
     if(PUMICE_SANITIZE MATCHES undefined)
-        set_source_files_properties(simd/blocks.c simd/tiles.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined)
+        set_source_files_properties(simd/blocks.c simd/float_tiles.c simd/integer_tiles.c
+                                    PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined)
     endif()
     target_link_libraries(pumice_backend_cpu PUBLIC pumice_simd_${name})
 endfunction()

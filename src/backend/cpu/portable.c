@@ -30,43 +30,48 @@ static void dots(const pm_cpu_pieces *rows, const void *activations, float y[PM_
     }
 }
 
-static void transpose(const float *rows, size_t pitch, float *panel) {
-    for (size_t k = 0; k < pitch; k++)
-        for (size_t n = 0; n < PM_PANEL_ROWS; n++)
-            panel[k * PM_PANEL_ROWS + n] = rows[n * pitch + k];
+static void transpose(const pm_cpu_pieces *pieces, float *panel) {
+    pm_cpu_transpose_from(pieces, 0, panel);
 }
 
-static inline void multiply_rows(const pm_cpu_tile *tile, size_t first, size_t height) {
+static inline void multiply_rows(const pm_cpu_tile *tile, size_t first, size_t height, size_t column) {
+    const float *panel = pm_cpu_floats_at(tile->right, column / PM_PANEL_ROWS * tile->panel_pitch);
     vector sums[2][PANEL_VECTORS] = {0};
     for (size_t k = 0; k < tile->depth; k++)
         for (size_t row = 0; row < height; row++)
             for (size_t i = 0; i < PANEL_VECTORS; i++)
-                sums[row][i] += tile->left[(first + row) * tile->left_pitch + k] *
-                                load(tile->right + k * tile->right_pitch + i * LANES);
-    for (size_t row = 0; row < height; row++)
+                sums[row][i] += pm_cpu_floats_at(tile->left, (first + row) * tile->left_pitch)[k] *
+                                load(pm_cpu_floats_at(panel + i * LANES, k * tile->right_pitch));
+    for (size_t row = 0; row < height; row++) {
+        vector results[PANEL_VECTORS];
         for (size_t i = 0; i < PANEL_VECTORS; i++) {
-            float *results = tile->sums + (first + row) * tile->sums_pitch + i * LANES;
-            vector total = load(results) + sums[row][i];
-            memcpy(results, &total, sizeof total);
+            size_t offset = (first + row) * tile->starts_pitch + (column + i * LANES) * sizeof(float);
+            results[i] = tile->starts ? sums[row][i] + load(pm_cpu_floats_at(tile->starts, offset)) : sums[row][i];
         }
+        memcpy(pm_cpu_floats_at(tile->results + column, (first + row) * tile->results_pitch), results,
+               PM_MIN(PM_PANEL_ROWS, tile->columns - column) * sizeof(float));
+    }
 }
 
 static void multiply(const pm_cpu_tile *tile) {
-    for (size_t row = 0; row + 2 <= tile->rows; row += 2)
-        multiply_rows(tile, row, 2);
-    if (tile->rows % 2)
-        multiply_rows(tile, tile->rows - 1, 1);
+    for (size_t column = 0; column < tile->columns; column += PM_PANEL_ROWS) {
+        for (size_t row = 0; row + 2 <= tile->rows; row += 2)
+            multiply_rows(tile, row, 2, column);
+        if (tile->rows % 2)
+            multiply_rows(tile, tile->rows - 1, 1, column);
+    }
 }
 
-static float exponentiate(float scores[PM_PAGE_ROWS], float *highest) {
-    for (size_t i = 0; i < PM_PAGE_ROWS; i++)
-        *highest = PM_MAX(scores[i], *highest);
-    float total = 0;
-    for (size_t i = 0; i < PM_PAGE_ROWS; i++) {
-        scores[i] = expf(scores[i] - *highest);
-        total += scores[i];
+static void exponentiate(float *scores, size_t rows, size_t columns, float *highest, float *totals) {
+    for (size_t row = 0; row < rows; row++, scores += PM_PAGE_ROWS) {
+        for (size_t i = 0; i < columns; i++)
+            highest[row] = PM_MAX(scores[i], highest[row]);
+        totals[row] = 0;
+        for (size_t i = 0; i < columns; i++) {
+            scores[i] = expf(scores[i] - highest[row]);
+            totals[row] += scores[i];
+        }
     }
-    return total;
 }
 
 const pm_cpu_kernels *pm_cpu_portable_kernels(void) {

@@ -6,10 +6,16 @@
 #include "tensor/alias.h"
 #include "tensor/plan.h"
 
+/* The ops of a chain all run where its last one stands, and in that one's memory. Each other op is a chain of one. */
+typedef struct link {
+    pm_value first, next, last;
+} link;
+
 typedef struct planned_graph {
     const pm_graph *graph;
     pm_block *places; /* one for each node; empty for what lies elsewhere */
     pm_alias *aliases;
+    link *links;
 } planned_graph;
 
 struct pm_program {
@@ -25,6 +31,7 @@ struct pm_program {
 static uint8_t *address_of(const pm_program *program, const planned_graph *plan, pm_value value) {
     while (plan->aliases[value].is_its_input)
         value = plan->graph->nodes.items[value].inputs[0];
+    value = plan->links[value].last;
     const pm_node *mover = plan->aliases[value].lies_in;
     if (mover)
         return (uint8_t *)((float *)mover->storage.host + mover->view.offset);
@@ -65,16 +72,45 @@ static bool is_attention(const pm_node *node) {
     return node->op == PM_OP_ATTENTION || node->op == PM_OP_DENSE_ATTENTION;
 }
 
+static bool is_resizing(const pm_node *node) {
+    return node->op == PM_OP_RESIZE || node->op == PM_OP_LOAD_PICTURE;
+}
+
 /* Whether the value is where it belongs without being computed or copied. */
 static bool needs_no_work(const planned_graph *plan, pm_value value) {
     const pm_node *node = &plan->graph->nodes.items[value];
-    return !pm_node_runs(node) || plan->aliases[value].is_its_input || plan->aliases[value].lies_in == node;
+    return !pm_node_runs(node) || plan->aliases[value].is_its_input || plan->aliases[value].lies_in == node ||
+           plan->links[value].last != value;
 }
 
-/* The defining loops copy every load and store. */
-static pumice_status find_aliases(const pm_program *program, const planned_graph *plan, pumice_error *err) {
+static bool is_chain(const pm_graph *graph, const pm_step *step) {
+    (void)graph;
+    return step->kind == PM_STEP_PRODUCT && step->rope == PM_NO_VALUE && step->cache_write == PM_NO_VALUE;
+}
+
+/* A step's norm, gather and partner run on their own. Each of its other ops is the one reader of the last. */
+static void link_chain(const planned_graph *plan, const pm_step *step) {
+    pm_value previous = step->node;
+    for (pm_value value = previous + 1; value <= step->result; value++) {
+        const pm_node *node = &plan->graph->nodes.items[value];
+        if ((node->input_count > 0 && node->inputs[0] == previous) ||
+            (node->input_count > 1 && node->inputs[1] == previous)) {
+            plan->links[previous] = (link){step->node, value, step->result};
+            previous = value;
+        }
+    }
+    plan->links[step->result].first = step->node;
+}
+
+/* The defining loops run one op at a time, and copy every load and store. */
+static pumice_status find_chains_and_aliases(const pm_program *program, const planned_graph *plan, pumice_error *err) {
+    bool fuses = !program->options.reference && !program->options.unfused && program->backend->kernels->pointwise;
     pm_steps steps = {0};
-    pumice_status status = pm_fuse(plan->graph, NULL, &steps, err);
+    pumice_status status = pm_fuse(plan->graph, fuses ? is_chain : NULL, &steps, err);
+    for (pm_value value = 0; value < plan->graph->nodes.count; value++)
+        plan->links[value] = (link){value, PM_NO_VALUE, value};
+    for (size_t i = 0; i < steps.count; i++)
+        link_chain(plan, &steps.items[i]);
     pm_value_layout layout = {1, sizeof(float), program->options.reference ? 0 : UINT64_MAX};
     pm_find_aliases(plan->graph, &steps, layout, plan->aliases);
     pm_free(steps.items);
@@ -86,17 +122,17 @@ static pumice_status plan_graph(pm_program *program, const pm_graph *graph, plan
         return pm_fail(err, graph->error.status, "%s", graph->error.message);
     uint32_t count = (uint32_t)graph->nodes.count;
     *plan = (planned_graph){graph, PM_ARENA_NEW(&program->arena, pm_block, count),
-                            PM_ARENA_NEW(&program->arena, pm_alias, count)};
-    if (!plan->places || !plan->aliases)
+                            PM_ARENA_NEW(&program->arena, pm_alias, count), PM_ARENA_NEW(&program->arena, link, count)};
+    if (!plan->places || !plan->aliases || !plan->links)
         return pm_fail_memory(err);
-    PM_TRY(find_aliases(program, plan, err));
+    PM_TRY(find_chains_and_aliases(program, plan, err));
     for (uint32_t i = 0; i < count; i++) {
         const pm_node *node = &graph->nodes.items[i];
         const pm_alias *alias = &plan->aliases[i];
         if (node->op == PM_OP_CALLBACK)
             return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "the CPU cannot run a graph that holds GPU commands");
-        bool lies_elsewhere =
-            pm_graph_tensor_of(graph, i) || alias->is_its_input || alias->lies_in || node->op == PM_OP_STORE;
+        bool lies_elsewhere = pm_graph_tensor_of(graph, i) || alias->is_its_input || alias->lies_in ||
+                              node->op == PM_OP_STORE || plan->links[i].last != i;
         uint64_t values = lies_elsewhere ? 0 : (uint64_t)node->rows.most * node->columns;
         if (values > program->backend->base.largest_array_bytes / sizeof(float))
             return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %u x %u values", node->rows.most, node->columns);
@@ -119,6 +155,8 @@ static void raise_scratch_size(const pm_program *program, const planned_graph *p
             needed = pm_cpu_matmul_scratch(&call);
         else if (is_attention(call.node))
             needed = pm_cpu_attention_scratch(&call);
+        else if (is_resizing(call.node))
+            needed = pm_cpu_resize_scratch(&call);
         size->shared = PM_MAX(size->shared, PM_ROUND_UP(needed.shared, PM_CACHE_LINE));
         size->per_thread = PM_MAX(size->per_thread, PM_ROUND_UP(needed.per_thread, PM_CACHE_LINE));
     }
@@ -139,6 +177,7 @@ static pumice_status plan_program(pm_program *program, const pm_graph *graphs, s
     program->memory = pm_pages_alloc(program->memory_bytes);
     if (!program->memory)
         return pm_fail(err, PUMICE_ERR_MEMORY, "out of memory for %zu bytes of activations", program->memory_bytes);
+    pm_pages_prefer_large(program->memory, program->memory_bytes);
     program->workspace = (pm_cpu_workspace){.kernels = program->backend->kernels,
                                             .pool = program->backend->pool,
                                             .may_narrow = program->options.precision != PUMICE_PRECISION_F32,
@@ -203,14 +242,17 @@ static bool reads_loaded_indices(const pm_graph *graph, const pm_node *node) {
     return false;
 }
 
-static void run_call(pm_program *program, const pm_cpu_call *call) {
+static void run_chain(pm_program *program, const pm_cpu_chain *chain) {
+    const pm_cpu_call *call = chain->calls;
     if (program->options.reference)
         for (uint32_t row = 0; row < call->rows; row++)
             pm_cpu_reference_row(call, row);
     else if (call->node->op == PM_OP_MATMUL)
-        pm_cpu_matmul(&program->workspace, call);
+        pm_cpu_matmul(&program->workspace, chain);
     else if (is_attention(call->node))
         pm_cpu_attention(&program->workspace, call);
+    else if (is_resizing(call->node))
+        pm_cpu_resize(&program->workspace, call);
     else
         pm_cpu_row_op(&program->workspace, call);
 }
@@ -228,10 +270,16 @@ pumice_status pm_cpu_program_run(pm_program *program, size_t graph, const uint32
     for (pm_value value = 0; value < plan->graph->nodes.count; value++) {
         if (needs_no_work(plan, value))
             continue;
-        pm_cpu_call call = bind_call(program, plan, value, extents);
-        if (reads_loaded_indices(plan->graph, call.node))
-            PM_TRY(check_call(&call, err));
-        run_call(program, &call);
+        pm_cpu_chain chain;
+        chain.count = 0;
+        pm_value member = plan->links[value].first;
+        do {
+            chain.calls[chain.count++] = bind_call(program, plan, member, extents);
+            member = plan->links[member].next;
+        } while (member != PM_NO_VALUE);
+        if (reads_loaded_indices(plan->graph, chain.calls->node))
+            PM_TRY(check_call(chain.calls, err));
+        run_chain(program, &chain);
     }
     return PUMICE_OK;
 }

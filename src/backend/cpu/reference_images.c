@@ -1,7 +1,7 @@
-/* The loops that define the image ops, a pixel of the result at a time. They are also what runs. */
+/* The loops that define the image ops, a pixel of the result at a time. But for resizing, they are also what runs. */
 #include "backend/cpu/call.h"
+#include "backend/cpu/tent.h"
 
-#include <math.h>
 #include <string.h>
 
 typedef struct pixel {
@@ -57,24 +57,6 @@ static void max_pool(const pm_cpu_call *call, pixel at, float *restrict y) {
     }
 }
 
-/* The tent that one output weighs the inputs along an axis with. */
-typedef struct tent {
-    float centre, reach;
-    uint32_t first, end;
-} tent;
-
-static tent tent_of(uint32_t index, uint32_t from, uint32_t to, bool antialias) {
-    float scale = (float)from / (float)to;
-    tent t = {((float)index + 0.5F) * scale, antialias && scale > 1 ? scale : 1};
-    t.first = (uint32_t)PM_MAX(t.centre - t.reach + 0.5F, 0);
-    t.end = PM_MIN((uint32_t)(t.centre + t.reach + 0.5F), from);
-    return t;
-}
-
-static float weight_of(tent t, uint32_t index) {
-    return PM_MAX(1 - fabsf((float)index + 0.5F - t.centre) / t.reach, 0);
-}
-
 static float picture_at(const pm_node *node, pixel at, uint32_t channel) {
     pm_picture picture = node->image.picture;
     size_t sample = (size_t)at.x * picture.samples + (picture.blue_first ? 2 - channel : channel);
@@ -88,14 +70,14 @@ static float picture_at(const pm_node *node, pixel at, uint32_t channel) {
 
 static void resize(const pm_cpu_call *call, pixel at, float *y) {
     const pm_node *node = call->node;
-    tent down = tent_of(at.y, node->image.from.height, node->image.to.height, node->image.antialias);
-    tent across = tent_of(at.x, node->image.from.width, node->image.to.width, node->image.antialias);
+    pm_tent down = pm_tent_of(at.y, node->image.from.height, node->image.to.height, node->image.antialias);
+    pm_tent across = pm_tent_of(at.x, node->image.from.width, node->image.to.width, node->image.antialias);
     for (uint32_t c = 0; c < node->image.to.channels; c++) {
         float sum = 0;
         float total = 0;
         for (at.y = down.first; at.y < down.end; at.y++)
             for (at.x = across.first; at.x < across.end; at.x++) {
-                float weight = weight_of(down, at.y) * weight_of(across, at.x);
+                float weight = pm_tent_weight(down, at.y) * pm_tent_weight(across, at.x);
                 sum += weight * (node->op == PM_OP_RESIZE ? input_at(call, at)[c] : picture_at(node, at, c));
                 total += weight;
             }

@@ -27,24 +27,26 @@ void pm_cpu_for_rows(pm_pool *pool, size_t rows, size_t columns, void (*task)(co
 }
 
 typedef struct row_job {
-    void (*kernel)(const pm_cpu_call *call, uint32_t row);
+    const pm_cpu_kernels *kernels;
     const pm_cpu_call *call;
 } row_job;
 
 static void run_row(const void *context, size_t row) {
     const row_job *job = context;
-    job->kernel(job->call, (uint32_t)row);
+    pm_op op = job->call->node->op;
+    if (pm_cpu_is_pointwise(job->kernels, op))
+        job->kernels->pointwise(job->call, (pm_cpu_region){row, 1, 0, job->call->output.columns});
+    else
+        (job->kernels->row_ops[op] ? job->kernels->row_ops[op] : pm_cpu_reference_row)(job->call, (uint32_t)row);
 }
 
 void pm_cpu_row_op(const pm_cpu_workspace *workspace, const pm_cpu_call *call) {
-    row_job job = {workspace->kernels->row_ops[call->node->op], call};
-    if (!job.kernel)
-        job.kernel = pm_cpu_reference_row;
+    row_job job = {workspace->kernels, call};
     if (call->node->op != PM_OP_CACHE_WRITE) {
         pm_cpu_for_rows(workspace->pool, call->rows, call->output.columns, run_row, &job);
         return;
     }
     /* In order, since two rows may name one slot. */
     for (uint32_t row = 0; row < call->rows; row++)
-        job.kernel(call, row);
+        run_row(&job, row);
 }

@@ -51,6 +51,15 @@ void pm_pages_free(void *pages, size_t size) {
         munmap(pages, PM_MAX(size, 1));
 }
 
+void pm_pages_prefer_large(void *pages, size_t size) {
+#ifdef MADV_HUGEPAGE
+    madvise(pages, size, MADV_HUGEPAGE);
+#else
+    (void)pages;
+    (void)size;
+#endif
+}
+
 /* Affects only the calling thread. The C locale is built in, so asking for it allocates nothing and cannot fail. */
 static locale_t enter_c_locale(void) {
     return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));

@@ -41,6 +41,12 @@ void pm_pages_free(void *pages, size_t size) {
         VirtualFree(pages, 0, MEM_RELEASE);
 }
 
+/* Large pages need a privilege that programs do not normally have. */
+void pm_pages_prefer_large(void *pages, size_t size) {
+    (void)pages;
+    (void)size;
+}
+
 double pm_parse_double(const char *text, char **end) {
     _locale_t c_locale = _create_locale(LC_NUMERIC, "C");
     double value = _strtod_l(text, end, c_locale);

@@ -24,8 +24,7 @@ TEMPLATE void load_span(pm_type type, const pm_row_piece *row, size_t span, size
 static void decode(pm_type type, span_loader load, const pm_row_piece *piece, float *values, size_t count) {
     const uint8_t *end = piece->planes[0] + pm_type_bytes(type, count);
     summing way = summing_of(type);
-    /* Wide codes are made signed, and lose their offsets with that. */
-    uint8_t zero = IS_WIDE(type) ? WIDE_CODE_ZERO : (uint8_t)centre_of(way);
+    uint8_t zero = (uint8_t)centre_of(type);
     for (size_t span = 0; span * PM_SPAN < count; span++) {
         size_t columns = PM_MIN(count - span * PM_SPAN, PM_SPAN);
         span_part parts[PARTS];
@@ -38,7 +37,7 @@ static void decode(pm_type type, span_loader load, const pm_row_piece *piece, fl
             for (size_t i = 0; i < GROUP; i += LANES, values += LANES) {
                 size_t half = in_halves(way) ? i / PIECE_BYTES : 0;
                 const uint8_t *codes = (const uint8_t *)&part->codes[group % 4][i / PIECE_BYTES];
-                float offset = IS_WIDE(type) ? 0 : part->offsets[half][group % LANES];
+                float offset = part->offsets[half][group % LANES];
                 store_floats(values, multiply_add(load_i8(codes + group % LANES / 4 * PIECE_BYTES + i % PIECE_BYTES),
                                                   splat(part->scales[half][group % LANES]), splat(-offset)));
             }
@@ -46,7 +45,7 @@ static void decode(pm_type type, span_loader load, const pm_row_piece *piece, fl
     }
 }
 
-/* The products under one scale of each group: of one half, or of BOTH_HALVES. */
+/* The scaled products under one scale of each group: of one half, or of BOTH_HALVES. */
 TEMPLATE f32v sum_products(summing way, const span_part *weights, const narrowed_span *x, size_t part, size_t which) {
     i32v sums[4] = {0};
     UNROLL
@@ -59,16 +58,16 @@ TEMPLATE f32v sum_products(summing way, const span_part *weights, const narrowed
         }
     }
     i32v total = sum_groups(sums, way == WORDS);
-    if (centre_of(way) != 0)
+    if (has_starts(way))
         total = add_sums(total, (i32v)load_bytes(&x->starts[which][part * LANES]), false);
-    return widen_sums(total, way == WORDS);
+    return scale_started(way, total, weights->scales[which % BOTH_HALVES]);
 }
 
 /* Adds each group's product to its lane. */
 TEMPLATE f32v add_part(summing way, f32v sum, const span_part *weights, const narrowed_span *x, size_t part) {
-    f32v scaled = sum_products(way, weights, x, part, in_halves(way) ? 0 : BOTH_HALVES) * weights->scales[0];
+    f32v scaled = sum_products(way, weights, x, part, in_halves(way) ? 0 : BOTH_HALVES);
     if (in_halves(way))
-        scaled = multiply_add(sum_products(way, weights, x, part, 1), weights->scales[1], scaled);
+        scaled += sum_products(way, weights, x, part, 1);
     sum = multiply_add(scaled, load_floats(&x->scales[part * LANES]), sum);
     if (has_offsets(way))
         sum = multiply_add(-weights->offsets[0], load_floats(&x->sums[in_halves(way) ? 0 : BOTH_HALVES][part * LANES]),
@@ -112,8 +111,12 @@ TEMPLATE void dots(pm_type type, span_loader load, const pm_cpu_pieces *rows, co
 
 TEMPLATE void pack_factors(float factors[SPAN_GROUPS][PM_PANEL_ROWS], size_t row, size_t part, f32v a, f32v b, f32v c,
                            f32v d) {
-    store_transposed(&factors[part * LANES][row], sizeof factors[0], 4 * sizeof factors[0],
-                     (u8v[]){(u8v)a, (u8v)b, (u8v)c, (u8v)d});
+    u8v rows[] = {(u8v)a, (u8v)b, (u8v)c, (u8v)d};
+    transpose_pieces(rows);
+    UNROLL
+    for (size_t i = 0; i < 4; i++) {
+        store_apart(&factors[part * LANES + i][row], 4 * sizeof factors[0], rows[i]);
+    }
 }
 
 /* Of four rows from `row` on. */
@@ -121,8 +124,9 @@ TEMPLATE void pack_part(summing way, span_part rows[4][PARTS], size_t row, size_
     for (size_t half = 0; half < (in_halves(way) ? 2 : 1); half++) {
         pack_factors(panel->scales[half], row, part, rows[0][part].scales[half], rows[1][part].scales[half],
                      rows[2][part].scales[half], rows[3][part].scales[half]);
-        pack_factors(panel->offsets[half], row, part, rows[0][part].offsets[half], rows[1][part].offsets[half],
-                     rows[2][part].offsets[half], rows[3][part].offsets[half]);
+        if (has_offsets(way))
+            pack_factors(panel->offsets[half], row, part, rows[0][part].offsets[half], rows[1][part].offsets[half],
+                         rows[2][part].offsets[half], rows[3][part].offsets[half]);
     }
     UNROLL
     for (size_t i = 0; i < 8; i++) {
@@ -140,11 +144,14 @@ TEMPLATE void pack_part(summing way, span_part rows[4][PARTS], size_t row, size_
     }
 }
 
-static void pack(summing way, span_loader load, const pm_cpu_pieces *pieces, integer_panel *panel) {
+static void pack(summing way, span_loader load, size_t span_bytes, const pm_cpu_pieces *pieces, size_t ahead,
+                 integer_panel *panel) {
     for (size_t row = 0; row < PM_PANEL_ROWS; row += 4) {
         span_part rows[4][PARTS];
-        for (size_t i = 0; i < 4; i++)
+        for (size_t i = 0; i < 4; i++) {
+            pm_cpu_prefetch(pieces->starts[row + i].planes[0], ahead, span_bytes + PM_CACHE_LINE - 1);
             load(&pieces->starts[row + i], 0, pieces->columns, pieces->matrix_end, rows[i]);
+        }
         for (size_t part = 0; part < PARTS; part++)
             pack_part(way, rows, row, part, panel);
     }
@@ -156,25 +163,32 @@ static void pack(summing way, span_loader load, const pm_cpu_pieces *pieces, int
     }
 }
 
-#define BLOCK_KERNELS(type, name, ...)                                                                            \
-    __attribute__((noinline)) static void load_##name(const pm_row_piece *row, size_t span, size_t columns,       \
-                                                      const uint8_t *end, span_part *parts) {                     \
-        load_span(PM_TYPE_##type, row, span, columns, end, parts);                                                \
-    }                                                                                                             \
-    void SIMD_NAME(decode_##name)(const pm_row_piece *piece, float *values, size_t count) {                       \
-        decode(PM_TYPE_##type, load_##name, piece, values, count);                                                \
-    }                                                                                                             \
-    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                      \
-        dots(PM_TYPE_##type, load_##name, rows, x, y);                                                            \
-    }                                                                                                             \
-    static void pack_##name(const pm_cpu_pieces *pieces, void *panel) {                                           \
-        pack(summing_of(PM_TYPE_##type), load_##name, pieces, panel);                                             \
-    }                                                                                                             \
-    static void multiply_##name(const void *panel, size_t depth, const void *spans, size_t tokens, float *sums) { \
-        SIMD_NAME(multiply_integers)(summing_of(PM_TYPE_##type), panel, depth, spans, tokens, sums);              \
-    }                                                                                                             \
-    const pm_cpu_integer_kernels SIMD_NAME(integer_##name) = {                                                    \
-        SPAN_BYTES(TAKES_WORDS(PM_TYPE_##type) ? 2 : 1),                                                          \
-        TAKES_WORDS(PM_TYPE_##type) ? SIMD_NAME(narrow_to_words) : SIMD_NAME(narrow_to_bytes), dots_##name,       \
-        pack_##name, multiply_##name};
+TEMPLATE pm_cpu_narrowing narrowing_of(pm_type type) {
+    summing way = summing_of(type);
+    return (pm_cpu_narrowing){way == WORDS ? SIMD_NAME(narrow_to_words) : SIMD_NAME(narrow_to_bytes), centre_of(type),
+                              SPAN_BYTES(planes_of(way))};
+}
+
+#define BLOCK_KERNELS(type, name, ...)                                                                      \
+    __attribute__((noinline)) static void load_##name(const pm_row_piece *row, size_t span, size_t columns, \
+                                                      const uint8_t *end, span_part *parts) {               \
+        load_span(PM_TYPE_##type, row, span, columns, end, parts);                                          \
+    }                                                                                                       \
+    void SIMD_NAME(decode_##name)(const pm_row_piece *piece, float *values, size_t count) {                 \
+        decode(PM_TYPE_##type, load_##name, piece, values, count);                                          \
+    }                                                                                                       \
+    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                \
+        dots(PM_TYPE_##type, load_##name, rows, x, y);                                                      \
+    }                                                                                                       \
+    static void pack_##name(const pm_cpu_pieces *pieces, size_t ahead, void *panel) {                       \
+        pack(summing_of(PM_TYPE_##type), load_##name, stored_bytes(PM_TYPE_##type), pieces, ahead, panel);  \
+    }                                                                                                       \
+    static void multiply_##name(const pm_cpu_tile *tile) {                                                  \
+        SIMD_NAME(multiply_integers)(summing_of(PM_TYPE_##type), tile);                                     \
+    }                                                                                                       \
+    static pm_cpu_narrowing narrowing_##name(void) {                                                        \
+        return narrowing_of(PM_TYPE_##type);                                                                \
+    }                                                                                                       \
+    const pm_cpu_integer_kernels SIMD_NAME(integer_##name) = {narrowing_##name, dots_##name, pack_##name,   \
+                                                              multiply_##name};
 PM_BLOCK_TYPES(BLOCK_KERNELS)

@@ -1,4 +1,5 @@
 /* The types without blocks, which are multiplied in f32, and the instruction set's table. */
+#define WIDEST_VECTORS
 #include "backend/cpu/simd/lanes.h"
 #include "backend/cpu/simd/table.h"
 
@@ -84,19 +85,28 @@ TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, floa
     }
 PLAIN_TYPES(PLAIN_KERNELS)
 
-static void transpose(const float *rows, size_t pitch, float *panel) {
-    const size_t line = PM_PANEL_ROWS * sizeof(float);
-    for (size_t k = 0; k < pitch; k += LANES) {
+static void transpose(const pm_cpu_pieces *pieces, float *panel) {
+    size_t whole = pieces->columns - pieces->columns % 4;
+    for (size_t n = 0; n < PM_PANEL_ROWS; n += LANES) {
+        const uint8_t *rows[4][PIECES];
         UNROLL
-        for (size_t n = 0; n < PM_PANEL_ROWS; n += 4) {
+        for (size_t i = 0; i < LANES; i++) {
+            rows[i % 4][i / 4] = pieces->starts[n + i].planes[0];
+        }
+        for (size_t k = 0; k < whole; k += 4) {
             u8v square[4];
             UNROLL
             for (size_t i = 0; i < 4; i++) {
-                square[i] = load_bytes(rows + (n + i) * pitch + k);
+                square[i] = load_pieces(rows[i], k * sizeof(float));
             }
-            store_transposed(panel + k * PM_PANEL_ROWS + n, line, 4 * line, square);
+            transpose_pieces(square);
+            UNROLL
+            for (size_t i = 0; i < 4; i++) {
+                store_floats(panel + (k + i) * PM_PANEL_ROWS + n, (f32v)square[i]);
+            }
         }
     }
+    pm_cpu_transpose_from(pieces, whole, panel);
 }
 
 #define PLAIN_ENTRY(type, name, ...) [PM_TYPE_##type] = {decode_##name, dots_##name},
@@ -108,12 +118,10 @@ const pm_cpu_kernels *SIMD_NAME(kernels)(void) {
         .transpose = transpose,
         .multiply = SIMD_NAME(multiply_floats),
         .exponentiate = SIMD_NAME(exponentiate),
+        .pointwise = SIMD_NAME(pointwise),
         .row_ops[PM_OP_RMS_NORM] = SIMD_NAME(norm),
         .row_ops[PM_OP_LAYER_NORM] = SIMD_NAME(norm),
         .row_ops[PM_OP_SOFTMAX] = SIMD_NAME(softmax),
-        .row_ops[PM_OP_SCALE] = SIMD_NAME(scale),
-        .row_ops[PM_OP_BINARY] = SIMD_NAME(binary),
-        .row_ops[PM_OP_UNARY] = SIMD_NAME(unary),
         .row_ops[PM_OP_CACHE_WRITE] = SIMD_NAME(cache_write),
     };
     return &kernels;

@@ -12,28 +12,38 @@ enum {
     BOTH_HALVES = 2
 };
 
-/* How a type's products are summed. A weight is scale * (code - centre) - offset.
+/* How a type's products are summed. A weight is scale * (code - centre) - offset, where a group or each half of one has
+ * a scale. Centred sums start from minus the centre times the activations.
  *
  * Without HAS_DOTS, 16 bits hold the sum of 16 products of 4-bit codes. They hold 16 of 5-bit codes, or 8 of 6-bit
- * ones, only when those are centred on zero. Such sums start from the correction, and may wrap on the way. */
+ * ones, only when those are centred, and may wrap on the way. */
 typedef enum summing {
-    WHOLE_GROUPS,
+    OFFSET_GROUPS,
+    OFFSET_HALVES,
+    CENTRED_OFFSET_GROUPS,
     CENTRED_GROUPS,
-    HALF_GROUPS,    /* each half has a scale of its own */
-    CENTRED_HALVES, /* with no offsets */
-    WORDS           /* with no offsets; for codes of 8 bits without HAS_DOTS, whose byte products would saturate */
+    CENTRED_HALVES,
+    WORDS /* for codes of 8 bits without HAS_DOTS, whose byte products would saturate */
 } summing;
 
 TEMPLATE bool in_halves(summing way) {
-    return way == HALF_GROUPS || way == CENTRED_HALVES;
+    return way == OFFSET_HALVES || way == CENTRED_HALVES;
 }
 
 TEMPLATE bool has_offsets(summing way) {
-    return way < CENTRED_HALVES;
+    return way < CENTRED_GROUPS;
 }
 
-TEMPLATE int16_t centre_of(summing way) {
-    return (int16_t)(way == CENTRED_GROUPS ? 16 : way == CENTRED_HALVES ? 32 : 0);
+TEMPLATE bool has_starts(summing way) {
+    return HAS_DOTS || (way >= CENTRED_OFFSET_GROUPS && way != WORDS);
+}
+
+/* With HAS_DOTS, sums also start from the bits of this float, whose last place is 1, and so need no conversion. */
+#define SUM_BIAS 0x1.8p23F
+
+/* Scales of at most 22 bits make the bias cancel exactly. */
+TEMPLATE f32v scale_started(summing way, i32v sums, f32v scales) {
+    return HAS_DOTS ? multiply_add((f32v)sums, scales, scales * -SUM_BIAS) : widen_sums(sums, way == WORDS) * scales;
 }
 
 /* Words take two planes: the even columns, then the odd ones. */
@@ -45,7 +55,7 @@ typedef struct narrowed_span {
     float scales[SPAN_GROUPS];
     /* By half, or BOTH_HALVES. */
     float sums[3][SPAN_GROUPS];             /* of the narrowed values */
-    int32_t starts[3][SPAN_GROUPS];         /* integer sums: minus the centre times the codes */
+    int32_t starts[3][SPAN_GROUPS];         /* of the integer sums */
     uint8_t codes[2][4][2][2][PIECE_BYTES]; /* by plane, group % 4, half and group / 4 */
 } narrowed_span;
 
@@ -63,7 +73,6 @@ typedef struct integer_panel {
 _Static_assert(sizeof(integer_panel) <= PM_PANEL_BYTES, "a panel fits its scratch");
 
 /* The members of pm_cpu_integer_kernels that do not depend on the type. */
-void SIMD_NAME(narrow_to_bytes)(const float *x, size_t count, void *narrowed);
-void SIMD_NAME(narrow_to_words)(const float *x, size_t count, void *span);
-void SIMD_NAME(multiply_integers)(summing way, const integer_panel *panel, size_t depth, const void *spans,
-                                  size_t tokens, float *sums);
+void SIMD_NAME(narrow_to_bytes)(const float *x, size_t count, int centre, void *narrowed);
+void SIMD_NAME(narrow_to_words)(const float *x, size_t count, int centre, void *span);
+void SIMD_NAME(multiply_integers)(summing way, const pm_cpu_tile *tile);

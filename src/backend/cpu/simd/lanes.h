@@ -5,7 +5,7 @@
 
 TEMPLATE float sum_lanes(f32v x) {
     UNROLL
-    for (int level = PIECES; level >= 0; level--) {
+    for (int level = LANE_BITS - 1; level >= 0; level--) {
         x += swap_lanes(x, (size_t)1 << level);
     }
     return x[0];
@@ -14,7 +14,7 @@ TEMPLATE float sum_lanes(f32v x) {
 /* In every lane. */
 TEMPLATE f32v largest_lane(f32v x) {
     UNROLL
-    for (int level = PIECES; level >= 0; level--) {
+    for (int level = LANE_BITS - 1; level >= 0; level--) {
         x = maximum(x, swap_lanes(x, (size_t)1 << level));
     }
     return x;
@@ -22,6 +22,18 @@ TEMPLATE f32v largest_lane(f32v x) {
 
 TEMPLATE f32v magnitude_of(f32v x) {
     return (f32v)((i32v)x & INT32_MAX);
+}
+
+/* The values from column c of a row on, with `padding` for those past its end. */
+TEMPLATE f32v load_at(const float *row, size_t c, size_t columns, float padding) {
+    return c + LANES <= columns ? load_floats(row + c) : load_first(row + c, columns - c, padding);
+}
+
+TEMPLATE void store_at(float *row, size_t c, size_t columns, f32v values) {
+    if (c + LANES <= columns)
+        store_floats(row + c, values);
+    else
+        store_first(row + c, columns - c, values);
 }
 
 /* Transposes 4 x 4 lanes within each piece. */
@@ -34,15 +46,6 @@ TEMPLATE void transpose_pieces(u8v rows[4]) {
     UNROLL
     for (size_t i = 0; i < 4; i++) {
         rows[i] = interleave(64, pairs[i / 2], pairs[i / 2 + 2], i % 2);
-    }
-}
-
-/* Stores lane i of four rows side by side, `pitch` * i bytes on; the next piece starts `distance` bytes on. */
-TEMPLATE void store_transposed(void *memory, size_t pitch, size_t distance, u8v rows[4]) {
-    transpose_pieces(rows);
-    UNROLL
-    for (size_t i = 0; i < 4; i++) {
-        store_apart((uint8_t *)memory + i * pitch, distance, rows[i]);
     }
 }
 
@@ -60,8 +63,10 @@ TEMPLATE f32v polynomial(f32v x, const float *terms, size_t count) {
 TEMPLATE f32v exponential(f32v x) {
     /* x = n ln 2 + r, with ln 2 in two parts; exp(r) is its Taylor series. */
     static const float terms[] = {1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 1.0F / 2, 1, 1};
-    i32v n = round_to_integers(x * 1.44269504F);
-    f32v r = multiply_add(to_floats(n), splat(2.12194440e-4F), multiply_add(to_floats(n), splat(-0.693359375F), x));
-    f32v power = (f32v)(((u32v)n + 127) << 23);
+    const float rounder = 0x1.8p23F + 127; /* leaves n and the exponent's bias in the last bits */
+    f32v biased = multiply_add(x, splat(1.44269504F), splat(rounder));
+    f32v n = biased - rounder;
+    f32v r = multiply_add(n, splat(2.12194440e-4F), multiply_add(n, splat(-0.693359375F), x));
+    f32v power = (f32v)((u32v)biased << 23);
     return (f32v)(~(x < -87.0F) & (i32v)(polynomial(r, terms, PM_COUNT(terms)) * power));
 }

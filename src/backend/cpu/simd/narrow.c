@@ -12,7 +12,7 @@ TEMPLATE float narrow_group(const float *x, float limit, i32v codes[GROUP_VECTOR
         largest = larger_integers(largest, (i32v)magnitude_of(load_floats(x + i * LANES)));
     }
     UNROLL
-    for (int level = PIECES; level >= 0; level--) {
+    for (int level = LANE_BITS - 1; level >= 0; level--) {
         largest = larger_integers(largest, (i32v)swap_lanes((f32v)largest, (size_t)1 << level));
     }
     f32v factor = limit / maximum((f32v)largest, splat(1e-33F));
@@ -57,12 +57,13 @@ TEMPLATE void narrow(bool words, const float *x, size_t count, narrowed_span *sp
     }
 }
 
-TEMPLATE void store_sums(narrowed_span *span, size_t part, size_t which, i32v sums, summing way) {
+TEMPLATE void store_sums(narrowed_span *span, size_t part, size_t which, i32v sums, int centre) {
     store_floats(&span->sums[which][part * LANES], widen_sums(sums, false) * load_floats(&span->scales[part * LANES]));
-    store_floats(&span->starts[which][part * LANES], (f32v)scale_sums(sums, (int16_t)-centre_of(way)));
+    i32v bias = (i32v)splat(HAS_DOTS ? SUM_BIAS : 0);
+    store_floats(&span->starts[which][part * LANES], (f32v)(scale_sums(sums, (int16_t)-centre) + bias));
 }
 
-void SIMD_NAME(narrow_to_bytes)(const float *x, size_t count, void *narrowed) {
+void SIMD_NAME(narrow_to_bytes)(const float *x, size_t count, int centre, void *narrowed) {
     narrowed_span *span = narrowed;
     narrow(false, x, count, span);
     for (size_t part = 0; part < PARTS; part++) {
@@ -76,12 +77,13 @@ void SIMD_NAME(narrow_to_bytes)(const float *x, size_t count, void *narrowed) {
                     add_products((i32v){0}, 1 + (u8v){0}, load_bytes(span->codes[0][group][half][part]), false);
             }
             halves[half] = sum_groups(sums, false);
-            store_sums(span, part, half, halves[half], CENTRED_HALVES);
+            store_sums(span, part, half, halves[half], centre);
         }
-        store_sums(span, part, BOTH_HALVES, add_sums(halves[0], halves[1], false), CENTRED_GROUPS);
+        store_sums(span, part, BOTH_HALVES, add_sums(halves[0], halves[1], false), centre);
     }
 }
 
-void SIMD_NAME(narrow_to_words)(const float *x, size_t count, void *span) {
+void SIMD_NAME(narrow_to_words)(const float *x, size_t count, int centre, void *span) {
+    (void)centre;
     narrow(true, x, count, span);
 }

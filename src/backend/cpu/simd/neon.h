@@ -29,6 +29,10 @@ TEMPLATE f32v widen_sums(i32v sums, bool words) {
     return to_floats(sums);
 }
 
+TEMPLATE u8v load_pieces(const uint8_t *const starts[PIECES], size_t offset) {
+    return load_bytes(starts[0] + offset);
+}
+
 TEMPLATE u8v load_apart(const uint8_t *bytes, size_t distance) {
     (void)distance;
     return load_bytes(bytes);

@@ -20,12 +20,19 @@ typedef struct span_part {
 
 TEMPLATE summing summing_of(pm_type type) {
     const pm_block_format *format = &pm_block_formats[type];
-    int bits = format->codes.low.bits + format->codes.high.bits;
     if (TAKES_WORDS(type))
         return WORDS;
+    if (format->least_sign == 0)
+        return pm_has_half_groups(format) ? CENTRED_HALVES : CENTRED_GROUPS;
     if (pm_has_half_groups(format))
-        return bits == 6 ? CENTRED_HALVES : HALF_GROUPS;
-    return bits == 5 && !HAS_DOTS ? CENTRED_GROUPS : WHOLE_GROUPS;
+        return OFFSET_HALVES;
+    return format->codes.high.bits > 0 && !HAS_DOTS ? CENTRED_OFFSET_GROUPS : OFFSET_GROUPS;
+}
+
+TEMPLATE int centre_of(pm_type type) {
+    if (IS_WIDE(type))
+        return WIDE_CODE_ZERO;
+    return summing_of(type) == CENTRED_OFFSET_GROUPS ? 16 : pm_block_formats[type].codes.zero;
 }
 
 /* Of one span's blocks in the file. */
@@ -129,7 +136,8 @@ TEMPLATE f32v load_rungs(const pm_row_piece *row, size_t span, size_t columns, u
     f32v chosen = to_floats((i32v)(pairs >> places % 8 & (PM_Q4TP_LADDER_RUNGS - 1)));
     const uint8_t *ladder = row->planes[PM_Q4TP_LADDERS];
     f32v logs = multiply_add(chosen, splat_f16(ladder + 2), splat_f16(ladder));
-    return exponential(-maximum(splat(-89), logs * -0.693147181F));
+    f32v scales = exponential(-maximum(splat(-89), logs * -0.693147181F));
+    return (f32v)((i32v)scales & ~3); /* for scale_started */
 }
 
 /* The unit of each group's scales, or of its least values. */
@@ -161,7 +169,6 @@ TEMPLATE span_part load_part(pm_type type, const uint8_t *stored, const pm_row_p
     }
     u32v groups = LANE_NUMBERS + (uint32_t)(part * LANES);
     uint32_t halves = pm_has_half_groups(format) ? 2 : 1;
-    int zero = (IS_WIDE(type) ? WIDE_CODE_ZERO : format->codes.zero) - centre_of(summing_of(type));
     UNROLL
     for (uint32_t half = 0; half < halves; half++) {
         f32v scales = format->scaling == PM_SCALING_LADDER ? load_rungs(row, span, columns, groups)
@@ -169,13 +176,12 @@ TEMPLATE span_part load_part(pm_type type, const uint8_t *stored, const pm_row_p
         if (pm_has_multiples(format))
             scales *= load_multiples(format, stored, groups * halves + half);
         loaded.scales[half] = scales;
-        loaded.offsets[half] = zero != 0 ? scales * (float)zero : splat(0);
         if (format->least_sign == 0)
             continue;
         f32v least = load_units(format, stored, part, true) * (float)format->least_sign;
         if (pm_has_multiples(format))
             least *= load_multiples(format, stored, groups * halves + half + format->groups);
-        loaded.offsets[half] = zero != 0 ? loaded.offsets[half] + least : least;
+        loaded.offsets[half] = centre_of(type) != 0 ? least - scales * (float)centre_of(type) : least;
     }
     return loaded;
 }

@@ -11,10 +11,9 @@ PM_BLOCK_TYPES(DECLARE_BLOCK_KERNELS)
 
 void SIMD_NAME(multiply_floats)(const pm_cpu_tile *tile);
 
-float SIMD_NAME(exponentiate)(float scores[PM_PAGE_ROWS], float *highest);
+void SIMD_NAME(pointwise)(const pm_cpu_call *call, pm_cpu_region region);
+
+void SIMD_NAME(exponentiate)(float *scores, size_t rows, size_t columns, float *highest, float *totals);
 void SIMD_NAME(norm)(const pm_cpu_call *call, uint32_t row);
 void SIMD_NAME(softmax)(const pm_cpu_call *call, uint32_t row);
-void SIMD_NAME(scale)(const pm_cpu_call *call, uint32_t row);
-void SIMD_NAME(binary)(const pm_cpu_call *call, uint32_t row);
-void SIMD_NAME(unary)(const pm_cpu_call *call, uint32_t row);
 void SIMD_NAME(cache_write)(const pm_cpu_call *call, uint32_t row);

@@ -28,7 +28,10 @@
 #define UNROLL_FOR_SPEED UNROLL
 #endif
 
-/* A file that needs only the operations of tiles asks for the widest vectors. */
+/* Keeps a value in memory, where the registers are needed for others. */
+#define SPILL(value) __asm__("" : "+m"(value))
+
+/* A file that needs only the operations of x86_wide.h asks for the widest vectors. */
 #if defined(WIDEST_VECTORS) && defined(__AVX512F__)
 #define PIECES 4
 #elif defined(__x86_64__)
@@ -41,6 +44,7 @@ enum {
     PIECE_BYTES = 16,
     VECTOR_BYTES = PIECES * PIECE_BYTES,
     LANES = VECTOR_BYTES / 4,
+    LANE_BITS = PIECES / 2 + 2,
     STREAM_AHEAD = 768 /* bytes between the weights that are fetched and those that are read */
 };
 

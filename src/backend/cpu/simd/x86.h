@@ -44,13 +44,16 @@ TEMPLATE f32v widen_sums(i32v sums, bool words) {
 
 /* ---- Moving bytes. */
 
+/* Each piece lies `offset` bytes after its own start. */
+TEMPLATE u8v load_pieces(const uint8_t *const starts[PIECES], size_t offset) {
+    return (u8v)_mm256_loadu2_m128i((const void *)(starts[1] + offset), (const void *)(starts[0] + offset));
+}
+
 /* Each piece lies `distance` bytes after the last. */
 TEMPLATE u8v load_apart(const uint8_t *bytes, size_t distance) {
-    __m128i first = _mm_loadu_si128((const void *)bytes);
     if (distance == 0)
-        return (u8v)_mm256_broadcastsi128_si256(first);
-    return (u8v)_mm256_inserti128_si256(_mm256_castsi128_si256(first),
-                                        _mm_loadu_si128((const void *)(bytes + distance)), 1);
+        return (u8v)_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)bytes));
+    return load_pieces((const uint8_t *[]){bytes, bytes + distance}, 0);
 }
 
 TEMPLATE void store_apart(void *bytes, size_t distance, u8v vector) {
