@@ -83,13 +83,13 @@ bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape,
     uint32_t row_tiles = pm_power_of_two_from(PM_MIN(PM_DIVIDE_UP(shape->rows, tile), is_plenty ? 8 : 4));
     /* Registers that a lane has left go to a second tile of queries, or else to more keys. */
     uint32_t held = shape->head_size + 2 * shape->value_size;
-    *tiling = (pm_flash_tiling){.row_tiles = row_tiles == 8 && held <= 288 ? 2 : 1, .parts = 1};
+    *tiling = (pm_flash_tiling){.row_tiles = row_tiles == 8 && held <= (shape->keys < 64 * tile ? 288 : 240) ? 2 : 1, .parts = 1};
     tiling->subgroups = pm_subgroups_up_to(gpu, row_tiles / tiling->row_tiles);
-    uint32_t key_tiles = (tiling->subgroups == 8 && held <= 384) || held <= 96 ? 4 : 2;
+    uint32_t key_tiles = (tiling->subgroups == 8 && held <= 384) || held <= 96 ? 4 : PM_MIN(row_tiles, 2);
     tiling->keys = tile * PM_MIN(key_tiles, pm_power_of_two_from(PM_DIVIDE_UP(shape->keys, tile)));
 
     uint32_t key_bytes = ((PM_ROUND_UP(shape->head_size, tile) + PM_ROUND_UP(shape->value_size, tile)) / 8 | 1) * 16;
-    while (tiling->keys * key_bytes > gpu->info->limits.workgroup_bytes || tiling->keys > PM_PAGE_ROWS)
+    while (tiling->keys * key_bytes + 16 > gpu->info->limits.workgroup_bytes || tiling->keys > PM_PAGE_ROWS)
         tiling->keys /= 2;
     if (tiling->keys < tile)
         return false;

@@ -141,6 +141,7 @@ static pumice_status lower_flash(pm_schedule *s, attention *a, const pm_step *st
     pm_recipe recipe = start_recipe(a, "attention_matrix", s->gpu->info->subgroup_size);
     pm_string_printf(&recipe.name, " %ux%u", queries, tiling.keys);
     pm_recipe_lanes(&recipe, &s->gpu->lanes);
+    pm_recipe_part(&recipe, "attention_staging");
     add_result(s, a, tiling.parts > 1 ? PM_NO_VALUE : taker, &recipe);
     pm_recipe_number(&recipe, "SUBGROUPS", tiling.subgroups);
     pm_recipe_number(&recipe, "ROW_TILES", tiling.row_tiles);

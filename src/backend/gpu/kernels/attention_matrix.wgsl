@@ -5,8 +5,6 @@
 // Under PARTS, `first` workgroups share out the keys. Each writes a result of its own as f16, `limit` rows after the one
 // before, with the logarithm of its total for attention_merge.wgsl.
 
-@group(0) @binding(0) var<storage> keys: array<vec4u>;
-@group(0) @binding(1) var<storage> values: array<vec4u>;
 @group(0) @binding(2) var<storage> query_pairs: array<vec2f>;
 @group(0) @binding(2) var<storage> query_words: array<u32>;
 @group(0) @binding(5) var<storage, read_write> log_totals: array<f32>;
@@ -17,15 +15,8 @@ const VALUE_TILES = (VALUE_HEAD + TILE - 1) / TILE;
 const KEY_TILES = KEYS / TILE;
 const OWN_LINES = ROW_TILES * LINES;
 
-// A staged row is a key, its value, and one octet that moves the next row to other banks. Both fill whole tiles by
-// repeating their last octet; the queries are zero there.
-const KEY_OCTETS = HEAD_TILES * TILE / 8;
-const VALUE_OCTETS = VALUE_TILES * TILE / 8;
-const PITCH = (KEY_OCTETS + VALUE_OCTETS) | 1;
-var<workgroup> staged: array<vec4u, KEYS * PITCH>;
-
-const KEY_LOADS = (KEYS * KEY_OCTETS + THREADS - 1) / THREADS;
-const VALUE_LOADS = (KEYS * VALUE_OCTETS + THREADS - 1) / THREADS;
+// The last turn that had to be settled, plus 1. At first it may hold anything, which at worst settles one more.
+var<workgroup> unsettled: atomic<u32>;
 
 // A line's top follows its scores only when they pass it by this much, so that its sums seldom have to shrink.
 const HEADROOM = 8.0;
@@ -38,59 +29,11 @@ struct Softmax {
     sums: array<Sums, ROW_TILES * VALUE_TILES>,
 }
 
+var<private> last_keys: array<u32, OWN_LINES>;
+
 alias Queries = array<Left, ROW_TILES * HEAD_TILES>;
 alias Scores = array<array<f32, KEY_TILES * RUN>, OWN_LINES>;
 alias Weights = array<Left, ROW_TILES * KEY_TILES>;
-
-// The key and the octet that a thread's `load`th load brings. Spare threads repeat the last one.
-fn load_place(load: u32, octets: u32, thread: u32) -> vec2u {
-    if THREADS % octets == 0 && (load + 1) * THREADS <= KEYS * octets {
-        return vec2u(load * (THREADS / octets) + thread / octets, thread % octets);
-    }
-    let index = min(load * THREADS + thread, KEYS * octets - 1);
-    return vec2u(index / octets, index % octets);
-}
-
-// The keys of one turn. Those outside the span repeat the nearest within it, as unused rows may hold NaN.
-struct Source {
-    first_head: u32,
-    least: u32,
-    most: u32,
-}
-
-fn source_of(turn: u32, key_head: u32, span: Span) -> Source {
-    let first = min(turn * KEYS, span.last);
-    return Source(cache_row(first) * KEY_HEADS + key_head, select(0, max(span.first, first) - first, WINDOWED),
-                  span.last - first);
-}
-
-fn octet_index(source: Source, place: vec2u, octets: u32) -> u32 {
-    return (source.first_head + clamp(place.x, source.least, source.most) * KEY_HEADS) * octets +
-           min(place.y, octets - 1);
-}
-
-fn fetch_keys(source: Source, thread: u32) -> array<vec4u, KEY_LOADS> {
-    var fetched: array<vec4u, KEY_LOADS>;
-    @unroll for (var i = 0u; i < KEY_LOADS; i++) {
-        fetched[i] = keys[octet_index(source, load_place(i, KEY_OCTETS, thread), HEAD / 8)];
-    }
-    return fetched;
-}
-
-fn fetch_values(source: Source, thread: u32) -> array<vec4u, VALUE_LOADS> {
-    var fetched: array<vec4u, VALUE_LOADS>;
-    @unroll for (var i = 0u; i < VALUE_LOADS; i++) {
-        fetched[i] = values[octet_index(source, load_place(i, VALUE_OCTETS, thread), VALUE_HEAD / 8)];
-    }
-    return fetched;
-}
-
-fn stage(octet: vec4u, load: u32, first: u32, octets: u32, thread: u32) {
-    let place = load_place(load, octets, thread);
-    if (load + 1) * THREADS <= KEYS * octets || load * THREADS + thread < KEYS * octets {
-        staged[place.x * PITCH + first + place.y] = octet;
-    }
-}
 
 // Queries that come as f32 are scaled before they are narrowed.
 fn score_scale() -> f32 {
@@ -123,10 +66,14 @@ fn lines_of_scores(all_tiles: array<Sums, ROW_TILES * KEY_TILES>) -> Scores {
     return scores;
 }
 
-// Whether a key is hidden from one of the lane's lines, or a score is too far above its top. `visible` counts the keys
-// here up to each line's last.
-fn is_unsettled(tops: array<f32, OWN_LINES>, scores: Scores, visible: array<i32, OWN_LINES>) -> bool {
-    var found = (visible[0] < i32(KEYS)) | (WINDOWED & (u32(visible[OWN_LINES - 1]) > launch.limit));
+// Counts a turn's keys up to the line's last.
+fn visible_to(line: u32, turn: u32) -> i32 {
+    return i32(last_keys[line]) + 1 - i32(turn * KEYS);
+}
+
+// Whether a key is hidden from one of the lane's lines, or a score is too far above its top.
+fn is_unsettled(tops: array<f32, OWN_LINES>, scores: Scores, turn: u32) -> bool {
+    var found = (visible_to(0, turn) < i32(KEYS)) | (WINDOWED & (u32(visible_to(OWN_LINES - 1, turn)) > launch.limit));
     @unroll for (var line = 0u; line < OWN_LINES; line++) {
         var peak = scores[line][0];
         @unroll for (var i = 1u; i < KEY_TILES * RUN; i++) {
@@ -138,12 +85,13 @@ fn is_unsettled(tops: array<f32, OWN_LINES>, scores: Scores, visible: array<i32,
 }
 
 // Hides keys and raises tops. What becomes of a line depends on no other.
-fn settle(state: ptr<function, Softmax>, scores: ptr<function, Scores>, visible: array<i32, OWN_LINES>, thread: u32) {
+fn settle(state: ptr<function, Softmax>, scores: ptr<function, Scores>, turn: u32, thread: u32) {
     @unroll for (var line = 0u; line < OWN_LINES; line++) {
+        let visible = visible_to(line, turn);
         var peak = NO_SCORE;
         @unroll for (var i = 0u; i < KEY_TILES * RUN; i++) {
             let key = i32(column_in_head(i, thread));
-            let seen = (key < visible[line]) & (!WINDOWED | (u32(visible[line] - key) <= launch.limit));
+            let seen = (key < visible) & (!WINDOWED | (u32(visible - key) <= launch.limit));
             (*scores)[line][i] = select(NO_SCORE, (*scores)[line][i], seen);
             peak = max(peak, (*scores)[line][i]);
         }
@@ -191,7 +139,8 @@ fn column_in_head(i: u32, thread: u32) -> u32 {
 
 fn load_query_pair(index: u32) -> u32 {
     if QUERIES_F16 {
-        return query_words[index];
+        // The driver would keep loaded words where they arrived, and gather them into a tile for each use.
+        return query_words[index] ^ launch.zero;
     }
     return pack_or_poison(query_pairs[index] * (launch.factor * LOG2_E));
 }
@@ -251,6 +200,41 @@ fn store_line(sums: Line, top: f32, total: f32, part: u32, row: u32, head: u32, 
     }
 }
 
+// Stages a turn's keys and values, and scores them.
+fn start_turn(supply: ptr<function, Supply>, queries: Queries, tops: array<f32, OWN_LINES>, turn: u32, thread: u32)
+    -> Scores {
+    stage_keys(supply, thread);
+    workgroupBarrier();
+    let scores = score(queries);
+    if is_unsettled(tops, scores, turn) {
+        atomicStore(&unsettled, turn + 1);
+    }
+    stage_values(supply, turn + 1, thread);
+    workgroupBarrier();
+    return scores;
+}
+
+// Settling has a loop of its own, as a branch in the inner one would make the driver copy all the sums on each turn.
+fn attend(state: ptr<function, Softmax>, supply: ptr<function, Supply>, queries: Queries, start: u32, end: u32,
+          thread: u32) {
+    var scores = start_turn(supply, queries, (*state).top, start, thread);
+    @no_unroll for (var turn = start; turn < end;) {
+        settle(state, &scores, turn, thread);
+        @no_unroll for (;;) {
+            let weights = weigh(state, scores);
+            add_values(state, weights);
+            turn++;
+            if turn == end {
+                break;
+            }
+            scores = start_turn(supply, queries, (*state).top, turn, thread);
+            if atomicLoad(&unsettled) == turn + 1 {
+                break;
+            }
+        }
+    }
+}
+
 fn run(group: vec3u, thread: u32) {
     const QUERIES = SUBGROUPS * ROW_TILES * TILE;
     batch = group.z;
@@ -268,46 +252,17 @@ fn run(group: vec3u, thread: u32) {
     let part_turns = select(turns, (turns + launch.first - 1) / launch.first, PARTS);
     let start = span.first / KEYS + part * part_turns;
     let end = min((part + 1) * part_turns, turns);
-    var source = source_of(start, head / GROUP, span);
-    var next_keys: array<vec4u, KEY_LOADS>;
-    if is_opaquely_true() {
-        next_keys = fetch_keys(source, thread);
-    }
+    var supply = start_supply(start, head / GROUP, span, thread);
 
     var state: Softmax;
     var rows: array<u32, OWN_LINES>;
-    var positions: array<u32, OWN_LINES>;
     let first_row = first_query + thread / SUBGROUP_SIZE * ROW_TILES * TILE + first_line_of(thread);
     @unroll for (var line = 0u; line < OWN_LINES; line++) {
         rows[line] = min(first_row + line * LINE_SPAN, row_total - 1);
-        positions[line] = last_key_of(rows[line]);
+        last_keys[line] = last_key_of(rows[line]);
         state.top[line] = NO_TOP;
     }
-    let queries = load_queries(rows, head, thread);
-
-    @no_unroll for (var turn = start; turn < end; turn++) {
-        @unroll for (var i = 0u; i < KEY_LOADS; i++) {
-            stage(next_keys[i], i, 0, KEY_OCTETS, thread);
-        }
-        let next_values = fetch_values(source, thread);
-        source = source_of(turn + 1, head / GROUP, span);
-        workgroupBarrier();
-        var scores = score(queries);
-        @unroll for (var i = 0u; i < VALUE_LOADS; i++) {
-            stage(next_values[i], i, KEY_OCTETS, VALUE_OCTETS, thread);
-        }
-        next_keys = fetch_keys(source, thread);
-        workgroupBarrier();
-        var visible: array<i32, OWN_LINES>;
-        @unroll for (var line = 0u; line < OWN_LINES; line++) {
-            visible[line] = i32(positions[line]) + 1 - i32(turn * KEYS);
-        }
-        if subgroupAny(is_unsettled(state.top, scores, visible)) {
-            settle(&state, &scores, visible, thread);
-        }
-        let weights = weigh(&state, scores);
-        add_values(&state, weights);
-    }
+    attend(&state, &supply, load_queries(rows, head, thread), start, end, thread);
 
     @unroll for (var line = 0u; line < OWN_LINES; line++) {
         state.total[line] = line_sum(state.total[line]);
