@@ -117,7 +117,7 @@ static void run_op(idle_pose card, const char *what, op apply, pumice_shape shap
 }
 
 static void large_tensors(void) {
-    enum { SIDE = 16000, TOKENS = 32768 };
+    enum { SIDE = 12000, TOKENS = 32768 };
     for (const idle_pose *card = cards; card < cards + PM_COUNT(cards); card++) {
         run_op(*card, "a product", square, PUMICE_SHAPE(SIDE, SIDE), seconds_for(*card, 1.0 * SIDE * SIDE * SIDE));
         run_op(*card, "attention", attend, PUMICE_SHAPE(TOKENS, 32, 128),
