@@ -80,7 +80,9 @@ static pm_value add_source(cutter *c, pm_value value, shape wanted) {
         return add_tensor(c, tensor ? tensor : &routing_table, wanted);
     if (op == PM_OP_INDICES || op == PM_OP_LOAD_INDICES)
         return pm_graph_indices(&c->excerpt->graph, wanted.rows);
-    return pm_graph_input(&c->excerpt->graph, wanted.rows, wanted.columns);
+    pm_value input = pm_graph_input(&c->excerpt->graph, wanted.rows, wanted.columns);
+    /* Only an op's result can be stored as f16. */
+    return c->s->values[value].type == PM_TYPE_F16 ? pm_graph_scale(&c->excerpt->graph, input, 1) : input;
 }
 
 static pm_rows table_rows(const pm_node *table) {

@@ -141,6 +141,7 @@ static pumice_status look_up_steps(const pm_schedule *s, pm_digest sources, hear
         if (!h.step || !pm_can_excerpt(s, h.step))
             continue;
         h.subject = subject_of(&h, sources);
+        h.options.f16_outputs = h.step->cache_write == PM_NO_VALUE && s->values[h.step->result].type == PM_TYPE_F16;
         verdict known;
         if (is_listed(open, h.subject))
             continue;

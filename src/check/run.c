@@ -113,12 +113,17 @@ static void instance_destroy(instance *made) {
     pm_graph_free(&made->graph);
 }
 
+static pm_type host_type(const instance *made, size_t index) {
+    const pm_trial_item *item = &made->trial->items[index];
+    return made->on->options.f16_outputs && !item->matrix.data ? PM_TYPE_F16 : PM_TYPE_F32;
+}
+
 /* Where the host finds a row of an input, an output or a storage. */
 static void *host_row(const instance *made, size_t index, size_t row) {
     if (made->memories[index])
         return made->memories[index];
     pm_port port = made->on->backend->ops->port(made->program, 0, made->trial->items[index].value);
-    return (float *)port.data + row * port.pitch;
+    return (uint8_t *)port.data + pm_type_bytes(host_type(made, index), row * port.pitch);
 }
 
 /* Fills an item with NaN, then writes its data if that is asked for or is indices. */
@@ -126,7 +131,7 @@ static void feed(const instance *made, size_t index, bool with_data) {
     const pm_trial_item *item = &made->trial->items[index];
     const pm_node *node = is_storage(item) ? NULL : &made->graph.nodes.items[item->value];
     bool holds_indices = node && node->op == PM_OP_INDICES;
-    size_t size = row_bytes_of(item);
+    size_t size = pm_type_bytes(host_type(made, index), item->matrix.columns);
     for (size_t row = 0; row < (node ? node->rows.most : 1) && !holds_indices; row++)
         memset(host_row(made, index, row), 0xff, size);
     for (size_t row = 0; row < item->matrix.rows && item->matrix.data && (with_data || holds_indices); row++)
@@ -187,7 +192,9 @@ static pumice_status keep_results(const instance *made, pumice_error *err) {
         if (item->is_read_back)
             PM_TRY(read_back(made, i, err));
         for (size_t row = 0; row < item->matrix.rows && !item->is_read_back; row++)
-            memcpy(item->result + row * item->matrix.columns, host_row(made, i, row), row_bytes_of(item));
+            pm_type_get_info(host_type(made, i))
+                ->decode(&(pm_row_piece){{host_row(made, i, row)}}, item->result + row * item->matrix.columns,
+                         item->matrix.columns);
     }
     return PUMICE_OK;
 }
@@ -214,7 +221,7 @@ static pumice_status run_instance(instance *made, pumice_error *err) {
     PM_TRY(keep_results(made, err));
     if (keeps_state)
         PM_TRY(feed_and_run(made, true, err));
-    return check_unchanged(made, err);
+    return made->trial->runs_once ? PUMICE_OK : check_unchanged(made, err);
 }
 
 void pm_trial_run(pm_trial *t, const pm_target *on) {

@@ -15,11 +15,12 @@ typedef struct pm_tensor_desc {
 
 typedef struct pm_program_options {
     pumice_precision precision;
-    bool unfused;    /* one kernel for each op */
-    bool reference;  /* on the CPU, the defining loops alone */
-    uint32_t tiling; /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
-    bool enqueued;   /* on a GPU, it is started by `enqueue` and never by `run` */
-    bool reordered;  /* on a GPU, independent branches run side by side; see backend/gpu/levels.h */
+    bool unfused;     /* one kernel for each op */
+    bool reference;   /* on the CPU, the defining loops alone */
+    uint32_t tiling;  /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
+    bool enqueued;    /* on a GPU, it is started by `enqueue` and never by `run` */
+    bool reordered;   /* on a GPU, independent branches run side by side; see backend/gpu/levels.h */
+    bool f16_outputs; /* on a GPU, a product's output has f16 values at its port, as for flash attention */
 } pm_program_options;
 
 typedef struct pm_backend pm_backend;

@@ -82,7 +82,8 @@ pumice_status pm_lanes_discover(pumice_device *device, pm_lanes *lanes, pumice_e
     *lanes = (pm_lanes){0};
     const pumice_device_info *info = pumice_device_get_info(device);
     uint32_t tile = choose_tile(info);
-    if (tile == 0)
+    uint32_t probe_elements = 2 * tile * tile + PM_MOST_LANE_ELEMENTS * info->subgroup_size; /* of f16 and of f32 */
+    if (tile == 0 || probe_elements * 6 > info->limits.workgroup_bytes)
         return PUMICE_OK;
 
     pm_recipe recipe = {0};

@@ -144,7 +144,8 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
         node->op == PM_OP_CONCATENATE)
         return pm_lower_view(s, step, err);
     bool has_epilogue = step->kind == PM_STEP_PRODUCT || step->kind == PM_STEP_POINTWISE;
-    if (has_epilogue && step->cache_write == PM_NO_VALUE && pm_is_only_read_as_f16(s, step->result))
+    bool is_f16_output = s->options.f16_outputs && pm_node_of(s, step->result)->is_output;
+    if (has_epilogue && step->cache_write == PM_NO_VALUE && (is_f16_output || pm_is_only_read_as_f16(s, step->result)))
         s->values[step->result].type = PM_TYPE_F16;
     if (step->kind == PM_STEP_PRODUCT)
         return pm_lower_product(s, step, err);
