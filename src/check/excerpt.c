@@ -146,7 +146,7 @@ static void tame(pm_node *node, uint32_t columns) {
         node->batches = kept_batches(node);
     } else if (is_attention(node)) {
         node->attention.batches = kept_batches(node);
-        node->attention.scale = 8 / sqrtf((float)node->attention.head_size);
+        node->attention.scale = fminf(8 / sqrtf((float)node->attention.head_size), 1);
         node->attention.cap = node->attention.cap > 0 ? 6 : 0;
     } else if (node->op == PM_OP_SCALE) {
         node->factor = 0.75F;

@@ -16,7 +16,7 @@
 static log_counts counts;
 static pm_vulkan real;
 static VkPhysicalDeviceMemoryProperties memory_types;
-static uint32_t most_groups, all_groups;
+static uint32_t dispatches, first_grids[2];
 
 /* New memory may hold anything, so here it holds NaN wherever the host can reach it. */
 static VkResult allocate_nan(VkDevice device, const VkMemoryAllocateInfo *info, const VkAllocationCallbacks *allocator,
@@ -33,8 +33,9 @@ static VkResult allocate_nan(VkDevice device, const VkMemoryAllocateInfo *info, 
 }
 
 static void count_groups(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
-    most_groups = PM_MAX(most_groups, x);
-    all_groups += x * y * z;
+    CHECK(x <= 65535);
+    if (dispatches < PM_COUNT(first_grids))
+        first_grids[dispatches++] = x * y * z;
     real.CmdDispatch(commands, x, y, z);
 }
 
@@ -179,10 +180,9 @@ static void large_grids(void) {
     for (size_t i = 0; i < PM_COUNT(grids); i++) {
         uint32_t count = grids[i] * INVOCATIONS;
         float *values = PM_NEW(float, count + 1);
-        most_groups = all_groups = 0;
+        dispatches = 0;
         copy_indices(device, count, values);
-        CHECK_THAT(most_groups == 65535 && all_groups == grids[i], "%u groups ran, up to %u at once", all_groups,
-                   most_groups);
+        CHECK(first_grids[0] == 65535 && (grids[i] == 65535 || first_grids[1] == grids[i] - 65535));
         for (uint32_t at = 0; at < count; at++)
             CHECK(values[at] == (float)at);
         pm_free(values);

@@ -92,7 +92,6 @@ MASKS = {
 WORKLOADS = ["dense", "experts", "picture", "tracker", "tensors", "circuit", "kernel", "odd_sizes", "rewinding"]
 QUICK = {
     *(("floor", workload) for workload in ["dense", "tensors", "circuit", "kernel"]),
-    ("subgroups_of_4", "experts"),
     ("subgroups_of_8", "rewinding"),
     *((f"subgroups_of_{size}", "odd_sizes") for size in [4, 8, 16]),
 }
