@@ -4,7 +4,7 @@ target_link_libraries(test_support PUBLIC pumice_base)
 
 add_library(test_faults OBJECT support/faults.c)
 target_link_libraries(test_faults PUBLIC test_support)
-target_link_options(test_faults INTERFACE LINKER:--wrap=calloc,--wrap=realloc)
+target_link_options(test_faults INTERFACE LINKER:--wrap=calloc,--wrap=realloc,--wrap=free)
 
 # pumice_test_program(NAME SOURCES file... USES target...) builds test_NAME.
 function(pumice_test_program name)
@@ -46,7 +46,7 @@ function(pumice_pytest name file)
     endif()
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
     foreach(source ${sources})
-        file(STRINGS ${source} long_marks REGEX "mark\\.long")
+        file(STRINGS ${source} long_marks REGEX "mark\\.long|SWEEPS")
         if(long_marks)
             add_pytest_entry(${name}_long ${file} long python long ${ARGN})
             break()

@@ -58,7 +58,8 @@ static json_t *parse_pair(pm_span text, size_t longest_token, size_t flags) {
         feed from = whole;
         errno = 0;
         json_t *pair = json_load_callback(read_feed, &from, flags, NULL);
-        if (from.part != SEPARATOR || attempt == 2)
+        bool was_stopped = from.part == SEPARATOR && from.parts[SEPARATOR].size > 0;
+        if (!was_stopped || attempt == 2)
             return pair;
     }
 }
@@ -76,4 +77,14 @@ pumice_status pm_json_parse(pm_span text, size_t flags, json_t **root, json_erro
     if (!*root && errno != ENOMEM) /* for a message about the text as it is */
         *root = json_loadb(text.size ? text.bytes : "", text.size, flags, fault);
     return !*root && errno == ENOMEM ? pm_fail_memory(err) : PUMICE_OK;
+}
+
+static int append(const char *bytes, size_t size, void *text) {
+    pm_string_append(text, bytes, size);
+    return 0;
+}
+
+void pm_json_append(pm_string *text, const json_t *value, size_t flags) {
+    if (json_dump_callback(value, append, text, flags) != 0)
+        text->failed = true;
 }

@@ -11,3 +11,5 @@ enum { PM_JSON_MOST_VALUES = 1 << 21 };
 /* As json_loadb, and fails only past that limit or for lack of memory. Where the text is not JSON, `*root` is NULL, and
  * `fault`, which may be NULL, says why. */
 pumice_status pm_json_parse(pm_span text, size_t flags, json_t **root, json_error_t *fault, pumice_error *err);
+/* In place of json_dumps, which leaves out a key for which it has no memory. */
+void pm_json_append(pm_string *text, const json_t *value, size_t flags);

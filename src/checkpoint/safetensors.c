@@ -23,13 +23,13 @@ static bool read_shape(const json_t *shape, pm_stored_tensor *tensor) {
 }
 
 static pumice_status read_tensor(pm_checkpoint *checkpoint, const char *name, json_t *entry, pumice_error *err) {
-    const char *type_name = NULL;
-    json_t *shape = NULL;
-    json_int_t start = 0;
-    json_int_t end = 0;
+    const char *type_name = json_string_value(json_object_get(entry, "dtype"));
+    const json_t *offsets = json_object_get(entry, "data_offsets"), *first = json_array_get(offsets, 0),
+                 *last = json_array_get(offsets, 1);
+    json_int_t start = json_integer_value(first), end = json_integer_value(last);
+    bool has_offsets = json_array_size(offsets) == 2 && json_is_integer(first) && json_is_integer(last);
     pm_stored_tensor tensor = {.rows = 1, .columns = 1};
-    if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &type_name, "shape", &shape, "data_offsets", &start, &end) ||
-        start < 0 || end < start || !read_shape(shape, &tensor))
+    if (!type_name || !has_offsets || start < 0 || end < start || !read_shape(json_object_get(entry, "shape"), &tensor))
         return pm_fail(err, PUMICE_ERR_FORMAT, "tensor %s lacks a valid dtype, shape or data_offsets", name);
     tensor.offset = (uint64_t)start;
     tensor.size = (uint64_t)(end - start);

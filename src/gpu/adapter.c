@@ -233,7 +233,8 @@ static void settle_limits(pm_adapter *adapter, const pumice_limits *asked) {
     const VkPhysicalDeviceLimits *own = &adapter->properties.limits;
     pumice_limits *limits = &adapter->info.limits;
     uint64_t binding_bytes = PM_MIN(own->maxStorageBufferRange, adapter->allocation_bytes);
-    uint32_t storage_buffers = PM_MIN(own->maxPerStageDescriptorStorageBuffers, PM_MAX_STORAGE_BUFFERS);
+    uint32_t storage_buffers = PM_MIN(
+        PM_MIN(own->maxPerStageDescriptorStorageBuffers, own->maxDescriptorSetStorageBuffers), PM_MAX_STORAGE_BUFFERS);
     limits->binding_bytes = TIGHTER(binding_bytes, asked->binding_bytes);
     limits->binding_alignment = PM_MAX((uint32_t)own->minStorageBufferOffsetAlignment, asked->binding_alignment);
     limits->storage_buffers = TIGHTER(storage_buffers, asked->storage_buffers);
@@ -316,7 +317,12 @@ pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPh
         snprintf(adapter->reason, sizeof adapter->reason, "has no queue for compute work");
         return PUMICE_OK;
     }
-    PM_TRY(find_extensions(adapter, vk, err));
+    pumice_error failure;
+    if (find_extensions(adapter, vk, &failure) != PUMICE_OK) {
+        /* One failing driver must not hide the other devices. */
+        snprintf(adapter->reason, sizeof adapter->reason, "%.*s", (int)sizeof adapter->reason - 1, failure.message);
+        return failure.status == PUMICE_ERR_MEMORY ? pm_pass_on(&failure, err) : PUMICE_OK;
+    }
 
     feature_chain has;
     property_chain properties;

@@ -151,32 +151,36 @@ pumice_status pm_batch_new_descriptor_set(pumice_device *device, pm_batch *batch
 }
 
 /* Gives the start of the batch, and the end of each span counted from there. */
-static bool read_clock(pumice_device *device, const pm_batch *batch, uint32_t spans, double *start, double *ends) {
+static VkResult read_clock(pumice_device *device, const pm_batch *batch, uint32_t spans, double *start, double *ends) {
     if (!has_timestamps(device, batch)) {
         *start = batch->use.submitted;
         ends[0] = pm_seconds() - *start;
-        return true;
+        return VK_SUCCESS;
     }
     uint64_t ticks[TIMESTAMPS];
-    if (device->vk.GetQueryPoolResults(device->handle, batch->timestamps, 0, spans + 1, sizeof ticks, ticks,
-                                       sizeof *ticks, VK_QUERY_RESULT_64_BIT) != VK_SUCCESS)
-        return false;
+    VkResult result =
+        device->vk.GetQueryPoolResults(device->handle, batch->timestamps, 0, spans + 1, sizeof ticks, ticks,
+                                       sizeof *ticks, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    if (result != VK_SUCCESS)
+        return result < VK_SUCCESS ? result : VK_ERROR_DEVICE_LOST; /* only that ends such a wait early */
     uint64_t mask = UINT64_MAX >> (64 - device->adapter.timestamp_bits);
     double tick = device->adapter.properties.limits.timestampPeriod * 1e-9;
-    *start = (double)ticks[0] * tick;
+    *start = (double)pm_profile_unwrap(&device->profile, ticks[0], mask) * tick;
     for (uint32_t i = 0; i < spans; i++)
         ends[i] = (double)((ticks[i + 1] - ticks[0]) & mask) * tick;
-    return true;
+    return VK_SUCCESS;
 }
 
-void pm_batch_report_times(pumice_device *device, const pm_batch *batch) {
+VkResult pm_batch_report_times(pumice_device *device, const pm_batch *batch) {
     if (batch->use.timing == PM_TIME_NOTHING || batch->use.commands == 0)
-        return;
+        return VK_SUCCESS;
     uint32_t spans = batch->use.timing == PM_TIME_COMMANDS ? batch->use.commands : 1;
     double start, ends[TIMESTAMPS] = {0};
-    if (!read_clock(device, batch, spans, &start, ends))
-        return;
+    VkResult result = read_clock(device, batch, spans, &start, ends);
+    if (result != VK_SUCCESS)
+        return result;
     if (batch->use.seconds)
         *batch->use.seconds += ends[spans - 1];
     pm_profile_add(&device->profile, batch->labels.items, batch->labels.count, start, ends);
+    return VK_SUCCESS;
 }

@@ -63,5 +63,6 @@ pumice_status pm_batch_new_descriptor_set(pumice_device *device, pm_batch *batch
                                           VkDescriptorSet *set, pumice_error *err);
 
 /* After a run: hands the times to the profile, and the total to `use.seconds`. */
-void pm_batch_report_times(pumice_device *device, const pm_batch *batch);
+VkResult pm_batch_report_times(pumice_device *device, const pm_batch *batch);
+#define PM_READING_TIMES "read the device's clock"
 void pm_batch_release_held(pm_batch *batch);

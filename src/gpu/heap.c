@@ -101,6 +101,9 @@ static pumice_status back_block(pumice_device *device, pm_block *block, pumice_e
 
 static pumice_status add_block(pumice_device *device, pumice_memory memory, uint64_t size, pumice_error *err) {
     pm_heaps *heaps = &device->heaps;
+    uint32_t most = device->adapter.properties.limits.maxMemoryAllocationCount;
+    if (heaps->blocks.count >= most)
+        return pm_fail(err, PUMICE_ERR_DEVICE_MEMORY, "the device allows %u allocations", most);
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
     pm_block *block = PM_RESERVE(&heaps->blocks, heaps->blocks.count + 1) ? PM_NEW(pm_block, 1) : NULL;
     if (!block)

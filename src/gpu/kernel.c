@@ -249,13 +249,18 @@ static pumice_status build(pumice_device *device, request *wanted, pumice_error 
 typedef struct build_job {
     pumice_device *device;
     PM_LIST(request *) missing;
+    atomic_size_t failed; /* the index of a build that failed; later ones are not started */
 } build_job;
 
 static void build_task(void *context, size_t index, uint32_t thread) {
     (void)thread;
-    const build_job *job = context;
+    build_job *job = context;
+    if (index > atomic_load(&job->failed))
+        return;
     request *wanted = job->missing.items[index];
     wanted->error.status = build(job->device, wanted, &wanted->error);
+    if (wanted->error.status != PUMICE_OK)
+        atomic_store(&job->failed, index);
 }
 
 /* On threads of its own: the device's pool takes one run at a time, and would stall an upload for as long. */
@@ -306,7 +311,7 @@ pumice_status pumice_kernels_create(pumice_device *device, const pumice_kernel_d
     request *requests = PM_NEW(request, count);
     if (!requests)
         return pm_fail_memory(err);
-    build_job job = {device};
+    build_job job = {device, .failed = SIZE_MAX};
     pumice_status status = serve(&job, requests, descs, count, err);
     for (size_t i = 0; i < count; i++) {
         if (status != PUMICE_OK) {

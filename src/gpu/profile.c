@@ -2,9 +2,10 @@
 #include "gpu/profile.h"
 
 #include "base/file.h"
+#include "base/json.h"
 #include "gpu/state.h"
 
-#include <jansson.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,6 +78,18 @@ static bool find_row(profile_data *data, const pm_command_label *label, pm_strin
            PM_PUSH(&data->rows, (pm_profile_row){{kept}, {label->name_size, strlen(label->text), name->size}});
 }
 
+int64_t pm_profile_unwrap(pm_profile *profile, uint64_t ticks, uint64_t mask) {
+    pm_mutex_lock(profile->lock);
+    uint64_t ahead = (ticks - profile->last_ticks) & mask, behind = (profile->last_ticks - ticks) & mask;
+    if (profile->has_ticks)
+        profile->unwrapped += behind < mask / 16 ? -(int64_t)behind : (int64_t)(ahead & INT64_MAX);
+    profile->has_ticks = true;
+    profile->last_ticks = ticks;
+    int64_t unwrapped = profile->unwrapped;
+    pm_mutex_unlock(profile->lock);
+    return unwrapped;
+}
+
 void pm_profile_add(pm_profile *profile, const pm_command_label *labels, size_t count, double start,
                     const double *ends) {
     profile_data *data = &profile->data;
@@ -147,11 +160,6 @@ pumice_status pumice_profile_summarize(pumice_device *device, pumice_profile_det
     return *entries ? PUMICE_OK : pm_fail_memory(err);
 }
 
-static int append_json(const char *bytes, size_t size, void *text) {
-    pm_string_append(text, bytes, size);
-    return 0;
-}
-
 /* One event at a time, since a million of them as one JSON value would take a gigabyte. */
 static pumice_status format_trace(const profile_data *data, pm_string *text, pumice_error *err) {
     pm_string_printf(text, "{\"traceEvents\": [");
@@ -159,14 +167,17 @@ static pumice_status format_trace(const profile_data *data, pm_string *text, pum
         const pm_profile_span *span = &data->spans.items[i];
         const pm_profile_row *row = &data->rows.items[span->row];
         json_error_t problem;
+        errno = 0; /* Jansson does not always say that memory was the cause */
         json_t *event = json_pack_ex(&problem, 0, "{s:s%, s:s, s:i, s:i, s:f, s:f, s:{s:s}}", "name", row->totals.name,
                                      row->name_sizes[PUMICE_PROFILE_BY_NAME], "ph", "X", "pid", 1, "tid", 1, "ts",
                                      (span->start - data->spans.items[0].start) * 1e6, "dur", span->seconds * 1e6,
                                      "args", "dispatch", row->totals.name);
+        if (!event && errno == ENOMEM)
+            return pm_fail_memory(err);
         if (!event)
             return pm_fail(err, PUMICE_ERR_ARGUMENT, "cannot put a kernel's name in a trace: %s", problem.text);
         pm_string_printf(text, "%s\n", i ? "," : "");
-        text->failed |= json_dump_callback(event, append_json, text, JSON_REAL_PRECISION(12)) != 0;
+        pm_json_append(text, event, JSON_REAL_PRECISION(12));
         json_decref(event);
     }
     pm_string_printf(text, "\n]}\n");

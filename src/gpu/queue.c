@@ -34,20 +34,22 @@ static void make_spare(pm_queue *queue, pm_batch *batch) {
     queue->spare = batch;
 }
 
-/* Needs the lock. */
-static void retire(pumice_device *device, uint64_t ticket, bool ran) {
+/* Needs the lock. Fails only where a batch's times cannot be read. */
+static VkResult retire(pumice_device *device, uint64_t ticket, bool ran) {
     pm_queue *queue = &device->queue;
     while (queue->oldest && queue->oldest->use.ticket <= ticket) {
         pm_batch *batch = queue->oldest;
+        VkResult result = ran ? pm_batch_report_times(device, batch) : VK_SUCCESS;
+        if (result != VK_SUCCESS)
+            return result;
         queue->oldest = batch->next;
         if (ran && batch->use.delivery.size)
             memcpy(batch->use.delivery.to, batch->use.delivery.from, batch->use.delivery.size);
-        if (ran)
-            pm_batch_report_times(device, batch);
         make_spare(queue, batch);
     }
     if (ran && ticket > atomic_load(&queue->retired))
         atomic_store(&queue->retired, ticket);
+    return VK_SUCCESS;
 }
 
 /* Needs the lock. */
@@ -141,7 +143,7 @@ static pumice_status finish_wait(pumice_device *device, VkResult result, uint64_
     pm_mutex_lock(queue->lock);
     /* Some drivers report a lost device by running the counter to its end. */
     if (survives(device, done > atomic_load(&queue->submitted) ? VK_ERROR_DEVICE_LOST : result, "wait for the device"))
-        retire(device, done, true);
+        survives(device, retire(device, done, true), PM_READING_TIMES);
     pm_mutex_unlock(queue->lock);
     return check_alive(queue, err);
 }
@@ -153,6 +155,19 @@ pumice_status pm_queue_poll(pumice_device *device, pumice_error *err) {
     uint64_t done = 0;
     VkResult result = device->vk.GetSemaphoreCounterValue(device->handle, queue->timeline, &done);
     return finish_wait(device, result, done, err);
+}
+
+/* A wait may succeed on a device that is lost, so only the counter shows that the work was done. */
+static VkResult block(pumice_device *device, uint64_t ticket, uint64_t *done) {
+    VkSemaphoreWaitInfo info = {PM_VK_TYPE(SEMAPHORE_WAIT_INFO), .semaphoreCount = 1,
+                                .pSemaphores = &device->queue.timeline, .pValues = &ticket};
+    VkResult result;
+    do
+        result = device->vk.WaitSemaphores(device->handle, &info, UINT64_MAX);
+    while (result == VK_TIMEOUT);
+    if (result == VK_SUCCESS)
+        result = device->vk.GetSemaphoreCounterValue(device->handle, device->queue.timeline, done);
+    return result == VK_SUCCESS && *done < ticket ? VK_ERROR_DEVICE_LOST : result;
 }
 
 pumice_status pm_queue_wait(pumice_device *device, uint64_t ticket, pumice_error *err) {
@@ -168,12 +183,8 @@ pumice_status pm_queue_wait(pumice_device *device, uint64_t ticket, pumice_error
             result = device->vk.GetSemaphoreCounterValue(device->handle, queue->timeline, &done);
         while (result == VK_SUCCESS && done < ticket && pm_seconds() < deadline);
     }
-    if (result == VK_SUCCESS && done < ticket) {
-        VkSemaphoreWaitInfo info = {PM_VK_TYPE(SEMAPHORE_WAIT_INFO), .semaphoreCount = 1,
-                                    .pSemaphores = &queue->timeline, .pValues = &ticket};
-        result = device->vk.WaitSemaphores(device->handle, &info, UINT64_MAX);
-        done = ticket;
-    }
+    if (result == VK_SUCCESS && done < ticket)
+        result = block(device, ticket, &done);
     return finish_wait(device, result, done, err);
 }
 

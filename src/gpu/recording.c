@@ -33,7 +33,9 @@ static pumice_status report_times(pumice_stream *stream, const pm_batch *batch, 
     if (batch->use.timing == PM_TIME_NOTHING || !(stream->options.timed || atomic_load(&device->profile.on)))
         return PUMICE_OK;
     PM_TRY(pm_queue_wait(device, stream->last_ticket, err));
-    pm_batch_report_times(device, batch);
+    pumice_error cause;
+    if (pm_vulkan_check(pm_batch_report_times(device, batch), PM_READING_TIMES, &cause) != PUMICE_OK)
+        return pm_queue_fail(device, &cause, err);
     return PUMICE_OK;
 }
 

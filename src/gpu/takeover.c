@@ -16,6 +16,11 @@ void pm_report_takeover(const pumice_device *device, const char *work, const pum
     pm_log(&device->logger, PUMICE_LOG_NOTICE, "%s carries on on the CPU: %s", work, failure->message);
 }
 
+pumice_status pm_fail_takeover(const pumice_error *failure, const pumice_error *hindrance, pumice_error *err) {
+    return pm_fail(err, hindrance->status, "%s; and the CPU cannot take over: %s", failure->message,
+                   hindrance->message);
+}
+
 pumice_status pm_hand_over(pumice_device **device, const char *work, const pumice_error *failure, pumice_error *err) {
     if (!pm_cpu_takes_over(*device, failure->status))
         return pm_pass_on(failure, err);
@@ -30,13 +35,14 @@ pumice_status pm_take_over(pumice_device *device, const pumice_error *failure, c
         return pm_pass_on(failure, err);
     pm_mutex_lock(device->takeover.lock);
     bool is_first = !*twin;
-    pumice_status status = is_first ? kind->make(original, device->standby, twin, err) : PUMICE_OK;
+    pumice_error hindrance;
+    pumice_status status = is_first ? kind->make(original, device->standby, twin, &hindrance) : PUMICE_OK;
     pm_mutex_unlock(device->takeover.lock);
     if (status != PUMICE_OK)
-        pm_error_prefix(err, "%s; and the CPU cannot take over", failure->message);
-    else if (is_first)
+        return pm_fail_takeover(failure, &hindrance, err);
+    if (is_first)
         pm_report_takeover(device, kind->work, failure);
-    return status;
+    return PUMICE_OK;
 }
 
 pm_takeover *pm_device_takeover(pumice_device *device) {

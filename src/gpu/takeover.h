@@ -13,6 +13,8 @@ pumice_device *pm_device_standby(const pumice_device *device);
 bool pm_cpu_takes_over(const pumice_device *device, pumice_status status);
 /* Tells the user so. `work` is such as "the model". */
 void pm_report_takeover(const pumice_device *device, const char *work, const pumice_error *failure);
+/* Names both the GPU's failure and what keeps the CPU from taking over. */
+pumice_status pm_fail_takeover(const pumice_error *failure, const pumice_error *hindrance, pumice_error *err);
 /* For work that starts afresh: passes the failure on or, if the CPU takes over, reports that and changes `*device`. */
 pumice_status pm_hand_over(pumice_device **device, const char *work, const pumice_error *failure, pumice_error *err);
 

@@ -112,6 +112,7 @@ typedef struct mover {
     const pumice_graph *graph;
     pumice_stream *stream;
     bool has_started;
+    pumice_error *hindrance;
 } mover;
 
 static bool is_first_use(const pumice_graph *graph, const pm_stage *stage) {
@@ -132,9 +133,10 @@ static bool read_back(const mover *m, pm_tensor_memory *memory) {
     if (m->has_started && is_stored(m->graph, memory))
         return false;
     pumice_stream *own = NULL;
-    if (!m->stream && pumice_stream_create(memory->device, &own, NULL) != PUMICE_OK)
+    if (!m->stream && pumice_stream_create(memory->device, &own, m->hindrance) != PUMICE_OK)
         return false;
-    bool is_read = pumice_stream_read(own ? own : m->stream, memory->storage.range, memory->copy, NULL) == PUMICE_OK;
+    bool is_read =
+        pumice_stream_read(own ? own : m->stream, memory->storage.range, memory->copy, m->hindrance) == PUMICE_OK;
     pumice_stream_destroy(own);
     return is_read;
 }
@@ -143,33 +145,34 @@ static bool read_back(const mover *m, pm_tensor_memory *memory) {
 static bool secure_memory(const mover *m, const pm_stage *stage, pm_tensor_memory *memory) {
     if (memory->has_moved || !is_first_use(m->graph, stage))
         return true;
-    if (!can_move(memory) || require_copy(memory, NULL) != PUMICE_OK)
+    if (!can_move(memory) || require_copy(memory, m->hindrance) != PUMICE_OK)
         return false;
     bool is_overwritten = stage->node.op == PM_OP_STORE && pm_view_count(&stage->node.view) == memory->storage.count;
     return stage->was_copied || is_overwritten || read_back(m, memory);
 }
 
-static bool secure_weights(pumice_weights *weights) {
+static bool secure_weights(const mover *m, pumice_weights *weights) {
     if (weights->has_moved || weights->twin)
         return true;
     const pumice_weights_desc *desc =
         PUMICE_DESC(pumice_weights_desc, .format = weights->format, .encoded = weights->host_copy,
                     .encoded_bytes = weights->copied_bytes);
     return weights->host_copy &&
-           pumice_weights_create(pm_device_standby(weights->device), desc, &weights->twin, NULL) == PUMICE_OK;
+           pumice_weights_create(pm_device_standby(weights->device), desc, &weights->twin, m->hindrance) == PUMICE_OK;
 }
 
 static bool secure(const mover *m, const pm_stage *stage) {
     if (memory_of(stage))
         return secure_memory(m, stage, memory_of(stage));
-    return weights_of(stage) ? secure_weights(weights_of(stage)) : stage->node.op != PM_OP_CALLBACK;
+    return weights_of(stage) ? secure_weights(m, weights_of(stage)) : stage->node.op != PM_OP_CALLBACK;
 }
 
 pumice_status pm_graph_move(pumice_graph *graph, pumice_stream *stream, bool has_started, const pumice_error *failure,
                             pumice_error *err) {
     if (!pm_cpu_takes_over(graph->device, failure->status) || pm_stream_is_recording(stream))
         return pm_pass_on(failure, err);
-    const mover m = {graph, stream, has_started};
+    pumice_error hindrance = {0};
+    const mover m = {graph, stream, has_started, &hindrance};
     pm_mutex *lock = pm_device_takeover(graph->device)->lock;
     pm_mutex_lock(lock);
     bool has_all = true;
@@ -179,6 +182,8 @@ pumice_status pm_graph_move(pumice_graph *graph, pumice_stream *stream, bool has
         if (memory_of(&graph->stages.items[i]))
             leave_gpu(memory_of(&graph->stages.items[i]));
     pm_mutex_unlock(lock);
+    if (hindrance.status == PUMICE_ERR_MEMORY)
+        return pm_fail_takeover(failure, &hindrance, err);
     if (!has_all)
         return pm_pass_on(failure, err);
     pm_report_moving(graph->device, failure);

@@ -1,4 +1,4 @@
-/* A language model's GPU fails while it loads, reads, scores and generates, alone and in a batch. */
+/* Faults strike a language model while it loads, reads, scores and generates, alone and in a batch. */
 #include "base/thread.h"
 #include "faults/sweep.h"
 #include "llm/tiny_model.h"
@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PROMPT = 70, SCORED = 3, GENERATED = 4, SESSIONS = 3, CONTEXT = 128, STEP = 16 };
+enum { PROMPT = 70, SCORED = 3, GENERATED = 4, SESSIONS = 3, CONTEXT = 128, STEP = 16, SPLITTING_CAP = 480 << 10 };
 
 static tiny_model tiny;
 static int32_t prompt[PROMPT];
@@ -53,18 +53,18 @@ static void note_tokens(const pumice_session *session, uint32_t pieces) {
 
 static pumice_status use_session(pumice_device *device, parts *p) {
     PM_TRY(open_model(device, p));
-    PM_TRY(create_session(p, &p->sessions[0]));
+    ATTEMPT(create_session(p, &p->sessions[0]));
     pumice_session *session = p->sessions[0];
     pumice_logits logits;
-    PM_TRY(pumice_session_feed(session, prompt, STEP + 4, &logits, &test_error));
+    ATTEMPT(pumice_session_feed(session, prompt, STEP + 4, &logits, &test_error));
     note_results(logits.values, TINY_VOCABULARY);
     float scores[SCORED];
-    PM_TRY(pumice_session_score(session, prompt, SCORED, scores, &test_error));
+    ATTEMPT(pumice_session_score(session, prompt, SCORED, scores, &test_error));
     note_results(scores, SCORED);
-    PM_TRY(start(session));
+    ATTEMPT(start(session));
     uint32_t pieces = 0;
     for (const pumice_piece *piece = NULL; !piece || piece->stop == PUMICE_STOP_NONE; pieces += piece->token >= 0)
-        PM_TRY(pumice_session_next(session, &piece, &test_error));
+        ATTEMPT(pumice_session_next(session, &piece, &test_error));
     note_tokens(session, pieces);
     return PUMICE_OK;
 }
@@ -73,7 +73,7 @@ static pumice_status generate_together(const parts *p) {
     uint32_t given[SESSIONS] = {0};
     for (size_t stopped = 0, count; stopped < SESSIONS;) {
         const pumice_piece *const *pieces;
-        PM_TRY(pumice_batch_step(p->batch, &pieces, &count, &test_error));
+        ATTEMPT(pumice_batch_step(p->batch, &pieces, &count, &test_error));
         for (size_t i = 0; i < count; i++) {
             stopped += pieces[i]->stop != PUMICE_STOP_NONE;
             for (size_t s = 0; s < SESSIONS; s++)
@@ -88,21 +88,21 @@ static pumice_status generate_together(const parts *p) {
 /* Two of the sessions share a page. */
 static pumice_status use_batch(pumice_device *device, parts *p) {
     PM_TRY(open_model(device, p));
-    PM_TRY(pumice_batch_create(p->model,
-                               PUMICE_DESC(pumice_batch_desc, .sequences = SESSIONS, .context = CONTEXT,
-                                           .cache_tokens = SESSIONS * CONTEXT, .step = STEP,
-                                           .precision = PUMICE_PRECISION_F32),
-                               &p->batch, &test_error));
+    ATTEMPT(pumice_batch_create(p->model,
+                                PUMICE_DESC(pumice_batch_desc, .sequences = SESSIONS, .context = CONTEXT,
+                                            .cache_tokens = SESSIONS * CONTEXT, .step = STEP,
+                                            .precision = PUMICE_PRECISION_F32),
+                                &p->batch, &test_error));
     const size_t lengths[SESSIONS] = {PROMPT, PROMPT - 3, 2};
     pumice_feed feeds[SESSIONS];
     for (size_t i = 0; i < SESSIONS; i++) {
-        PM_TRY(pumice_batch_add_session(p->batch, &p->sessions[i], &test_error));
-        PM_TRY(pumice_session_assign(p->sessions[i], prompt, lengths[i], &test_error));
-        PM_TRY(start(p->sessions[i]));
+        ATTEMPT(pumice_batch_add_session(p->batch, &p->sessions[i], &test_error));
+        ATTEMPT(pumice_session_assign(p->sessions[i], prompt, lengths[i], &test_error));
+        ATTEMPT(start(p->sessions[i]));
         feeds[i] = (pumice_feed){p->sessions[i], prompt + i, 2};
     }
     PM_TRY(generate_together(p));
-    PM_TRY(pumice_batch_feed(p->batch, feeds, SESSIONS, &test_error));
+    ATTEMPT(pumice_batch_feed(p->batch, feeds, SESSIONS, &test_error));
     for (size_t i = 0; i < SESSIONS; i++)
         note_results(feeds[i].logits, TINY_VOCABULARY);
     return PUMICE_OK;
@@ -115,6 +115,14 @@ static pumice_status run_session(pumice_device *device) {
     return status;
 }
 
+static pumice_status run_split_session(pumice_device *device) {
+    pumice_estimate estimate;
+    PM_TRY(pumice_model_estimate(device, tiny.path, PUMICE_DESC(pumice_model_desc, .context = CONTEXT), &estimate,
+                                 &test_error));
+    CHECK_THAT(estimate.gpu.weights == 0 || estimate.host_layers == 1, "the CPU has %u layers", estimate.host_layers);
+    return run_session(device);
+}
+
 static pumice_status run_batch(pumice_device *device) {
     parts p = {0};
     pumice_status status = use_batch(device, &p);
@@ -123,11 +131,15 @@ static pumice_status run_batch(pumice_device *device) {
 }
 
 static void a_session_survives(void) {
-    sweep(&(workload){run_session, 1e-3F, 4 << 20, {3, 1, 1, 0}});
+    sweep(&(workload){run_session, 1e-3F, 4 << 20, .samples = 4, .is_costly = true});
+}
+
+static void a_split_model_survives(void) {
+    sweep(&(workload){run_split_session, 1e-3F, SPLITTING_CAP, .samples = 4, .is_costly = true, .cache = NO_CACHE});
 }
 
 static void a_batch_survives(void) {
-    sweep(&(workload){run_batch, 1e-3F, 4 << 20, {3, 1, 0, 1}});
+    sweep(&(workload){run_batch, 1e-3F, 4 << 20, .samples = 6, .is_costly = true, .cache = NO_CACHE});
 }
 
 typedef struct feeding {
@@ -171,7 +183,7 @@ static void the_sessions_of_several_threads_move_to_one_twin(void) {
 int main(int argc, char **argv) {
     tiny = tiny_model_open(NULL, 0);
     tiny_random_tokens(prompt, PROMPT);
-    int status = RUN_TESTS(argc, argv, TEST(a_session_survives), TEST(a_batch_survives),
+    int status = RUN_TESTS(argc, argv, TEST(a_session_survives), TEST(a_split_model_survives), TEST(a_batch_survives),
                            TEST(the_sessions_of_several_threads_move_to_one_twin));
     tiny_model_close(&tiny);
     return status;

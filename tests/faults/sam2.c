@@ -1,5 +1,5 @@
-/* SAM 2's GPU fails while it loads, segments, takes edits and tracks. sam2/test_tracking.py runs this with a miniature
- * model in $PUMICE_TEST_SAM2. */
+/* Faults strike SAM 2 while it loads, segments, takes edits and tracks. sam2/test_tracking.py runs this with a
+ * tiny model in $PUMICE_TEST_SAM2. */
 #include "faults/sweep.h"
 
 #include <pumice/sam2.h>
@@ -41,8 +41,8 @@ static void close_parts(const parts *p) {
 static pumice_status draw(const parts *p, const pumice_mask *mask) {
     float logits[PIXELS];
     const pumice_matte matte = {PUMICE_MATTE_LOGITS, logits};
-    PM_TRY(p->picture ? pumice_picture_draw(p->picture, mask, &matte, &test_error)
-                      : pumice_tracker_draw(p->tracker, mask, &matte, &test_error));
+    ATTEMPT(!p->tracker ? pumice_picture_draw(p->picture, mask, &matte, &test_error)
+                        : pumice_tracker_draw(p->tracker, mask, &matte, &test_error));
     note_results(logits, PIXELS);
     note_results(&mask->score, 1);
     return PUMICE_OK;
@@ -51,13 +51,12 @@ static pumice_status draw(const parts *p, const pumice_mask *mask) {
 #define PROMPT(first, count, ...) \
     PUMICE_DESC(pumice_prompt, .clicks = CLICKS + (first), .click_count = (count), __VA_ARGS__)
 
-static pumice_status use_picture(pumice_device *device, parts *p) {
-    PM_TRY(open_model(device, p));
-    PM_TRY(pumice_picture_create(p->model, &p->picture, &test_error));
-    PM_TRY(pumice_picture_encode(p->picture, make_frame(0), &test_error));
+static pumice_status use_picture(parts *p) {
+    ATTEMPT(pumice_picture_create(p->model, &p->picture, &test_error));
+    ATTEMPT(pumice_picture_encode(p->picture, make_frame(0), &test_error));
     make_frame(1);
     pumice_masks masks;
-    PM_TRY(pumice_picture_segment(p->picture, PROMPT(0, 1, ), &masks, &test_error));
+    ATTEMPT(pumice_picture_segment(p->picture, PROMPT(0, 1, ), &masks, &test_error));
     PM_TRY(draw(p, &masks.items[1]));
     for (int refinement = 0; refinement < 2; refinement++)
         PM_TRY(pumice_picture_segment(p->picture, PROMPT(0, 2, .earlier = &masks.items[1]), &masks, &test_error));
@@ -66,7 +65,7 @@ static pumice_status use_picture(pumice_device *device, parts *p) {
 
 static pumice_status track(const parts *p, int64_t number, const pumice_frame *frame, const pumice_mask **last) {
     pumice_masks masks;
-    PM_TRY(pumice_tracker_track(p->tracker, number, frame, PUMICE_FORWARDS, &masks, &test_error));
+    ATTEMPT(pumice_tracker_track(p->tracker, number, frame, PUMICE_FORWARDS, &masks, &test_error));
     CHECK(masks.count == 2);
     PM_TRY(draw(p, &masks.items[0]));
     *last = &masks.items[1];
@@ -74,7 +73,7 @@ static pumice_status track(const parts *p, int64_t number, const pumice_frame *f
 }
 
 static pumice_status create_tracker(parts *p, uint64_t cached_frames) {
-    enum { FEATURES = 128 };
+    enum { FEATURES = 64 };
     uint64_t grid = pumice_sam2_get_info(p->model)->input_side / 16;
     uint64_t cache_bytes = cached_frames * 4 * grid * grid * FEATURES * sizeof(float);
     return pumice_tracker_create(p->model, PUMICE_DESC(pumice_tracker_desc, .cache_bytes = cache_bytes), &p->tracker,
@@ -82,46 +81,41 @@ static pumice_status create_tracker(parts *p, uint64_t cached_frames) {
 }
 
 /* The second object's prompt is on frame 1, and the cache holds two frames, so frame 2 outlasts it as a memory. */
-static pumice_status use_tracker(pumice_device *device, parts *p) {
-    PM_TRY(open_model(device, p));
-    PM_TRY(create_tracker(p, 2));
+static pumice_status use_tracker(parts *p) {
+    ATTEMPT(create_tracker(p, 2));
     const pumice_mask *mask;
-    PM_TRY(pumice_tracker_prompt(p->tracker, 0, make_frame(0), 0, PROMPT(0, 1, ), NULL, &test_error));
-    PM_TRY(pumice_tracker_preview(p->tracker, 1, make_frame(1), 1, PROMPT(1, 1, ), &mask, &test_error));
+    ATTEMPT(pumice_tracker_prompt(p->tracker, 0, make_frame(0), 0, PROMPT(0, 1, ), NULL, &test_error));
+    ATTEMPT(pumice_tracker_preview(p->tracker, 1, make_frame(1), 1, PROMPT(1, 1, ), &mask, &test_error));
     PM_TRY(pumice_tracker_prompt(p->tracker, 1, NULL, 1, PROMPT(1, 1, .earlier = mask), &mask, &test_error));
     PM_TRY(draw(p, mask));
     for (size_t number = 1; number <= 4; number++)
         PM_TRY(track(p, (int64_t)number, number == 1 ? NULL : make_frame(number), &mask));
     /* A cache that is refused memory stays smaller. */
     bool has_frame = pumice_tracker_has_frame(p->tracker, 3);
-    CHECK(has_frame || stand_in.failing_call || stand_in.exhausting_allocation);
+    CHECK(has_frame || is_faulty_run());
     CHECK(!pumice_tracker_has_frame(p->tracker, 2));
     PM_TRY(pumice_tracker_prompt(p->tracker, 4, NULL, 1, PROMPT(1, 1, .earlier = mask), NULL, &test_error));
     return track(p, 3, has_frame ? NULL : make_frame(3), &mask);
 }
 
-static pumice_status run_picture(pumice_device *device) {
+/* A call that fails ends the life of the latest masks, so one that refines them is not made again. */
+static pumice_status use_model(pumice_device *device, parts *p) {
+    PM_TRY(open_model(device, p));
+    PM_TRY(use_picture(p));
+    return use_tracker(p);
+}
+
+static pumice_status run_model(pumice_device *device) {
     parts p = {0};
-    pumice_status status = use_picture(device, &p);
+    pumice_status status = use_model(device, &p);
     close_parts(&p);
     return status;
 }
 
-static pumice_status run_tracker(pumice_device *device) {
-    parts p = {0};
-    pumice_status status = use_tracker(device, &p);
-    close_parts(&p);
-    return status;
-}
-
-static void a_picture_survives(void) {
-    sweep(&(workload){run_picture, TOLERANCE, 64 << 20, {2, 1, 0, 0}});
-}
-
-static void a_tracker_survives(void) {
-    sweep(&(workload){run_tracker, TOLERANCE, 64 << 20, {3, 0, 0, 0}});
+static void a_picture_and_a_tracker_survive(void) {
+    sweep(&(workload){run_model, TOLERANCE, 16 << 20, .samples = 5, .is_costly = true, .cache = NO_CACHE});
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(a_picture_survives), TEST(a_tracker_survives));
+    return RUN_TESTS(argc, argv, TEST(a_picture_and_a_tracker_survive));
 }

@@ -1,140 +1,140 @@
-/* The sweep, and the comparison of its runs with one on the CPU. */
+/* Chooses the faults of a sweep, and counts how their runs end. */
+#define _XOPEN_SOURCE 700
 #include "faults/sweep.h"
 
-#include "base/memory.h"
 #include "base/system.h"
+#include "faults/run.h"
 
+#include <ftw.h>
 #include <inttypes.h>
-#include <math.h>
-#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, .memory_gib = 4};
+enum { MOST_DEFERRED = 1 << 16, HOSTS = 1 << HOST_MEMORY | 1 << FILE_CALL, ALL = (1 << FAULT_KINDS) - 1 };
 
-static atomic_int notices;
-static PM_LIST(float) expected;
-static size_t compared;
-static float tolerance; /* 0 while the CPU's results are being collected */
-static char this_run[64];
+typedef struct series {
+    uint64_t calls, first, stride; /* no call is chosen if the stride is 0 */
+    uint64_t runs, errors, takeovers;
+} series;
 
-static void count_notice(void *user, pumice_log_level level, const char *message) {
-    (void)user;
-    notices += level == PUMICE_LOG_NOTICE && strstr(message, "carries on on the CPU: ");
+static series by_kind[FAULT_KINDS];
+static fault deferred[MOST_DEFERRED];
+static size_t deferred_count;
+static char cache[32];
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
+    (void)facts, (void)kind, (void)place;
+    return remove(path);
 }
 
-static const pumice_logger counter = {count_notice};
-
-int takeover_notices(void) {
-    return notices;
+static void remove_cache(void) {
+    nftw(cache, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-pumice_device *open_card(const char *select) {
-    pumice_device *device = NULL;
-    pose_as(&card, 1);
-    notices = 0;
-    CHECK_OK(open_stand_in(select, counter, &device));
-    return device;
+static unsigned run_from_start(const workload *work, setting where, fault planned) {
+    if (work->cache == COLD_CACHE)
+        remove_cache();
+    return run_with(work, where, planned, NULL);
 }
 
-void lose(pumice_device *device) {
-    pumice_stream *stream = make_stream(device);
-    pumice_buffer *buffer = make_buffer(device, 4, NULL);
-    stand_in.losing_call = stand_in.queue_calls + 1;
-    CHECK_FAILS(pumice_stream_read(stream, (pumice_range){buffer}, &(uint32_t){0}, &test_error), PUMICE_ERR_DEVICE,
-                "lost");
-    pumice_buffer_destroy(buffer);
-    pumice_stream_destroy(stream);
+/* Returns whether the same fault, if it lasted, would make another run. */
+static bool count_run(fault planned, unsigned outcome) {
+    series *counts = &by_kind[planned.kind];
+    counts->runs++;
+    counts->errors += (outcome & ENDED_IN_ERROR) != 0;
+    counts->takeovers += (outcome & CPU_TOOK_OVER) != 0;
+    return !planned.lasts && (outcome & CALLED_AGAIN);
 }
 
-void close_card(pumice_device *device) {
-    pumice_device_close(device);
-    CHECK_THAT(stand_in.live_objects == 0, "%s: %" PRId64 " objects are left", this_run, stand_in.live_objects);
+static bool is_chosen(fault planned) {
+    const series *chosen = &by_kind[planned.kind];
+    return chosen->stride && planned.call % chosen->stride == chosen->first;
 }
 
-void note_results(const float *values, size_t count) {
-    if (tolerance == 0) {
-        for (size_t i = 0; i < count; i++)
-            CHECK(PM_PUSH(&expected, values[i]));
-        return;
+static void fork_at(fault planned) {
+    for (bool has_more = is_chosen(planned); has_more; planned.lasts = true) {
+        unsigned outcome = fork_with(planned);
+        if (outcome == IN_COPY)
+            return;
+        CHECK(deferred_count < MOST_DEFERRED);
+        if (outcome == NEEDS_DRIVER)
+            deferred[deferred_count++] = planned;
+        has_more = outcome == NEEDS_DRIVER ? !planned.lasts : count_run(planned, outcome);
     }
-    CHECK_THAT(count <= expected.count - compared, "%s: there are too many results", this_run);
-    const float *right = expected.items + compared;
-    float peak = 0;
-    for (size_t i = 0; i < count; i++)
-        peak = fmaxf(peak, fabsf(right[i]));
-    for (size_t i = 0; i < count; i++)
-        CHECK_THAT(fabsf(values[i] - right[i]) <= tolerance * peak, "%s: result %zu is %g, not %g", this_run,
-                   compared + i, values[i], right[i]);
-    compared += count;
 }
 
-/* Fails call `n`, or none if that is 0. */
-static pumice_status run_failing(const workload *work, const char *select, fault_kind kind, uint64_t n) {
-    snprintf(this_run, sizeof this_run, "%s, fault %d at call %" PRIu64, select, (int)kind, n);
-    pose_as(&card, 1);
-    stand_in.memory_cap = work->memory_cap;
-    stand_in.keeps_failing = kind == ALL_CALLS_FAIL;
-    uint64_t *const failing[FAULT_KINDS] = {&stand_in.losing_call, &stand_in.exhausting_allocation,
-                                            &stand_in.failing_call, &stand_in.failing_call};
-    *failing[kind] = n;
-    notices = 0;
-    compared = 0;
-    test_error = (pumice_error){0};
-    pumice_device *device = NULL;
-    pumice_status status = open_stand_in(select, counter, &device);
-    if (status == PUMICE_OK)
-        status = work->run(device);
-    close_card(device);
-    CHECK_THAT(status != PUMICE_OK || tolerance == 0 || compared == expected.count, "%s: results are missing",
-               this_run);
-    return status;
+static void run_forking(const workload *work, setting where) {
+    deferred_count = 0;
+    run_with(work, where, (fault){0}, fork_at);
+    for (fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+        CHECK_THAT(calls_of(kind) == by_kind[kind].calls, "the workload's calls differ from run to run");
+    if (getenv("GO_ON")) {
+        uint64_t c[5] = {0};
+        for (size_t i = 0; i < deferred_count; i++)
+            c[deferred[i].kind]++;
+        printf("deferred %d %d %d %d %d\n", (int)c[0], (int)c[1], (int)c[2], (int)c[3], (int)c[4]);
+        if (*getenv("GO_ON") == '2')
+            return;
+    } // TEMP
+    for (size_t i = 0; i < deferred_count; i++)
+        count_run(deferred[i], run_from_start(work, where, deferred[i]));
 }
 
-/* Returns whether the CPU took over. */
-static bool run_to_the_end(const workload *work, const char *select, fault_kind kind, uint64_t n) {
-    CHECK_THAT(run_failing(work, select, kind, n) == PUMICE_OK, "%s: %s", this_run, test_error.message);
-    CHECK_THAT(notices <= (n > 0), "%s: there were %d notices", this_run, notices);
-    return notices > 0;
+static void run_each(const workload *work, setting where) {
+    for (fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+        for (uint64_t call = 1; call <= by_kind[kind].calls; call++)
+            for (fault planned = {kind, call};
+                 is_chosen(planned) && count_run(planned, run_from_start(work, where, planned));)
+                planned.lasts = true;
 }
 
-/* Returns whether it failed. */
-static bool run_named(const workload *work, fault_kind kind, uint64_t n) {
-    pumice_status status = run_failing(work, card.name, kind, n);
-    CHECK(notices == 0);
-    if (status == PUMICE_OK)
-        return false;
-    CHECK_FAILS(status, kind == DEVICE_LOST ? PUMICE_ERR_DEVICE : PUMICE_ERR_DEVICE_MEMORY,
-                kind == DEVICE_LOST ? "the device was lost" : "the device is out of memory");
-    return true;
-}
-
-/* Returns whether any fault both moved the work under `auto` and ended it on the named device. */
-static bool sweep_kind(const workload *work, fault_kind kind, uint64_t calls) {
-    const char *whole = pm_environment("PUMICE_TEST_SWEEP");
-    if (whole ? !strchr(whole, '0' + (int)kind) : work->samples[kind] == 0)
-        return false;
-    uint64_t stride = whole ? 1 : PM_DIVIDE_UP(calls, work->samples[kind]), runs = 0, takeovers = 0, errors = 0;
-    for (uint64_t n = 1 + random_bits() % stride; n <= calls; n += stride, runs++) {
-        takeovers += run_to_the_end(work, "auto", kind, n);
-        errors += run_named(work, kind, n);
+/* `kinds` has a bit for each. */
+static void sweep_setting(const workload *work, setting where, unsigned kinds) {
+    run_from_start(work, where, (fault){0});
+    for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
+        uint64_t calls = calls_of(kind);
+        uint64_t stride = pm_environment("PUMICE_TEST_WHOLE") ? 1 : PM_DIVIDE_UP(PM_MAX(calls, 1), work->samples);
+        by_kind[kind] = (series){calls, random_bits() % stride, kinds >> kind & 1 ? stride : 0};
     }
-    printf("fault %d at %" PRIu64 " of %" PRIu64 " calls: %" PRIu64 " takeovers, %" PRIu64 " errors when named\n",
-           (int)kind, runs, calls, takeovers, errors);
-    return takeovers > 0 && errors > 0;
+    CHECK_THAT(by_kind[HOST_MEMORY].calls > 0 || where.losing_call, "the allocator is not wrapped");
+    (work->is_costly ? run_forking : run_each)(work, where);
+    for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
+        const series *done = &by_kind[kind];
+        if (done->runs)
+            printf("%s, %s: %" PRIu64 " calls, %" PRIu64 " runs, %" PRIu64 " errors, %" PRIu64 " takeovers\n",
+                   where.title, fault_names[kind], done->calls, done->runs, done->errors, done->takeovers);
+    }
+}
+
+static void sweep_takeover(const workload *work) {
+    const setting automatic = {"under auto", "auto"};
+    run_from_start(work, automatic, (fault){0}); /* fills the cache */
+    sweep_setting(work, automatic, ALL);
+    CHECK(by_kind[DEVICE_LOSS].takeovers > 0);
+    sweep_setting(work, (setting){"while the CPU takes over", "auto", by_kind[DEVICE_LOSS].calls * 3 / 4}, HOSTS);
 }
 
 void sweep(const workload *work) {
-    tolerance = 0;
-    run_to_the_end(work, "cpu", DEVICE_LOST, 0);
-    CHECK(expected.count > 0);
-    tolerance = work->tolerance;
-    run_to_the_end(work, "auto", DEVICE_LOST, 0);
-    const uint64_t calls[FAULT_KINDS] = {stand_in.queue_calls, stand_in.allocations, stand_in.calls, stand_in.calls};
-    bool mattered = false;
-    for (fault_kind kind = 0; kind < FAULT_KINDS; kind++)
-        mattered |= sweep_kind(work, kind, calls[kind]);
-    CHECK(mattered);
-    pm_free(expected.items);
-    memset(&expected, 0, sizeof expected);
+    const setting cpu = {"on the CPU", "cpu"}, named = {"on a named GPU", "Card"};
+    CHECK(mkdtemp(strcpy(cache, "/tmp/pumice-sweep-XXXXXX")) && unsetenv("HOME") == 0);
+    CHECK(setenv("XDG_CACHE_HOME", work->cache == NO_CACHE ? "" : cache, true) == 0);
+    run_for_reference(work, work->devices == ONLY_GPU ? named : cpu);
+    if (work->devices != ONLY_GPU)
+        sweep_setting(work, cpu, HOSTS);
+    if (getenv("CPU_ONLY"))
+        exit(0); // TEMP
+    if (work->devices == CPU_AND_GPU)
+        sweep_takeover(work);
+    if (work->devices != ONLY_CPU) {
+        sweep_setting(work, named, work->devices == ONLY_GPU ? ALL : ALL & ~HOSTS);
+        CHECK(by_kind[DEVICE_LOSS].errors > 0);
+    }
+    remove_cache();
+}
+
+void make_scratch_file(char *name) {
+    int file = mkstemp(name);
+    CHECK(file >= 0 && close(file) == 0);
 }

@@ -31,20 +31,20 @@ static void close_parts(const parts *p) {
 /* What the GPU had finished is lost with it, so a read that fails asks for another run. */
 static pumice_status run_and_read(const parts *p, const pumice_tensor *output) {
     float results[COUNT];
-    PM_TRY(pumice_graph_run(p->graph, NULL, &test_error));
+    ATTEMPT(pumice_graph_run(p->graph, NULL, &test_error));
     if (pumice_tensor_read(output, NULL, results, &test_error) != PUMICE_OK) {
-        PM_TRY(pumice_graph_run(p->graph, NULL, &test_error));
-        PM_TRY(pumice_tensor_read(output, NULL, results, &test_error));
+        ATTEMPT(pumice_graph_run(p->graph, NULL, &test_error));
+        ATTEMPT(pumice_tensor_read(output, NULL, results, &test_error));
     }
     note_results(results, COUNT);
     return PUMICE_OK;
 }
 
 static pumice_status use_graph(parts *p) {
-    PM_TRY(make_tensor(p, inputs[0], &p->x));
-    PM_TRY(make_tensor(p, NULL, &p->y));
-    PM_TRY(pumice_tensor_transpose(p->y, 0, 1, &p->turned, &test_error));
-    PM_TRY(pumice_weights_create(
+    ATTEMPT(make_tensor(p, inputs[0], &p->x));
+    ATTEMPT(make_tensor(p, NULL, &p->y));
+    ATTEMPT(pumice_tensor_transpose(p->y, 0, 1, &p->turned, &test_error));
+    ATTEMPT(pumice_weights_create(
         p->device, PUMICE_DESC(pumice_weights_desc, .format = {PUMICE_WEIGHTS_F16, SIDE, SIDE}, .values = matrix),
         &p->weights, &test_error));
     PM_TRY(pumice_graph_create(p->device, NULL, &p->graph, &test_error));
@@ -53,7 +53,7 @@ static pumice_status use_graph(parts *p) {
                  pumice_add(pumice_gelu(pumice_linear(x, pumice_load_weights(p->graph, p->weights))), x));
     PM_TRY(pumice_graph_compile(p->graph, &test_error));
     PM_TRY(run_and_read(p, p->y));
-    PM_TRY(pumice_tensor_write(p->x, NULL, inputs[1], &test_error));
+    ATTEMPT(pumice_tensor_write(p->x, NULL, inputs[1], &test_error));
     return run_and_read(p, p->y);
 }
 
@@ -65,7 +65,7 @@ static pumice_status run_graph(pumice_device *device) {
 }
 
 static void a_graph_survives(void) {
-    sweep(&(workload){run_graph, 1e-4F, 1 << 20, {20, 4, 8, 8}});
+    sweep(&(workload){run_graph, 1e-4F, 1 << 20, .samples = 3, .cache = COLD_CACHE});
 }
 
 /* A graph that doubles x in place. */

@@ -23,7 +23,7 @@ target_link_libraries(test_stand_in PUBLIC test_gpu_support)
 foreach(subject cache devices faults interop kernels memory profile streams)
     pumice_gpu_test(gpu_${subject} SOURCES ${subject}.c USES test_stand_in)
 endforeach()
-target_link_options(test_gpu_faults PRIVATE LINKER:--wrap=calloc,--wrap=realloc,--wrap=free)
+target_link_libraries(test_gpu_faults PRIVATE test_faults)
 
 if(TARGET pumice_shared)
     pumice_test_program(gpu_endings SOURCES endings.c USES ${CMAKE_DL_LIBS})

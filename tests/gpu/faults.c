@@ -1,42 +1,6 @@
-/* Makes every failure path run, and checks that long use leaves memory flat. The host's allocator is wrapped. */
+/* The work of a submit is bounded, a lost device is noticed, and long use leaves memory flat. */
+#include "support/faults.h"
 #include "stand_in.h"
-
-#include <stdlib.h>
-
-static struct {
-    uint64_t calls, failing_call;
-    int64_t live;
-} heap;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
-void *__real_calloc(size_t count, size_t size);
-void *__real_realloc(void *memory, size_t size);
-void __real_free(void *memory);
-void *__wrap_calloc(size_t count, size_t size);
-void *__wrap_realloc(void *memory, size_t size);
-void __wrap_free(void *memory);
-
-void *__wrap_calloc(size_t count, size_t size) {
-    if (++heap.calls == heap.failing_call)
-        return NULL;
-    heap.live++;
-    return __real_calloc(count, size);
-}
-
-void *__wrap_realloc(void *memory, size_t size) {
-    if (++heap.calls == heap.failing_call)
-        return NULL;
-    heap.live += !memory;
-    return __real_realloc(memory, size);
-}
-
-void __wrap_free(void *memory) {
-    heap.live -= memory != NULL;
-    __real_free(memory);
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU};
 
 typedef struct scene {
     pumice_device *device;
@@ -45,77 +9,6 @@ typedef struct scene {
     pumice_buffer *values;
     pumice_recording *recording;
 } scene;
-
-static pumice_status play(scene *s) {
-    pumice_error *err = &test_error;
-    uint32_t value = 5;
-    PM_TRY(open_stand_in("gpu", (pumice_logger){0}, &s->device));
-    PM_TRY(pumice_stream_create(s->device, &s->stream, err));
-    PM_TRY(
-        pumice_stream_configure(s->stream, PUMICE_DESC(pumice_stream_desc, .batch_seconds = 1e9, .timed = true), err));
-    PM_TRY(pumice_kernels_create(s->device, PUMICE_DESC(pumice_kernel_desc, .source = increment_source), 1, &s->kernel,
-                                 err));
-    PM_TRY(
-        pumice_buffer_create(s->device, PUMICE_DESC(pumice_buffer_desc, .size = 4, .data = &value), &s->values, err));
-    PM_TRY(DISPATCH(s->stream, s->kernel, 1, 10, {s->values}));
-    PM_TRY(pumice_stream_begin_recording(s->stream, err));
-    PM_TRY(DISPATCH(s->stream, s->kernel, 1, 100, {s->values}));
-    PM_TRY(pumice_stream_end_recording(s->stream, &s->recording, err));
-    pumice_device_set_profiling(s->device, true);
-    PM_TRY(pumice_stream_replay(s->stream, s->recording, err));
-    PM_TRY(pumice_stream_read(s->stream, (pumice_range){s->values}, &value, err));
-    CHECK(value == 115);
-    return PUMICE_OK;
-}
-
-/* A failure may be harmless, such as one in the cache, but then the result is right. Nothing may leak. */
-static pumice_status play_and_clean_up(void) {
-    scene s = {0};
-    int64_t live = heap.live;
-    pumice_status status = play(&s);
-    if (status == PUMICE_ERR_DEVICE && s.stream && stand_in.losing_call) {
-        pumice_buffer *more = NULL;
-        CHECK_FAILS(pumice_buffer_create(s.device, NULL, &more, &test_error), PUMICE_ERR_DEVICE, "the device was lost");
-    }
-    pumice_recording_destroy(s.recording);
-    pumice_buffer_destroy(s.values);
-    pumice_kernel_destroy(s.kernel);
-    pumice_stream_destroy(s.stream);
-    pumice_device_close(s.device);
-    CHECK(stand_in.live_objects == 0 && heap.live == live);
-    return status;
-}
-
-/* Fails call 1, 2, ... of `calls`, until a run ends before that call. */
-static void sweep(uint64_t *calls, uint64_t *failing_call, pumice_status expected) {
-    uint64_t failures = 0;
-    for (uint64_t n = 1;; n++) {
-        pose_as(&card, 1);
-        *calls = 0;
-        *failing_call = n;
-        pumice_status status = play_and_clean_up();
-        *failing_call = 0;
-        if (*calls < n) {
-            CHECK_OK(status);
-            break;
-        }
-        CHECK_THAT(status == expected || status == PUMICE_OK, "call %d: %s", (int)n, test_error.message);
-        failures += status == expected;
-    }
-    CHECK(failures >= 5);
-}
-
-static void each_host_allocation_may_fail(void) {
-    sweep(&heap.calls, &heap.failing_call, PUMICE_ERR_MEMORY);
-}
-
-static void each_driver_call_may_fail(void) {
-    sweep(&stand_in.calls, &stand_in.failing_call, PUMICE_ERR_DEVICE_MEMORY);
-}
-
-static void the_device_may_be_lost_at_any_point(void) {
-    sweep(&stand_in.queue_calls, &stand_in.losing_call, PUMICE_ERR_DEVICE);
-}
 
 static void record_step(scene *s, uint64_t dispatches, uint64_t work) {
     CHECK_OK(pumice_stream_begin_recording(s->stream, &test_error));
@@ -143,10 +36,10 @@ static void tear_down(const scene *s) {
 
 static uint64_t submits_of_step(scene *s, uint64_t work) {
     record_step(s, 160, work);
-    uint64_t submits = pumice_stream_get_counts(s->stream).submits, allocations = heap.calls;
+    uint64_t submits = pumice_stream_get_counts(s->stream).submits, allocations = allocation_count();
     CHECK_OK(pumice_stream_replay(s->stream, s->recording, &test_error));
     CHECK_OK(pumice_stream_wait(s->stream, &test_error));
-    CHECK(heap.calls == allocations);
+    CHECK(allocation_count() == allocations);
     pumice_recording_destroy(s->recording);
     return pumice_stream_get_counts(s->stream).submits - submits;
 }
@@ -160,11 +53,49 @@ static void replays_are_bounded_and_allocate_nothing(void) {
     tear_down(&s);
 }
 
+/* A software driver's waits block at once. Vulkan lets one succeed on a device that is lost. */
+static void a_wait_proves_nothing_alone(void) {
+    static const posed_device software = {"Soft", VK_PHYSICAL_DEVICE_TYPE_CPU};
+    pumice_device *device = NULL;
+    pose_as(&software, 1);
+    CHECK_OK(open_stand_in("Soft", (pumice_logger){0}, &device));
+    scene s = {device, make_stream(device), make_kernel(device, increment_source), make_buffer(device, 4, NULL)};
+    stand_in.waits_time_out = 3;
+    CHECK_OK(DISPATCH(s.stream, s.kernel, 1, 1, {s.values}));
+    CHECK(read_word(s.stream, s.values, 0) == 1);
+
+    CHECK_OK(DISPATCH(s.stream, s.kernel, 1, 1, {s.values}));
+    CHECK_OK(pumice_stream_flush(s.stream, &test_error));
+    stand_in.waits_hide_loss = true;
+    stand_in.losing_call = stand_in.queue_calls + 1;
+    CHECK_FAILS(pumice_stream_wait(s.stream, &test_error), PUMICE_ERR_DEVICE, "the device was lost");
+    pumice_buffer *more = NULL;
+    CHECK_FAILS(pumice_buffer_create(device, NULL, &more, &test_error), PUMICE_ERR_DEVICE, "the device was lost");
+    tear_down(&s);
+    CHECK(stand_in.live_objects == 0);
+}
+
+static void allocations_stay_within_their_count(void) {
+    static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, .allocation_count = 2};
+    const pumice_buffer_desc *desc = PUMICE_DESC(pumice_buffer_desc, .size = 40 << 20, .uninitialized = true);
+    pumice_device *device = NULL;
+    pumice_buffer *buffers[3];
+    pose_as(&card, 1);
+    CHECK_OK(open_stand_in("gpu", (pumice_logger){0}, &device));
+    for (size_t i = 0; i < 2; i++)
+        CHECK_OK(pumice_buffer_create(device, desc, &buffers[i], &test_error));
+    CHECK_FAILS(pumice_buffer_create(device, desc, &buffers[2], &test_error), PUMICE_ERR_DEVICE_MEMORY,
+                "allows 2 allocations");
+    for (size_t i = 0; i < 2; i++)
+        pumice_buffer_destroy(buffers[i]);
+    pumice_device_close(device);
+}
+
 static void long_use_leaves_memory_flat(void) {
     enum { DISPATCHES = 100000, BATCH = 50 };
     scene s = set_up();
     CHECK_OK(pumice_stream_configure(s.stream, PUMICE_DESC(pumice_stream_desc, .batch_commands = BATCH), &test_error));
-    int64_t live = heap.live, objects = stand_in.live_objects;
+    int64_t live = live_allocations(), objects = stand_in.live_objects;
     for (uint32_t i = 0; i < DISPATCHES; i++) {
         pumice_buffer *passing = NULL;
         uint32_t words = 1 + random_bits() % 100;
@@ -173,7 +104,7 @@ static void long_use_leaves_memory_flat(void) {
                                       &passing, &test_error));
         CHECK_OK(DISPATCH(s.stream, s.kernel, PM_DIVIDE_UP(words, 64), 1, {i % 100 ? passing : s.values}));
         pumice_buffer_destroy(passing);
-        CHECK(heap.live <= live + 4 * BATCH && stand_in.live_objects <= objects + 16);
+        CHECK(live_allocations() <= live + 4 * BATCH && stand_in.live_objects <= objects + 16);
     }
     CHECK(read_word(s.stream, s.values, 0) == DISPATCHES / 100);
     CHECK(pumice_device_get_memory_usage(s.device).device.blocks == 1);
@@ -187,8 +118,8 @@ static void loading_and_freeing_leaves_nothing(void) {
         CHECK_OK(DISPATCH(s.stream, s.kernel, 1, 1, {s.values}));
         CHECK(read_word(s.stream, s.values, 0) == 1);
         tear_down(&s);
-        CHECK(cycle == 0 || (heap.live == live && stand_in.live_objects == objects));
-        live = heap.live;
+        CHECK(cycle == 0 || (live_allocations() == live && stand_in.live_objects == objects));
+        live = live_allocations();
         objects = stand_in.live_objects;
     }
 }
@@ -213,8 +144,7 @@ static void unused_kernels_do_not_pile_up(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(each_host_allocation_may_fail), TEST(each_driver_call_may_fail),
-                     TEST(the_device_may_be_lost_at_any_point), TEST(replays_are_bounded_and_allocate_nothing),
-                     TEST(long_use_leaves_memory_flat), TEST(loading_and_freeing_leaves_nothing),
-                     TEST(unused_kernels_do_not_pile_up));
+    return RUN_TESTS(argc, argv, TEST(a_wait_proves_nothing_alone), TEST(allocations_stay_within_their_count),
+                     TEST(replays_are_bounded_and_allocate_nothing), TEST(long_use_leaves_memory_flat),
+                     TEST(loading_and_freeing_leaves_nothing), TEST(unused_kernels_do_not_pile_up));
 }

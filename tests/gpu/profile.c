@@ -1,4 +1,5 @@
 /* Profiles and timed waits, with the device's timestamps and with the host's clock. */
+#include "gpu/profile.h"
 #include "stand_in.h"
 
 #include <string.h>
@@ -111,6 +112,18 @@ static void times_with_the_host_clock(void) {
     pumice_device_close(device);
 }
 
+static void timestamps_may_wrap(void) {
+    const uint64_t mask = ((uint64_t)1 << 36) - 1;
+    pm_profile profile = {0};
+    CHECK_OK(pm_profile_init(&profile, &test_error));
+    CHECK(pm_profile_unwrap(&profile, mask - 4, mask) == 0);
+    CHECK(pm_profile_unwrap(&profile, 5, mask) == 10);
+    CHECK(pm_profile_unwrap(&profile, mask, mask) == 4); /* another thread's, reported late */
+    CHECK(pm_profile_unwrap(&profile, mask / 2, mask) == (int64_t)(mask / 2) + 5);
+    pm_profile_release(&profile);
+}
+
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(times_with_timestamps), TEST(times_with_the_host_clock));
+    return RUN_TESTS(argc, argv, TEST(times_with_timestamps), TEST(times_with_the_host_clock),
+                     TEST(timestamps_may_wrap));
 }

@@ -39,12 +39,33 @@ static const posed_device *posed(VkPhysicalDevice physical) {
     return (const posed_device *)physical;
 }
 
+static bool hook_fails(stand_in_fault fault) {
+    return stand_in.fails && stand_in.fails(fault);
+}
+
+static bool fails_now(void) {
+    return ++stand_in.calls == stand_in.failing_call || hook_fails(STAND_IN_CALL);
+}
+
+/* A call that fails may leave anything in its handle. */
+static VkResult fail_to_create(void *handle) {
+    memset(handle, 0xa5, sizeof(uint64_t));
+    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+}
+
+static VkResult count_object(VkResult result) {
+    stand_in.live_objects += result == VK_SUCCESS;
+    return result;
+}
+
 static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
                                VkInstance *instance) {
     stand_in.instances++;
     if (stand_in.has_no_driver)
         return VK_ERROR_INCOMPATIBLE_DRIVER;
-    real.GetInstanceProcAddr = real_loader();
+    if (fails_now())
+        return fail_to_create(instance);
+    real.GetInstanceProcAddr = stand_in.beneath ? stand_in.beneath : real_loader();
     CHECK(((PFN_vkCreateInstance)real.GetInstanceProcAddr(NULL, "vkCreateInstance"))(info, allocator, instance) ==
           VK_SUCCESS);
     real.instance = *instance;
@@ -55,6 +76,8 @@ static VkResult CreateInstance(const VkInstanceCreateInfo *info, const VkAllocat
 
 static VkResult EnumeratePhysicalDevices(VkInstance instance, uint32_t *count, VkPhysicalDevice *devices) {
     (void)instance;
+    if (fails_now())
+        return VK_ERROR_OUT_OF_DEVICE_MEMORY;
     *count = stand_in.device_count;
     for (uint32_t i = 0; i < *count; i++)
         devices[i] = (VkPhysicalDevice)&stand_in.devices[i];
@@ -65,6 +88,8 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDev
     real.GetPhysicalDeviceProperties(real_device, properties);
     snprintf(properties->deviceName, sizeof properties->deviceName, "%s", posed(physical)->name);
     properties->deviceType = posed(physical)->type;
+    if (posed(physical)->allocation_count)
+        properties->limits.maxMemoryAllocationCount = posed(physical)->allocation_count;
     if (posed(physical)->version)
         properties->apiVersion = posed(physical)->version;
 }
@@ -108,24 +133,14 @@ static void GetPhysicalDeviceQueueFamilyProperties(VkPhysicalDevice physical, ui
 static VkResult EnumerateDeviceExtensionProperties(VkPhysicalDevice physical, const char *layer, uint32_t *count,
                                                    VkExtensionProperties *extensions) {
     (void)physical;
-    return real.EnumerateDeviceExtensionProperties(real_device, layer, count, extensions);
+    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY
+                       : real.EnumerateDeviceExtensionProperties(real_device, layer, count, extensions);
 }
 
 static VkResult GetPhysicalDeviceCooperativeMatrixPropertiesKHR(VkPhysicalDevice physical, uint32_t *count,
                                                                 VkCooperativeMatrixPropertiesKHR *shapes) {
     (void)physical;
     return real.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(real_device, count, shapes);
-}
-
-static bool fails_now(void) {
-    return ++stand_in.calls == stand_in.failing_call ||
-           (stand_in.keeps_failing && stand_in.failing_call && stand_in.calls > stand_in.failing_call);
-}
-
-/* A call that fails may leave anything in its handle. */
-static VkResult fail_to_create(void *handle) {
-    memset(handle, 0xa5, sizeof(uint64_t));
-    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
 static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
@@ -135,12 +150,12 @@ static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo
         return fail_to_create(device);
     CHECK(real.CreateDevice(real_device, info, allocator, device) == VK_SUCCESS);
     CHECK_OK(pm_vulkan_load_device(&real, *device, &test_error));
-    return VK_SUCCESS;
+    return count_object(VK_SUCCESS);
 }
 
-static VkResult count_object(VkResult result) {
-    stand_in.live_objects += result == VK_SUCCESS;
-    return result;
+static void DestroyDevice(VkDevice device, const VkAllocationCallbacks *allocator) {
+    stand_in.live_objects--;
+    real.DestroyDevice(device, allocator);
 }
 
 /* A creating call that may fail, and the call that destroys its object. */
@@ -160,13 +175,14 @@ static VkResult count_object(VkResult result) {
 OBJECTS(OBJECT)
 DESTROY(FreeMemory, VkDeviceMemory)
 DESTROY(DestroyPipeline, VkPipeline)
+DESTROY(DestroyPipelineCache, VkPipelineCache)
 /* clang-format on */
 
 static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info,
                                const VkAllocationCallbacks *allocator, VkDeviceMemory *memory) {
-    bool is_exhausted = ++stand_in.allocations >= stand_in.exhausting_allocation && stand_in.exhausting_allocation;
-    return fails_now() || is_exhausted ? fail_to_create(memory)
-                                       : count_object(real.AllocateMemory(device, info, allocator, memory));
+    return fails_now() || hook_fails(STAND_IN_MEMORY)
+               ? fail_to_create(memory)
+               : count_object(real.AllocateMemory(device, info, allocator, memory));
 }
 
 static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
@@ -179,25 +195,37 @@ static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, u
 static VkResult CreatePipelineCache(VkDevice device, const VkPipelineCacheCreateInfo *info,
                                     const VkAllocationCallbacks *allocator, VkPipelineCache *cache) {
     stand_in.pipelines_from_cache += info->initialDataSize > 0;
-    return real.CreatePipelineCache(device, info, allocator, cache);
+    return fails_now() ? fail_to_create(cache) : count_object(real.CreatePipelineCache(device, info, allocator, cache));
 }
 
-static VkResult BeginCommandBuffer(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
-    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real.BeginCommandBuffer(commands, info);
-}
+/* The other calls that may run out of memory. */
+/* clang-format off */
+#define FALLIBLE_CALLS(X)                                                                                             \
+    X(AllocateCommandBuffers, (VkDevice d, const VkCommandBufferAllocateInfo *i, VkCommandBuffer *c), (d, i, c))      \
+    X(AllocateDescriptorSets, (VkDevice d, const VkDescriptorSetAllocateInfo *i, VkDescriptorSet *s), (d, i, s))      \
+    X(BeginCommandBuffer, (VkCommandBuffer c, const VkCommandBufferBeginInfo *i), (c, i))                             \
+    X(BindBufferMemory, (VkDevice d, VkBuffer b, VkDeviceMemory m, VkDeviceSize at), (d, b, m, at))                   \
+    X(EndCommandBuffer, (VkCommandBuffer c), (c))                                                                     \
+    X(GetPipelineCacheData, (VkDevice d, VkPipelineCache c, size_t *n, void *to), (d, c, n, to))                      \
+    X(GetQueryPoolResults, (VkDevice d, VkQueryPool p, uint32_t first, uint32_t count, size_t n, void *to,            \
+                            VkDeviceSize stride, VkQueryResultFlags f), (d, p, first, count, n, to, stride, f))       \
+    X(MapMemory, (VkDevice d, VkDeviceMemory m, VkDeviceSize at, VkDeviceSize n, VkMemoryMapFlags f, void **to),      \
+      (d, m, at, n, f, to))                                                                                           \
+    X(ResetCommandPool, (VkDevice d, VkCommandPool p, VkCommandPoolResetFlags f), (d, p, f))
+#define FALLIBLE(name, parameters, arguments) \
+    static VkResult name parameters { return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real.name arguments; }
+FALLIBLE_CALLS(FALLIBLE)
+/* clang-format on */
 
-static VkResult EndCommandBuffer(VkCommandBuffer commands) {
-    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real.EndCommandBuffer(commands);
-}
-
-static bool is_lost(void) {
-    return ++stand_in.queue_calls >= stand_in.losing_call && stand_in.losing_call;
+static VkResult queue_fault(void) {
+    if ((++stand_in.queue_calls >= stand_in.losing_call && stand_in.losing_call) || hook_fails(STAND_IN_LOSS))
+        return VK_ERROR_DEVICE_LOST;
+    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : VK_SUCCESS;
 }
 
 static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits, VkFence fence) {
-    if (is_lost())
-        return VK_ERROR_DEVICE_LOST;
-    return fails_now() ? VK_ERROR_OUT_OF_DEVICE_MEMORY : real.QueueSubmit(queue, count, submits, fence);
+    VkResult fault = queue_fault();
+    return fault ? fault : real.QueueSubmit(queue, count, submits, fence);
 }
 
 /* Waits for the queue, so that the number of calls does not depend on timing. */
@@ -205,41 +233,52 @@ static VkResult GetSemaphoreCounterValue(VkDevice device, VkSemaphore semaphore,
     VkQueue queue;
     real.GetDeviceQueue(device, 0, 0, &queue);
     CHECK(real.QueueWaitIdle(queue) == VK_SUCCESS);
-    return is_lost() ? VK_ERROR_DEVICE_LOST : real.GetSemaphoreCounterValue(device, semaphore, value);
+    VkResult fault = queue_fault();
+    return fault ? fault : real.GetSemaphoreCounterValue(device, semaphore, value);
+}
+
+static VkResult WaitSemaphores(VkDevice device, const VkSemaphoreWaitInfo *info, uint64_t timeout) {
+    if (stand_in.waits_time_out > 0) {
+        stand_in.waits_time_out--;
+        return VK_TIMEOUT;
+    }
+    VkResult fault = queue_fault();
+    if (fault)
+        return fault == VK_ERROR_DEVICE_LOST && stand_in.waits_hide_loss ? VK_SUCCESS : fault;
+    return real.WaitSemaphores(device, info, timeout);
+}
+
+PFN_vkVoidFunction find_wrapper(const wrapper *wrappers, const char *name) {
+    while (wrappers->name && strcmp(wrappers->name, name) != 0)
+        wrappers++;
+    return wrappers->function;
 }
 
 static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name);
 
-static PFN_vkVoidFunction find_wrapper(const char *name) {
-#define WRAPPER(function) {"vk" #function, (PFN_vkVoidFunction)(function)},
 #define OBJECT_WRAPPERS(object) WRAPPER(Create##object) WRAPPER(Destroy##object)
-    /* clang-format off */
-    static const struct {
-        const char *name;
-        PFN_vkVoidFunction function;
-    } wrappers[] = {
-        WRAPPER(CreateInstance) WRAPPER(EnumeratePhysicalDevices) WRAPPER(GetPhysicalDeviceProperties)
-        WRAPPER(GetPhysicalDeviceProperties2) WRAPPER(GetPhysicalDeviceFeatures2)
-        WRAPPER(GetPhysicalDeviceMemoryProperties) WRAPPER(GetPhysicalDeviceQueueFamilyProperties)
-        WRAPPER(GetPhysicalDeviceMemoryProperties2)
-        WRAPPER(EnumerateDeviceExtensionProperties) WRAPPER(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
-        WRAPPER(CreateDevice) WRAPPER(GetDeviceProcAddr) OBJECTS(OBJECT_WRAPPERS) WRAPPER(AllocateMemory)
-        WRAPPER(FreeMemory) WRAPPER(CreateComputePipelines) WRAPPER(DestroyPipeline) WRAPPER(CreatePipelineCache)
-        WRAPPER(BeginCommandBuffer) WRAPPER(EndCommandBuffer) WRAPPER(QueueSubmit) WRAPPER(GetSemaphoreCounterValue)
-    };
-    /* clang-format on */
-    for (size_t i = 0; i < PM_COUNT(wrappers); i++)
-        if (strcmp(wrappers[i].name, name) == 0)
-            return wrappers[i].function;
-    return NULL;
-}
+#define FALLIBLE_WRAPPER(name, parameters, arguments) WRAPPER(name)
+/* clang-format off */
+static const wrapper wrappers[] = {
+    WRAPPER(CreateInstance) WRAPPER(EnumeratePhysicalDevices) WRAPPER(GetPhysicalDeviceProperties)
+    WRAPPER(GetPhysicalDeviceProperties2) WRAPPER(GetPhysicalDeviceFeatures2)
+    WRAPPER(GetPhysicalDeviceMemoryProperties) WRAPPER(GetPhysicalDeviceQueueFamilyProperties)
+    WRAPPER(GetPhysicalDeviceMemoryProperties2)
+    WRAPPER(EnumerateDeviceExtensionProperties) WRAPPER(GetPhysicalDeviceCooperativeMatrixPropertiesKHR)
+    OBJECT_WRAPPERS(Device) WRAPPER(GetDeviceProcAddr) OBJECTS(OBJECT_WRAPPERS) WRAPPER(AllocateMemory)
+    WRAPPER(FreeMemory) WRAPPER(CreateComputePipelines) WRAPPER(DestroyPipeline) OBJECT_WRAPPERS(PipelineCache)
+    FALLIBLE_CALLS(FALLIBLE_WRAPPER) WRAPPER(QueueSubmit) WRAPPER(GetSemaphoreCounterValue) WRAPPER(WaitSemaphores) {0}
+};
+/* clang-format on */
 
 static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name) {
-    return find_wrapper(name) ? find_wrapper(name) : real.GetDeviceProcAddr(device, name);
+    PFN_vkVoidFunction own = find_wrapper(wrappers, name);
+    return own ? own : real.GetDeviceProcAddr(device, name);
 }
 
 static PFN_vkVoidFunction GetInstanceProcAddr(VkInstance instance, const char *name) {
-    return find_wrapper(name) ? find_wrapper(name) : real.GetInstanceProcAddr(instance, name);
+    PFN_vkVoidFunction own = find_wrapper(wrappers, name);
+    return own ? own : real.GetInstanceProcAddr(instance, name);
 }
 
 void pose_as(const posed_device *devices, uint32_t count) {
@@ -249,8 +288,9 @@ void pose_as(const posed_device *devices, uint32_t count) {
 
 pumice_status open_stand_in(const char *select, pumice_logger logger, pumice_device **device) {
     return pm_device_open_through(GetInstanceProcAddr,
-                                  PUMICE_DESC(pumice_device_desc, .select = select, .threads = 1,
-                                              .memory_cap = stand_in.memory_cap, .logger = logger),
+                                  PUMICE_DESC(pumice_device_desc, .select = select, .disable = stand_in.disable,
+                                              .threads = PM_MAX(stand_in.threads, 1), .memory_cap = stand_in.memory_cap,
+                                              .logger = logger),
                                   device, &test_error);
 }
 

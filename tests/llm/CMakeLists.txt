@@ -8,7 +8,6 @@ foreach(name batch generate session sizes)
     set_tests_properties(llm_${name}_cpu PROPERTIES ENVIRONMENT PUMICE_TEST_DEVICE=cpu)
 endforeach()
 pumice_test_program(llm_same_description SOURCES same_description.c USES pumice_llm)
-target_link_options(test_llm_batch PRIVATE LINKER:--wrap=free)
 pumice_test_program(llm_host_locale SOURCES host_locale.c USES pumice_llm)
 
 pumice_pytest(llm_families test_families.py)

@@ -4,7 +4,6 @@
 #include "support/faults.h"
 
 #include <math.h>
-#include <stdatomic.h>
 #include <string.h>
 
 enum { MOST_NEW = 100, PAGE = PUMICE_PAGE_TOKENS };
@@ -348,26 +347,13 @@ static void churn(fixture *at, uint32_t total) {
     }
 }
 
-/* The linker sends the library's calls of free here. */
-static atomic_size_t frees;
-
-// NOLINTBEGIN(bugprone-reserved-identifier)
-void __real_free(void *memory);
-void __wrap_free(void *memory);
-
-void __wrap_free(void *memory) {
-    frees += memory != NULL;
-    __real_free(memory);
-}
-// NOLINTEND(bugprone-reserved-identifier)
-
 static void many_requests_leave_memory_level(void) {
     fixture at = OPEN_F32(.sequences = 4, .cache_tokens = 6 * PAGE);
-    size_t held = allocation_count() - frees;
+    ptrdiff_t held = live_allocations();
     pumice_memory_usage before = pumice_device_get_memory_usage(tiny_device());
     churn(&at, pumice_device_get_info(tiny_device())->kind == PUMICE_DEVICE_CPU ? 500 : 12);
     pumice_memory_usage after = pumice_device_get_memory_usage(tiny_device());
-    CHECK(allocation_count() - frees == held);
+    CHECK(live_allocations() == held);
     CHECK(after.device.reserved == before.device.reserved && after.host.reserved == before.host.reserved);
 
     /* No page was lost: six fit at once, and stepping allocates nothing. */

@@ -11,19 +11,22 @@ PUBLISHED_TINY = "facebook/sam2.1-hiera-tiny"
 BACKBONES = {
     # Its last two stages pad their windows, and its heads are not a multiple of 16 wide.
     "miniature": (24, 1, [1, 2, 3, 2], [8, 4, 6, 3], [4], 5),
+    # For sweeps of faults, which run it thousands of times.
+    "speck": (8, 1, [1, 1, 2, 1], [4, 2, 2, 1], [3], 2),
     "tiny": (96, 1, [1, 2, 7, 2], [8, 4, 14, 7], [5, 7, 9], 7),
     "small": (96, 1, [1, 2, 11, 2], [8, 4, 14, 7], [7, 10, 13], 7),
     "base-plus": (112, 2, [2, 3, 16, 3], [8, 4, 14, 7], [12, 16, 20], 14),
     "large": (144, 2, [2, 6, 36, 4], [8, 4, 16, 8], [23, 33, 43], 7),
 }
-VARIANTS = [name for name in BACKBONES if name != "miniature"]
+# The side of a picture, the widths of features and of hidden layers, and the layers of memory attention.
+NARROW = {"miniature": (128, 128, 192, 2), "speck": (64, 64, 32, 1)}
+VARIANTS = [name for name in BACKBONES if name not in NARROW]
 
 
 def make_config(variant="miniature", image_size=None, **settings):
-    """A published variant, or the miniature, which takes 128 pixels and is narrow throughout."""
-    is_miniature = variant == "miniature"
-    image_size = image_size or (128 if is_miniature else 1024)
-    width, hidden = (128, 192) if is_miniature else (256, 2048)
+    """A published variant, or one that takes few pixels and is narrow throughout."""
+    side, width, hidden, memory_layers = NARROW.get(variant, (1024, 256, 2048, 4))
+    image_size = image_size or side
     first_width, first_heads, blocks, windows, global_blocks, position_grid = BACKBONES[variant]
     widths = [first_width << stage for stage in range(4)]
     backbone = {
@@ -51,7 +54,7 @@ def make_config(variant="miniature", image_size=None, **settings):
         ),
         image_size=image_size,
         memory_attention_hidden_size=width,
-        memory_attention_num_layers=2 if is_miniature else 4,
+        memory_attention_num_layers=memory_layers,
         memory_attention_feed_forward_hidden_size=hidden,
         memory_attention_rope_feat_sizes=[image_size // 16] * 2,
         memory_encoder_hidden_size=width,

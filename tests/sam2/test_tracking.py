@@ -1,11 +1,9 @@
 """Trackers on the miniature model: against transformers, and their use of memory."""
 
-import os
-import subprocess
-
 import numpy as np
 import pytest
 import transformers
+from programs import SWEEPS, run_case
 from sam2.harness import (
     CLIP,
     DISC,
@@ -20,7 +18,6 @@ from sam2.harness import (
 )
 from sam2.models import write_model
 from sam2.oracle import VideoOracle
-from sam2.session import program
 
 
 def follow(session, oracle, numbers, prompts, backwards=False):
@@ -102,14 +99,6 @@ def test_2000_frames_need_no_more_memory_than_100(session):
     check_steady_memory(session, 100, 2000)
 
 
-def run_case(name, case, folder, **settings):
-    environment = os.environ | {"PUMICE_TEST_SAM2": str(folder), "PUMICE_TEST_DEVICE": GPU} | settings
-    status = subprocess.run([program(name), case], env=environment).returncode
-    if status == 77:
-        pytest.skip(f"there is no device {GPU}")
-    assert status == 0
-
-
 @pytest.mark.parametrize(
     "case",
     [
@@ -121,11 +110,10 @@ def run_case(name, case, folder, **settings):
     ],
 )
 def test_what_only_c_can_ask(folder, case):
-    run_case("sam2_devices", case, folder)
+    run_case("sam2_devices", case, PUMICE_TEST_SAM2=folder)
 
 
-@pytest.mark.parametrize("case", ["a_picture_survives", "a_tracker_survives"])
-@pytest.mark.parametrize("swept", [{}, pytest.param({"PUMICE_TEST_SWEEP": "0123"}, marks=pytest.mark.long)])
-def test_the_cpu_takes_over(tmp_path, case, swept):
-    write_model(tmp_path, image_size=64)
-    run_case("faults_sam2", case, tmp_path, PUMICE_DISABLE="matrix", **swept)
+@pytest.mark.parametrize("swept", SWEEPS)
+def test_faults_are_survived(tmp_path, swept):
+    write_model(tmp_path, "speck")
+    run_case("faults_sam2", "a_picture_and_a_tracker_survive", PUMICE_TEST_SAM2=tmp_path, **swept)

@@ -50,14 +50,15 @@ static pm_place sign_then(compiler *c, const char *sign, pm_place next) {
 
 static pm_place constant_then(compiler *c, const json_t *value, pm_place next) {
     /* The shorter form of a real is taken where it means the same. */
-    char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    if (text && !json_is_string(value) &&
-        (!json_is_real(value) || pm_parse_double(text, NULL) != json_real_value(value))) {
-        free(text);
-        text = json_dumps(value, JSON_ENCODE_ANY);
+    pm_string text = {0};
+    pm_json_append(&text, value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (!text.failed && !json_is_string(value) &&
+        (!json_is_real(value) || pm_parse_double(text.bytes, NULL) != json_real_value(value))) {
+        text.size = 0;
+        pm_json_append(&text, value, JSON_ENCODE_ANY);
     }
-    pm_place start = text ? pm_match_text(c->automaton, text, next) : out_of_memory(c);
-    free(text);
+    pm_place start = text.failed ? out_of_memory(c) : pm_match_text(c->automaton, text.bytes, next);
+    pm_free(text.bytes);
     return start;
 }
 
