@@ -12,7 +12,8 @@
 extern "C" {
 #endif
 
-/* Weights on a device. Threads may share it. It must outlive its sessions, and its files must not change. */
+/* Weights on a device. Threads may share it. It must outlive its sessions. Its files may be removed or replaced by
+ * renaming; if one is written to, calls that need it fail. */
 typedef struct pumice_model pumice_model;
 
 typedef struct pumice_model_desc {

@@ -61,11 +61,20 @@ void pm_checkpoint_close(pm_checkpoint *checkpoint) {
     json_decref(checkpoint->settings);
     json_decref(checkpoint->made_files);
     pm_free(checkpoint->files.items);
+    pm_free((void *)checkpoint->file_paths.items);
     pm_free(checkpoint->tensors.items);
     pm_map_free(&checkpoint->tensor_indices);
     pm_map_free(&checkpoint->array_positions);
     pm_arena_free(&checkpoint->strings);
     pm_free(checkpoint);
+}
+
+pumice_status pm_checkpoint_require_unchanged(const pm_checkpoint *checkpoint, pumice_error *err) {
+    for (size_t i = 0; i < checkpoint->file_paths.count; i++)
+        if (pm_file_was_rewritten(checkpoint->file_paths.items[i], &checkpoint->files.items[i]))
+            return pm_fail(err, PUMICE_ERR_IO, "%s was written to while in use; open the model again",
+                           checkpoint->file_paths.items[i]);
+    return PUMICE_OK;
 }
 
 pm_checkpoint_kind pm_checkpoint_kind_of(const pm_checkpoint *checkpoint) {

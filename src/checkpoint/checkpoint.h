@@ -22,6 +22,9 @@ const char *pm_checkpoint_path(const pm_checkpoint *checkpoint);
 /* Fails where a folder lacks its config.json or its weights. */
 pumice_status pm_checkpoint_require_model(const pm_checkpoint *checkpoint, pumice_error *err);
 
+/* Call this before reading tensors again after a pause: a file that has been cut short would end the process. */
+pumice_status pm_checkpoint_require_unchanged(const pm_checkpoint *checkpoint, pumice_error *err);
+
 /* A folder's config.json, or a GGUF file's metadata under its dotted keys, with each array left empty. Borrowed. */
 const json_t *pm_checkpoint_settings(const pm_checkpoint *checkpoint);
 

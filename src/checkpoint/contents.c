@@ -6,10 +6,13 @@
 #include <string.h>
 
 pumice_status pm_contents_map(pm_checkpoint *checkpoint, const char *path, pm_mapping *file, pumice_error *err) {
-    if (!PM_RESERVE(&checkpoint->files, checkpoint->files.count + 1))
+    const char *kept = pm_arena_copy(&checkpoint->strings, path, strlen(path));
+    size_t count = checkpoint->files.count + 1;
+    if (!kept || !PM_RESERVE(&checkpoint->files, count) || !PM_RESERVE(&checkpoint->file_paths, count))
         return pm_fail_memory(err);
     PM_TRY(pm_file_map(path, file, err));
     checkpoint->files.items[checkpoint->files.count++] = *file;
+    checkpoint->file_paths.items[checkpoint->file_paths.count++] = kept;
     return PUMICE_OK;
 }
 

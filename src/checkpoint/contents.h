@@ -28,6 +28,7 @@ struct pm_checkpoint {
     json_t *made_files;
     pm_mapping tokenizer;
     PM_LIST(pm_mapping) files;
+    PM_LIST(const char *) file_paths;
     PM_LIST(pm_stored_tensor) tensors;
     pm_map tensor_indices;
     pm_map array_positions; /* of GGUF arrays in files.items[0], by key */

@@ -67,10 +67,11 @@ static void destroy_twin(pumice_model *twin) {
 }
 
 static pumice_status make_twin(void *original, pumice_device *cpu, void **made, pumice_error *err) {
+    const pumice_model *model = original;
+    PM_TRY(pm_checkpoint_require_unchanged(model->checkpoint, err));
     pumice_model *twin = PM_NEW(pumice_model, 1);
     if (!twin)
         return pm_fail_memory(err);
-    const pumice_model *model = original;
     *twin = (pumice_model){cpu, NULL, model->checkpoint, model->architecture, model->weights, .info = model->info};
     twin->weights.arena = (pm_arena){0};
     twin->weights.tensors = NULL;

@@ -171,6 +171,8 @@ static void write_inputs(const pm_runner *runner, size_t bucket, pm_run *runs, u
 }
 
 pumice_status pm_runner_step(pm_runner *runner, pm_run *runs, uint32_t run_count, pumice_error *err) {
+    if (!pm_model_has_gpu(runner->model) || pm_placement_is_split(&runner->model->placement))
+        PM_TRY(pm_checkpoint_require_unchanged(runner->model->checkpoint, err));
     uint32_t count = 0;
     for (uint32_t i = 0; i < run_count; i++)
         count += runs[i].count;

@@ -81,8 +81,13 @@ pumice_status pm_sam2_network_open(pumice_device *device, const char *path, pumi
     return status;
 }
 
+pumice_status pm_sam2_require_unchanged(const pm_sam2_network *network, pumice_error *err) {
+    return pm_checkpoint_require_unchanged(network->weights->checkpoint, err);
+}
+
 pumice_status pm_sam2_network_twin(pm_sam2_network *network, pumice_device *cpu, pumice_precision precision,
                                    pm_sam2_network **twin, pumice_error *err) {
+    PM_TRY(pm_sam2_require_unchanged(network, err));
     pm_sam2_network *made = new_network();
     if (!made)
         return pm_fail_memory(err);

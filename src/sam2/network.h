@@ -46,6 +46,8 @@ pumice_status pm_sam2_network_open(pumice_device *device, const char *path, pumi
 /* Loads a network of a GPU with a standby again on that. It works once, as the twin takes the checkpoint. */
 pumice_status pm_sam2_network_twin(pm_sam2_network *network, pumice_device *cpu, pumice_precision precision,
                                    pm_sam2_network **twin, pumice_error *err);
+/* For a network that still reads its files: one on the CPU, or one that may get a twin. */
+pumice_status pm_sam2_require_unchanged(const pm_sam2_network *network, pumice_error *err);
 void pm_sam2_network_close(pm_sam2_network *network);
 
 /* Pictures and prompts */

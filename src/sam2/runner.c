@@ -184,6 +184,7 @@ void pm_sam2_store(pm_graph *graph, pm_value x, pm_storage storage) {
 pumice_status pm_sam2_run(pm_sam2_runner *runner, const pm_sam2_stage *stage, pumice_error *err) {
     if (runner->stream)
         return pumice_stream_replay(runner->stream, stage->recording, err);
+    PM_TRY(pm_sam2_require_unchanged(runner->network, err));
     return runner->network->backend->ops->enqueue(stage->program, 0, NULL, err);
 }
 

@@ -149,8 +149,11 @@ static pumice_status read_vocabulary(pm_tokenizer *tokenizer, arrays *read, pumi
         pm_free(read->scores);
         read->scores = NULL;
     }
-    for (size_t id = 0; id < read->token_count; id++)
-        PM_TRY(read_token(tokenizer, read, id, err));
+    for (size_t id = 0; id < read->token_count; id++) {
+        pm_span *text = &read->tokens[id]; /* copied, as the file may change */
+        text->bytes = pm_arena_copy(&tokenizer->strings, text->bytes, text->size);
+        PM_TRY(text->bytes ? read_token(tokenizer, read, id, err) : pm_fail_memory(err));
+    }
     for (size_t i = 0; i < read->merge_count && !tokenizer->vocabulary.scored; i++)
         PM_TRY(pm_vocabulary_add_merge_line(&tokenizer->vocabulary, read->merges[i], err));
     return PUMICE_OK;

@@ -1,10 +1,13 @@
 /* Faults strike a language model while it loads, reads, scores and generates, alone and in a batch. */
+#define _POSIX_C_SOURCE 200809L
+#include "base/file.h"
 #include "base/thread.h"
 #include "faults/sweep.h"
 #include "llm/tiny_model.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { PROMPT = 70, SCORED = 3, GENERATED = 4, SESSIONS = 3, CONTEXT = 128, STEP = 16, SPLITTING_CAP = 480 << 10 };
 
@@ -180,11 +183,50 @@ static void the_sessions_of_several_threads_move_to_one_twin(void) {
     close_card(device);
 }
 
+static pumice_status feed_token(const parts *p) {
+    return pumice_session_feed(p->sessions[0], prompt, 1, &(pumice_logits){0}, &test_error);
+}
+
+static void a_file_in_use_may_be_replaced_or_cut_short(void) {
+    pm_mapping whole;
+    CHECK_OK(pm_file_map(tiny.path, &whole, &test_error));
+    pumice_device *cpu = open_card("cpu"), *gpu = open_card("auto");
+    parts replaced = {0}, on_cpu = {0}, on_gpu = {0};
+    CHECK_OK(open_model(cpu, &replaced));
+    CHECK_OK(pm_file_replace(tiny.path, whole.bytes, whole.size, &test_error));
+    CHECK_OK(open_model(cpu, &on_cpu));
+    CHECK_OK(open_model(gpu, &on_gpu));
+    pumice_tokenizer *tokenizer = NULL;
+    CHECK_OK(pumice_tokenizer_open(tiny.path, &tokenizer, &test_error));
+    CHECK(truncate(tiny.path, 0) == 0);
+
+    parts *all[] = {&replaced, &on_cpu, &on_gpu};
+    for (size_t i = 0; i < PM_COUNT(all); i++)
+        CHECK_OK(create_session(all[i], &all[i]->sessions[0]));
+    CHECK_OK(feed_token(&replaced));
+    CHECK_FAILS(feed_token(&on_cpu), PUMICE_ERR_IO, "was written to while in use");
+    CHECK_OK(feed_token(&on_gpu));
+    lose(gpu);
+    CHECK_FAILS(feed_token(&on_gpu), PUMICE_ERR_IO, "the CPU cannot take over: tiny model");
+    CHECK(pumice_tokenizer_find_token(tokenizer, "<|eot_id|>") == TINY_END_OF_TURN);
+    pumice_tokens tokens;
+    CHECK_OK(pumice_tokenize(tokenizer, "Hello", 5, NULL, &tokens, &test_error));
+
+    pumice_free(tokens.ids);
+    pumice_tokenizer_close(tokenizer);
+    for (size_t i = 0; i < PM_COUNT(all); i++)
+        close_parts(all[i]);
+    pumice_device_close(cpu);
+    close_card(gpu);
+    pm_file_unmap(&whole);
+}
+
 int main(int argc, char **argv) {
     tiny = tiny_model_open(NULL, 0);
     tiny_random_tokens(prompt, PROMPT);
     int status = RUN_TESTS(argc, argv, TEST(a_session_survives), TEST(a_split_model_survives), TEST(a_batch_survives),
-                           TEST(the_sessions_of_several_threads_move_to_one_twin));
+                           TEST(the_sessions_of_several_threads_move_to_one_twin),
+                           TEST(a_file_in_use_may_be_replaced_or_cut_short));
     tiny_model_close(&tiny);
     return status;
 }

@@ -51,6 +51,7 @@ static pumice_status draw(const parts *p, const pumice_mask *mask) {
 #define PROMPT(first, count, ...) \
     PUMICE_DESC(pumice_prompt, .clicks = CLICKS + (first), .click_count = (count), __VA_ARGS__)
 
+/* A call that fails ends the life of the latest masks, so one that refines them is not made again. */
 static pumice_status use_picture(parts *p) {
     ATTEMPT(pumice_picture_create(p->model, &p->picture, &test_error));
     ATTEMPT(pumice_picture_encode(p->picture, make_frame(0), &test_error));
@@ -63,9 +64,13 @@ static pumice_status use_picture(parts *p) {
     return draw(p, &masks.items[0]);
 }
 
-static pumice_status track(const parts *p, int64_t number, const pumice_frame *frame, const pumice_mask **last) {
+static const pumice_frame *frame_if_needed(const parts *p, int64_t number) {
+    return pumice_tracker_has_frame(p->tracker, number) ? NULL : make_frame((size_t)number);
+}
+
+static pumice_status track(const parts *p, int64_t number, const pumice_mask **last) {
     pumice_masks masks;
-    ATTEMPT(pumice_tracker_track(p->tracker, number, frame, PUMICE_FORWARDS, &masks, &test_error));
+    ATTEMPT(pumice_tracker_track(p->tracker, number, frame_if_needed(p, number), PUMICE_FORWARDS, &masks, &test_error));
     CHECK(masks.count == 2);
     PM_TRY(draw(p, &masks.items[0]));
     *last = &masks.items[1];
@@ -88,34 +93,40 @@ static pumice_status use_tracker(parts *p) {
     ATTEMPT(pumice_tracker_preview(p->tracker, 1, make_frame(1), 1, PROMPT(1, 1, ), &mask, &test_error));
     PM_TRY(pumice_tracker_prompt(p->tracker, 1, NULL, 1, PROMPT(1, 1, .earlier = mask), &mask, &test_error));
     PM_TRY(draw(p, mask));
-    for (size_t number = 1; number <= 4; number++)
-        PM_TRY(track(p, (int64_t)number, number == 1 ? NULL : make_frame(number), &mask));
+    for (int64_t number = 1; number <= 4; number++)
+        PM_TRY(track(p, number, &mask));
     /* A cache that is refused memory stays smaller. */
-    bool has_frame = pumice_tracker_has_frame(p->tracker, 3);
-    CHECK(has_frame || is_faulty_run());
+    CHECK(pumice_tracker_has_frame(p->tracker, 3) || is_faulty_run());
     CHECK(!pumice_tracker_has_frame(p->tracker, 2));
     PM_TRY(pumice_tracker_prompt(p->tracker, 4, NULL, 1, PROMPT(1, 1, .earlier = mask), NULL, &test_error));
-    return track(p, 3, has_frame ? NULL : make_frame(3), &mask);
+    return track(p, 3, &mask);
 }
 
-/* A call that fails ends the life of the latest masks, so one that refines them is not made again. */
-static pumice_status use_model(pumice_device *device, parts *p) {
-    PM_TRY(open_model(device, p));
-    PM_TRY(use_picture(p));
-    return use_tracker(p);
-}
-
-static pumice_status run_model(pumice_device *device) {
+static pumice_status run(pumice_device *device, pumice_status (*use)(parts *p)) {
     parts p = {0};
-    pumice_status status = use_model(device, &p);
+    pumice_status status = open_model(device, &p);
+    if (status == PUMICE_OK)
+        status = use(&p);
     close_parts(&p);
     return status;
 }
 
-static void a_picture_and_a_tracker_survive(void) {
-    sweep(&(workload){run_model, TOLERANCE, 16 << 20, .samples = 5, .is_costly = true, .cache = NO_CACHE});
+static pumice_status run_picture(pumice_device *device) {
+    return run(device, use_picture);
+}
+
+static pumice_status run_tracker(pumice_device *device) {
+    return run(device, use_tracker);
+}
+
+static void a_picture_survives(void) {
+    sweep(&(workload){run_picture, TOLERANCE, 16 << 20, .samples = 4, .is_costly = true, .cache = NO_CACHE});
+}
+
+static void a_tracker_survives(void) {
+    sweep(&(workload){run_tracker, TOLERANCE, 16 << 20, .samples = 3, .is_costly = true, .cache = NO_CACHE});
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(a_picture_and_a_tracker_survive));
+    return RUN_TESTS(argc, argv, TEST(a_picture_survives), TEST(a_tracker_survives));
 }

@@ -1,5 +1,5 @@
 /* Chooses the faults of a sweep, and counts how their runs end. */
-#define _XOPEN_SOURCE 700
+#define _GNU_SOURCE
 #include "faults/sweep.h"
 
 #include "base/system.h"
@@ -10,6 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/times.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_DEFERRED = 1 << 16, HOSTS = 1 << HOST_MEMORY | 1 << FILE_CALL, ALL = (1 << FAULT_KINDS) - 1 };
@@ -22,7 +25,13 @@ typedef struct series {
 static series by_kind[FAULT_KINDS];
 static fault deferred[MOST_DEFERRED];
 static size_t deferred_count;
-static char cache[32];
+static char cache[32], *heap_start;
+
+static double processor_seconds(void) {
+    struct tms used;
+    times(&used);
+    return (double)(used.tms_utime + used.tms_stime + used.tms_cutime + used.tms_cstime) / (double)sysconf(_SC_CLK_TCK);
+}
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place) {
     (void)facts, (void)kind, (void)place;
@@ -65,8 +74,34 @@ static void fork_at(fault planned) {
     }
 }
 
+/* A fork copies an entry for each page, and the driver's kernels fill the heap. Linux can put that in large pages. */
+static void cheapen_forks(void) {
+    enum { COLLAPSE = 25, LARGE_PAGE = 2 << 20 };
+    for (char *page = heap_start + -(uintptr_t)heap_start % LARGE_PAGE; page + LARGE_PAGE <= (char *)sbrk(0);
+         page += LARGE_PAGE)
+        madvise(page, LARGE_PAGE, COLLAPSE);
+}
+
 static void run_forking(const workload *work, setting where) {
     deferred_count = 0;
+    cheapen_forks();
+    if (getenv("SMAPS") && strcmp(where.select, "cpu")) {
+        char c[400];
+        sprintf(c,
+                "p=%d; grep -E 'Rss|PTE' /proc/$p/status; wc -l /proc/$p/maps; awk '/^[0-9a-f]+-/{n=$1\" \"$2\" \"$6} "
+                "/^Anon/{if($2>1500)print $1,$2,n}' /proc/$p/smaps",
+                getpid());
+        if (system(c))
+            exit(1);
+        double t = processor_seconds();
+        for (int i = 0; i < 50; i++) {
+            if (!fork())
+                _Exit(0);
+            wait(NULL);
+        }
+        printf("%g ms\n", (processor_seconds() - t) * 20);
+        exit(0);
+    } // TEMP
     run_with(work, where, (fault){0}, fork_at);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++)
         CHECK_THAT(calls_of(kind) == by_kind[kind].calls, "the workload's calls differ from run to run");
@@ -95,10 +130,15 @@ static void sweep_setting(const workload *work, setting where, unsigned kinds) {
     run_from_start(work, where, (fault){0});
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         uint64_t calls = calls_of(kind);
-        uint64_t stride = pm_environment("PUMICE_TEST_WHOLE") ? 1 : PM_DIVIDE_UP(PM_MAX(calls, 1), work->samples);
+        uint64_t stride =
+            pm_environment("PUMICE_TEST_WHOLE")
+                ? 1
+                : PM_DIVIDE_UP(PM_MAX(calls, 1),
+                               /*TEMP*/ getenv("SAMPLES") ? (uint32_t)atoi(getenv("SAMPLES")) : /*END*/ work->samples);
         by_kind[kind] = (series){calls, random_bits() % stride, kinds >> kind & 1 ? stride : 0};
     }
     CHECK_THAT(by_kind[HOST_MEMORY].calls > 0 || where.losing_call, "the allocator is not wrapped");
+    double start = processor_seconds();
     (work->is_costly ? run_forking : run_each)(work, where);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         const series *done = &by_kind[kind];
@@ -106,11 +146,13 @@ static void sweep_setting(const workload *work, setting where, unsigned kinds) {
             printf("%s, %s: %" PRIu64 " calls, %" PRIu64 " runs, %" PRIu64 " errors, %" PRIu64 " takeovers\n",
                    where.title, fault_names[kind], done->calls, done->runs, done->errors, done->takeovers);
     }
+    printf("%s: %.1f s\n", where.title, processor_seconds() - start);
 }
 
 static void sweep_takeover(const workload *work) {
     const setting automatic = {"under auto", "auto"};
-    run_from_start(work, automatic, (fault){0}); /* fills the cache */
+    if (work->cache == WARM_CACHE)
+        run_from_start(work, automatic, (fault){0});
     sweep_setting(work, automatic, ALL);
     CHECK(by_kind[DEVICE_LOSS].takeovers > 0);
     sweep_setting(work, (setting){"while the CPU takes over", "auto", by_kind[DEVICE_LOSS].calls * 3 / 4}, HOSTS);
@@ -118,6 +160,7 @@ static void sweep_takeover(const workload *work) {
 
 void sweep(const workload *work) {
     const setting cpu = {"on the CPU", "cpu"}, named = {"on a named GPU", "Card"};
+    heap_start = heap_start ? heap_start : sbrk(0);
     CHECK(mkdtemp(strcpy(cache, "/tmp/pumice-sweep-XXXXXX")) && unsetenv("HOME") == 0);
     CHECK(setenv("XDG_CACHE_HOME", work->cache == NO_CACHE ? "" : cache, true) == 0);
     run_for_reference(work, work->devices == ONLY_GPU ? named : cpu);

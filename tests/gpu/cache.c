@@ -16,9 +16,7 @@
 static char home[1024];
 
 static void use_new_home(void) {
-    char here[512];
-    CHECK(getcwd(here, sizeof here));
-    snprintf(home, sizeof home, "%s/cache-XXXXXX", here);
+    strcpy(home, "/tmp/pumice-cache-XXXXXX");
     CHECK(mkdtemp(home) && setenv("XDG_CACHE_HOME", home, 1) == 0);
 }
 
@@ -104,6 +102,48 @@ static void a_folder_that_cannot_be_written_is_no_error(void) {
     remove_home();
 }
 
+static int forbid_writing(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    return chmod(path, 0555);
+}
+
+static int allow_writing(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    return chmod(path, 0700);
+}
+
+static void a_read_only_folder_is_still_read(void) {
+    enum { NOBODY = 65534 };
+    use_new_home();
+    CHECK(hits_of_a_run() == 0);
+    glob_t files = cached_files();
+    damage_file(files.gl_pathv[0], NULL, HALVED);
+    CHECK(nftw(home, forbid_writing, 8, FTW_PHYS) == 0);
+    uid_t user = geteuid();
+    for (int run = 0; run < 2; run++) {
+        pumice_device *device = open_plain_stand_in();
+        CHECK(user != 0 || seteuid(NOBODY) == 0); /* root may write anywhere */
+        run_and_close(device);
+        CHECK(seteuid(user) == 0 && stand_in.pipelines_from_cache == 1);
+    }
+    CHECK(nftw(home, allow_writing, 8, FTW_PHYS) == 0);
+    globfree(&files);
+    remove_home();
+}
+
+static void another_devices_files_are_left_alone(void) {
+    static const posed_device other = {"Other", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, .device_id = 77};
+    use_new_home();
+    CHECK(hits_of_a_run() == 0);
+    pumice_device *device = NULL;
+    pose_as(&other, 1);
+    CHECK_OK(open_stand_in("gpu", (pumice_logger){0}, &device));
+    run_and_close(device);
+    CHECK(stand_in.pipelines_from_cache == 0);
+    CHECK(hits_of_a_run() == 2);
+    remove_home();
+}
+
 static void run_writer(void *devices, size_t index, uint32_t thread) {
     (void)thread;
     run_and_close(((pumice_device **)devices)[index]);
@@ -147,6 +187,7 @@ static void the_stalest_files_go_when_it_is_full(void) {
 
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(damage_is_a_miss_and_is_mended),
-                     TEST(a_folder_that_cannot_be_written_is_no_error), TEST(writers_do_not_disturb_each_other),
+                     TEST(a_folder_that_cannot_be_written_is_no_error), TEST(a_read_only_folder_is_still_read),
+                     TEST(another_devices_files_are_left_alone), TEST(writers_do_not_disturb_each_other),
                      TEST(the_stalest_files_go_when_it_is_full));
 }

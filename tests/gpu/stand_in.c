@@ -90,6 +90,8 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDev
     properties->deviceType = posed(physical)->type;
     if (posed(physical)->allocation_count)
         properties->limits.maxMemoryAllocationCount = posed(physical)->allocation_count;
+    if (posed(physical)->device_id)
+        properties->deviceID = posed(physical)->device_id;
     if (posed(physical)->version)
         properties->apiVersion = posed(physical)->version;
 }

@@ -10,6 +10,7 @@ typedef struct posed_device {
     uint32_t version;          /* default: the real one */
     uint32_t memory_gib;       /* default: the real size */
     uint32_t allocation_count; /* default: the real limit */
+    uint32_t device_id;        /* default: the real one */
     bool lacks_16_bit_storage, lacks_16_bit_immediates, lacks_timestamps;
 } posed_device;
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -227,6 +228,15 @@ def end(ending, **environment):
 def test_every_ending_is_clean(ending, runs):
     for _ in range(runs):
         end(ending)
+
+
+def test_the_library_runs_nothing_at_exit():
+    archive = BUILD / "libpumice.a"
+    if not archive.exists() or "-fsanitize" in (BUILD / "compile_commands.json").read_text():
+        pytest.skip("this build has no plain library")
+    listing = run("objdump", "--section-headers", "--syms", archive).stdout
+    assert "pumice_device_close" in listing
+    assert not re.search(r"\.fini_array|\.dtors|atexit", listing)
 
 
 def test_failure_of_the_default_device_is_remembered():

@@ -329,11 +329,15 @@ static pumice_status run_whole(pumice_device *device, const char *path) {
 static void models_come_and_go_in_level_memory(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     pumice_memory_usage level = {0};
+    ptrdiff_t held = 0;
     for (int cycle = 0; cycle < 100; cycle++) {
         CHECK_OK(run_whole(tiny_device(), tiny.path));
         pumice_memory_usage usage = pumice_device_get_memory_usage(tiny_device());
-        if (cycle == 10)
+        if (cycle == 10) {
             level = usage;
+            held = live_allocations();
+        }
+        CHECK(cycle < 10 || live_allocations() < held + 50); /* the queue may add a few spare batches */
         CHECK(cycle < 10 ||
               (usage.device.reserved <= level.device.reserved && usage.host.reserved <= level.host.reserved));
     }

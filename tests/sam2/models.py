@@ -19,7 +19,7 @@ BACKBONES = {
     "large": (144, 2, [2, 6, 36, 4], [8, 4, 16, 8], [23, 33, 43], 7),
 }
 # The side of a picture, the widths of features and of hidden layers, and the layers of memory attention.
-NARROW = {"miniature": (128, 128, 192, 2), "speck": (64, 64, 32, 1)}
+NARROW = {"miniature": (128, 128, 192, 2), "speck": (32, 64, 32, 1)}
 VARIANTS = [name for name in BACKBONES if name not in NARROW]
 
 

@@ -1,5 +1,8 @@
 """Pictures on the miniature model: against transformers, in every format, and refusals."""
 
+import os
+import shutil
+
 import numpy as np
 import pytest
 from sam2.harness import CLIP, DEVICES, DISC, difference, open_session, refused
@@ -109,3 +112,10 @@ def test_refusals_name_their_cause_and_change_nothing(session):
 def test_a_prompt_needs_a_picture(folder):
     with open_session(folder, "cpu") as session, refused("no picture has been encoded"):
         session.segment(**DISC)
+
+
+def test_a_model_that_is_cut_short_while_in_use_is_an_error(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    with open_session(copy, "cpu") as session, refused("model.safetensors was written to while in use"):
+        os.truncate(copy / "model.safetensors", 0)
+        session.encode(CLIP[0])

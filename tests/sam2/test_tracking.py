@@ -113,7 +113,8 @@ def test_what_only_c_can_ask(folder, case):
     run_case("sam2_devices", case, PUMICE_TEST_SAM2=folder)
 
 
+@pytest.mark.parametrize("case", ["a_picture_survives", "a_tracker_survives"])
 @pytest.mark.parametrize("swept", SWEEPS)
-def test_faults_are_survived(tmp_path, swept):
+def test_faults_are_survived(tmp_path, case, swept):
     write_model(tmp_path, "speck")
-    run_case("faults_sam2", "a_picture_and_a_tracker_survive", PUMICE_TEST_SAM2=tmp_path, **swept)
+    run_case("faults_sam2", case, PUMICE_TEST_SAM2=tmp_path, **swept)

@@ -23,6 +23,15 @@ static pumice_status fail_with_errno(pumice_error *err, const char *action, cons
     return status;
 }
 
+static uint64_t nanoseconds_modified(const struct stat *facts) {
+#ifdef __APPLE__
+    struct timespec time = facts->st_mtimespec;
+#else
+    struct timespec time = facts->st_mtim;
+#endif
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
 static pumice_status map_open_file(int file, const char *path, pm_mapping *mapping, pumice_error *err) {
     struct stat facts;
     if (fstat(file, &facts) != 0)
@@ -35,7 +44,8 @@ static pumice_status map_open_file(int file, const char *path, pm_mapping *mappi
     void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes == MAP_FAILED)
         return fail_with_errno(err, "map", path);
-    *mapping = (pm_mapping){bytes, (size_t)facts.st_size};
+    *mapping =
+        (pm_mapping){bytes, (size_t)facts.st_size, (uint64_t)facts.st_dev, facts.st_ino, nanoseconds_modified(&facts)};
     return PUMICE_OK;
 }
 
@@ -53,6 +63,12 @@ void pm_file_unmap(pm_mapping *mapping) {
     if (mapping->bytes)
         munmap((void *)mapping->bytes, mapping->size);
     *mapping = (pm_mapping){0};
+}
+
+bool pm_file_was_rewritten(const char *path, const pm_mapping *mapping) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && (uint64_t)facts.st_dev == mapping->volume && facts.st_ino == mapping->number &&
+           ((size_t)facts.st_size != mapping->size || nanoseconds_modified(&facts) != mapping->modified);
 }
 
 void pm_mapping_prefetch(const void *bytes, size_t size) {

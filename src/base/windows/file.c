@@ -61,6 +61,13 @@ void pm_file_unmap(pm_mapping *mapping) {
     *mapping = (pm_mapping){0};
 }
 
+/* Windows refuses to shorten or overwrite a file that is mapped. */
+bool pm_file_was_rewritten(const char *path, const pm_mapping *mapping) {
+    (void)path;
+    (void)mapping;
+    return false;
+}
+
 void pm_mapping_prefetch(const void *bytes, size_t size) {
     if (size)
         PrefetchVirtualMemory(GetCurrentProcess(), 1, &(WIN32_MEMORY_RANGE_ENTRY){(void *)bytes, size}, 0);
