@@ -220,11 +220,6 @@ unsigned fork_with(fault planned) {
     int ending = 0;
     CHECK(copy > 0 && waitpid(copy, &ending, 0) == copy);
     int outcome = WIFEXITED(ending) ? WEXITSTATUS(ending) - FIRST_OUTCOME_STATUS : -1;
-    if (getenv("GO_ON") && (outcome < 0 || outcome >= OUTCOMES)) {
-        if (!WIFEXITED(ending))
-            printf("SIGNAL %d %s\n", WTERMSIG(ending), describe(planned));
-        return ENDED_IN_ERROR;
-    } // TEMP
     CHECK_THAT(outcome >= 0 && outcome < OUTCOMES, "%s: the run ended with %s %d", describe(planned),
                WIFEXITED(ending) ? "status" : "signal", WIFEXITED(ending) ? WEXITSTATUS(ending) : WTERMSIG(ending));
     return (unsigned)outcome;

@@ -1,4 +1,4 @@
-/* Faults strike SAM 2 while it loads, segments, takes edits and tracks. sam2/test_tracking.py runs this with a
+/* Faults strike SAM 2 while it loads, segments, takes edits and tracks. sam2/test_faults.py runs this with a
  * tiny model in $PUMICE_TEST_SAM2. */
 #include "faults/sweep.h"
 

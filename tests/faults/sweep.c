@@ -12,7 +12,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/times.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { MOST_DEFERRED = 1 << 16, HOSTS = 1 << HOST_MEMORY | 1 << FILE_CALL, ALL = (1 << FAULT_KINDS) - 1 };
@@ -85,34 +84,9 @@ static void cheapen_forks(void) {
 static void run_forking(const workload *work, setting where) {
     deferred_count = 0;
     cheapen_forks();
-    if (getenv("SMAPS") && strcmp(where.select, "cpu")) {
-        char c[400];
-        sprintf(c,
-                "p=%d; grep -E 'Rss|PTE' /proc/$p/status; wc -l /proc/$p/maps; awk '/^[0-9a-f]+-/{n=$1\" \"$2\" \"$6} "
-                "/^Anon/{if($2>1500)print $1,$2,n}' /proc/$p/smaps",
-                getpid());
-        if (system(c))
-            exit(1);
-        double t = processor_seconds();
-        for (int i = 0; i < 50; i++) {
-            if (!fork())
-                _Exit(0);
-            wait(NULL);
-        }
-        printf("%g ms\n", (processor_seconds() - t) * 20);
-        exit(0);
-    } // TEMP
     run_with(work, where, (fault){0}, fork_at);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++)
         CHECK_THAT(calls_of(kind) == by_kind[kind].calls, "the workload's calls differ from run to run");
-    if (getenv("GO_ON")) {
-        uint64_t c[5] = {0};
-        for (size_t i = 0; i < deferred_count; i++)
-            c[deferred[i].kind]++;
-        printf("deferred %d %d %d %d %d\n", (int)c[0], (int)c[1], (int)c[2], (int)c[3], (int)c[4]);
-        if (*getenv("GO_ON") == '2')
-            return;
-    } // TEMP
     for (size_t i = 0; i < deferred_count; i++)
         count_run(deferred[i], run_from_start(work, where, deferred[i]));
 }
@@ -130,11 +104,7 @@ static void sweep_setting(const workload *work, setting where, unsigned kinds) {
     run_from_start(work, where, (fault){0});
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         uint64_t calls = calls_of(kind);
-        uint64_t stride =
-            pm_environment("PUMICE_TEST_WHOLE")
-                ? 1
-                : PM_DIVIDE_UP(PM_MAX(calls, 1),
-                               /*TEMP*/ getenv("SAMPLES") ? (uint32_t)atoi(getenv("SAMPLES")) : /*END*/ work->samples);
+        uint64_t stride = pm_environment("PUMICE_TEST_WHOLE") ? 1 : PM_DIVIDE_UP(PM_MAX(calls, 1), work->samples);
         by_kind[kind] = (series){calls, random_bits() % stride, kinds >> kind & 1 ? stride : 0};
     }
     CHECK_THAT(by_kind[HOST_MEMORY].calls > 0 || where.losing_call, "the allocator is not wrapped");
@@ -166,8 +136,6 @@ void sweep(const workload *work) {
     run_for_reference(work, work->devices == ONLY_GPU ? named : cpu);
     if (work->devices != ONLY_GPU)
         sweep_setting(work, cpu, HOSTS);
-    if (getenv("CPU_ONLY"))
-        exit(0); // TEMP
     if (work->devices == CPU_AND_GPU)
         sweep_takeover(work);
     if (work->devices != ONLY_CPU) {

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import transformers
-from programs import SWEEPS, run_case
+from programs import run_case
 from sam2.harness import (
     CLIP,
     DISC,
@@ -111,10 +111,3 @@ def test_2000_frames_need_no_more_memory_than_100(session):
 )
 def test_what_only_c_can_ask(folder, case):
     run_case("sam2_devices", case, PUMICE_TEST_SAM2=folder)
-
-
-@pytest.mark.parametrize("case", ["a_picture_survives", "a_tracker_survives"])
-@pytest.mark.parametrize("swept", SWEEPS)
-def test_faults_are_survived(tmp_path, case, swept):
-    write_model(tmp_path, "speck")
-    run_case("faults_sam2", case, PUMICE_TEST_SAM2=tmp_path, **swept)
