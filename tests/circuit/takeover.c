@@ -13,7 +13,7 @@ static void count_notice(void *count, pumice_log_level level, const char *messag
 }
 
 /* Fails the driver's call `n` of those that `calls` counts, once the device is open. Sets `has_failed` if it came. */
-static pumice_status run_failing(const char *select, pumice_circuit_engine engine, const uint64_t *calls,
+static pumice_status run_failing(const char *select, pumice_circuit_engine engine, const _Atomic uint64_t *calls,
                                  uint64_t *failing_call, uint64_t n, pumice_circuit_counts *counts, bool *has_failed) {
     pumice_wire a = integer_source(make_builder(), 0, 1000), square = pumice_wire_multiply(a, a),
                 sum = pumice_wire_add(square, a);
@@ -39,7 +39,7 @@ static pumice_status run_failing(const char *select, pumice_circuit_engine engin
     return status;
 }
 
-static void sweep(pumice_circuit_engine engine, const uint64_t *calls, uint64_t *failing_call, uint64_t step) {
+static void sweep(pumice_circuit_engine engine, const _Atomic uint64_t *calls, uint64_t *failing_call, uint64_t step) {
     bool has_failed = true, has_failed_midway = false;
     for (uint64_t n = 1; has_failed; n += step) {
         pumice_circuit_counts counts = {0};
