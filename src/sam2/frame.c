@@ -23,11 +23,18 @@ pm_sam2_encoding pm_sam2_load_encoding(const pm_sam2_runner *runner, pm_graph *g
     return encoding;
 }
 
+/* A GPU pads each pixel to four values, and then needs no copy on either side of the block. */
+static pm_view view_of_pixels(const pm_sam2_runner *runner) {
+    uint32_t count = runner->network->sizes.image * runner->network->sizes.image;
+    return (pm_view){2, 0, {count, 3}, {runner->pixels.storage.count / count, 1}};
+}
+
 static void build_encoder(const pm_sam2_runner *runner, pm_sam2_stage *stage, const void *key) {
     (void)key;
     pm_graph *graph = &stage->graph;
+    pm_view pixels = view_of_pixels(runner);
     pm_sam2_encoding encoding =
-        pm_sam2_encode_image(graph, runner->network, pm_sam2_load(graph, runner->pixels.storage, 3));
+        pm_sam2_encode_image(graph, runner->network, pm_graph_load(graph, runner->pixels.storage, &pixels));
     pm_sam2_store(graph, encoding.features, quarters(runner, 0, 1));
     pm_sam2_store(graph, encoding.coarse_skip, quarters(runner, 1, 1));
     pm_sam2_store(graph, encoding.fine_skip, quarters(runner, 2, 2));
@@ -49,8 +56,9 @@ static void build_resizer(const pm_sam2_runner *runner, pm_sam2_stage *stage, co
     pm_picture picture = {key->extent.height,           key->extent.width, key->stride,
                           (pm_sample)key->sample_bytes, key->samples,      key->blue_first};
     uint32_t side = runner->network->sizes.image;
-    pm_sam2_store(&stage->graph, pm_graph_load_picture(&stage->graph, source, picture, side, side),
-                  runner->pixels.storage);
+    pm_view pixels = view_of_pixels(runner);
+    pm_graph_store(&stage->graph, pm_graph_load_picture(&stage->graph, source, picture, side, side),
+                   runner->pixels.storage, &pixels);
 }
 
 static const pm_sam2_stage_kind encoder_kind = {0, 1, build_encoder};

@@ -65,8 +65,9 @@ pumice_status pm_sam2_runner_start(pm_sam2_runner *runner, pumice_sam2 *model, u
     }
     if (!pm_is_cpu(model->device))
         PM_TRY(pumice_stream_create(model->device, &runner->stream, err));
-    PM_TRY(pm_sam2_block_create(runner, (uint64_t)sizes->image * sizes->image * 3, PUMICE_MEMORY_DEVICE,
-                                &runner->pixels, err));
+    PM_TRY(pm_sam2_block_create(runner, (uint64_t)sizes->image * sizes->image * (runner->stream ? 4 : 3),
+                                PUMICE_MEMORY_DEVICE, &runner->pixels, err));
+    runner->pixels.storage.has_spare_gaps = true;
     PM_TRY(pm_sam2_block_create(runner, pm_sam2_encoding_words(sizes), PUMICE_MEMORY_DEVICE, &runner->encoding, err));
     return pm_sam2_block_create(runner, logits, PUMICE_MEMORY_DEVICE, &runner->logits, err);
 }

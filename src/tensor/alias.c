@@ -9,8 +9,9 @@ typedef struct finder {
 pumice_range pm_storage_span(const pm_node *node) {
     const pm_storage *storage = &node->storage;
     uint64_t start = storage->range.buffer ? storage->range.offset : (uintptr_t)storage->host;
+    uint64_t end = storage->has_spare_gaps ? storage->count : pm_view_end(&node->view);
     return (pumice_range){storage->range.buffer, start + node->view.offset * sizeof(float),
-                          (pm_view_end(&node->view) - node->view.offset) * sizeof(float)};
+                          (end - node->view.offset) * sizeof(float)};
 }
 
 static bool overlap(pumice_range a, pumice_range b) {
@@ -48,11 +49,18 @@ static void find_last_uses(const finder *f, const pm_steps *steps, pm_value coun
     }
 }
 
+static bool has_its_padding(const finder *f, const pm_node *node, const pm_node *value) {
+    const pm_view *view = &node->view;
+    return node->storage.has_spare_gaps && view->rank == 2 && view->shape[0] == value->rows.most &&
+           view->strides[0] == PM_ROUND_UP(value->columns, f->layout.row_multiple) && view->strides[1] == 1;
+}
+
 /* Whether the storage under a load or a store is laid out as this value is. */
 static bool lies_as_value(const finder *f, const pm_node *node, const pm_node *value) {
     pumice_range span = pm_storage_span(node);
-    return pm_view_is_contiguous(&node->view) && span.offset % f->layout.alignment == 0 &&
-           span.size == bytes_of(value) && span.size <= f->layout.largest_bytes && !is_padded(f, value) &&
+    bool has_its_layout = is_padded(f, value) ? has_its_padding(f, node, value)
+                                              : pm_view_is_contiguous(&node->view) && span.size == bytes_of(value);
+    return has_its_layout && span.offset % f->layout.alignment == 0 && span.size <= f->layout.largest_bytes &&
            !value->is_output;
 }
 

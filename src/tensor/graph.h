@@ -29,6 +29,7 @@ typedef struct pm_storage {
     pumice_range range; /* its offset is a multiple of 4, and its size is not used */
     void *host;
     uint32_t count;
+    bool has_spare_gaps; /* it has one view, and what follows each of that one's rows may be overwritten */
 } pm_storage;
 
 /* Queues someone else's commands, which may read and write any storage. */

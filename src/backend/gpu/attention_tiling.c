@@ -81,9 +81,11 @@ bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape,
     bool is_plenty = shape->rows >= 64 * tile ||
                      (uint64_t)shape->batches * shape->heads * shape->rows >= (uint64_t)PM_ENOUGH_GROUPS * 8 * tile;
     uint32_t row_tiles = pm_power_of_two_from(PM_MIN(PM_DIVIDE_UP(shape->rows, tile), is_plenty ? 8 : 4));
+    bool has_few_turns = shape->keys <= 32 * tile;
     /* Registers that a lane has left go to a second tile of queries, or else to more keys. */
     uint32_t held = shape->head_size + 2 * shape->value_size;
-    *tiling = (pm_flash_tiling){.row_tiles = row_tiles == 8 && held <= (shape->keys < 64 * tile ? 288 : 240) ? 2 : 1, .parts = 1};
+    *tiling = (pm_flash_tiling){
+        .row_tiles = row_tiles == 8 && held <= (has_few_turns ? 288 : 240) ? 2 : 1, .parts = 1, has_few_turns};
     tiling->subgroups = pm_subgroups_up_to(gpu, row_tiles / tiling->row_tiles);
     uint32_t key_tiles = (tiling->subgroups == 8 && held <= 384) || held <= 96 ? 4 : PM_MIN(row_tiles, 2);
     tiling->keys = tile * PM_MIN(key_tiles, pm_power_of_two_from(PM_DIVIDE_UP(shape->keys, tile)));

@@ -23,6 +23,7 @@ typedef struct pm_row_attention_tiling {
 
 typedef struct pm_flash_tiling {
     uint32_t subgroups, row_tiles, keys, parts;
+    bool has_few_turns;
 } pm_flash_tiling;
 
 bool pm_row_attention_suits_matrices(const pm_gpu_backend *gpu, const pm_attention_shape *shape);

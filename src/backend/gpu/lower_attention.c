@@ -49,7 +49,7 @@ static bool takes_flash(const pm_schedule *s, const pm_node *node, pm_flash_tili
 
 /* Their scores are scaled afterwards. */
 static bool suits_f16_queries(const pm_node *node) {
-    return node->attention.scale >= 0x1p-6F && node->attention.scale <= 1;
+    return node->attention.scale >= 0x1p-6F && node->attention.scale <= 16;
 }
 
 bool pm_is_only_read_as_f16(const pm_schedule *s, pm_value value) {
@@ -146,6 +146,7 @@ static pumice_status lower_flash(pm_schedule *s, attention *a, const pm_step *st
     pm_recipe_number(&recipe, "SUBGROUPS", tiling.subgroups);
     pm_recipe_number(&recipe, "ROW_TILES", tiling.row_tiles);
     pm_recipe_number(&recipe, "KEYS", tiling.keys);
+    pm_recipe_flag(&recipe, "FEW_TURNS", tiling.has_few_turns);
     pm_recipe_flag(&recipe, "QUERIES_F16", s->values[a->node->inputs[0]].type == PM_TYPE_F16);
     pm_recipe_flag(&recipe, "PARTS", tiling.parts > 1);
     PM_TRY(pm_schedule_launch(s, &recipe, &a->launch, err));

@@ -137,6 +137,11 @@ fn column_in_head(i: u32, thread: u32) -> u32 {
     return i / RUN * TILE + column_in_tile(i, thread);
 }
 
+// Where all shares start in one octet, the driver should see that it is the same for every lane.
+fn octet_in_head(i: u32, thread: u32) -> u32 {
+    return column_in_head(i, select(thread, 0, SHARES * SHARE_COLUMNS == 8)) / 8;
+}
+
 fn load_query_pair(index: u32) -> u32 {
     if QUERIES_F16 {
         // The driver would keep loaded words where they arrived, and gather them into a tile for each use.
@@ -148,9 +153,10 @@ fn load_query_pair(index: u32) -> u32 {
 fn load_queries(rows: array<u32, OWN_LINES>, head: u32, thread: u32) -> Queries {
     var queries: Queries;
     @unroll for (var line = 0u; line < OWN_LINES; line++) {
+        let first = (query_row(rows[line]) * HEADS + head) * (HEAD / 2);
         @unroll for (var i = 0u; i < HEAD_TILES * RUN; i += AT_ONCE) {
             let column = column_in_head(i, thread);
-            let pair = load_query_pair((query_row(rows[line]) * COLUMNS + head * HEAD + min(column, HEAD - 2)) / 2);
+            let pair = load_query_pair(first + select(min(column, HEAD - 2), column, i / RUN < HEAD / TILE) / 2);
             let halves = bitcast<vec2<f16>>(select(0, pair, HEAD % TILE == 0 || column < HEAD));
             @unroll for (var j = 0u; j < AT_ONCE; j++) {
                 queries[line / LINES * HEAD_TILES + i / RUN][line % LINES * RUN + i % RUN + j] =
@@ -173,8 +179,8 @@ fn lines_of_sums(all_sums: array<Sums, ROW_TILES * VALUE_TILES>) -> array<Line, 
     return lines;
 }
 
-// A row that is not `is_real` repeats the last.
-fn store_line(sums: Line, top: f32, total: f32, part: u32, row: u32, head: u32, is_real: bool, thread: u32) {
+// All lanes that share the line are here.
+fn store_line(sums: Line, top: f32, total: f32, part: u32, row: u32, head: u32, thread: u32) {
     let scale = select(1 / total, 0, PARTS && total == 0);
     let place = (part * launch.limit + row) * HEADS + head;
     @unroll for (var i = 0u; i < VALUE_TILES * RUN; i += AT_ONCE) {
@@ -183,15 +189,15 @@ fn store_line(sums: Line, top: f32, total: f32, part: u32, row: u32, head: u32, 
         if AT_ONCE == 1 {
             pair.y = subgroupShuffleXor(pair.x, SHARE_LANES);
         }
-        if is_real && (VALUE_HEAD % TILE == 0 || column < VALUE_HEAD) && (AT_ONCE == 2 || column % 2 == 0) {
+        if (VALUE_HEAD % TILE == 0 || column < VALUE_HEAD) && (AT_ONCE == 2 || column % 2 == 0) {
             if PARTS {
-                output_words[(place * VALUE_HEAD + column) / 2] = narrow_mean(pair);
+                output_words[place * (VALUE_HEAD / 2) + column / 2] = narrow_mean(pair);
             } else {
-                store_pair(row, head * VALUE_HEAD + column, pair);
+                store_pair(row, head * (VALUE_HEAD / 8) + octet_in_head(i, thread), column % 8, pair);
             }
         }
     }
-    if is_real && share_of(thread) == 0 {
+    if share_of(thread) == 0 {
         if PARTS {
             log_totals[place] = top + log2(max(total, 0.5));
         } else if head == 0 {
@@ -206,7 +212,7 @@ fn start_turn(supply: ptr<function, Supply>, queries: Queries, tops: array<f32, 
     stage_keys(supply, thread);
     workgroupBarrier();
     let scores = score(queries);
-    if is_unsettled(tops, scores, turn) {
+    if !FEW_TURNS && is_unsettled(tops, scores, turn) {
         atomicStore(&unsettled, turn + 1);
     }
     stage_values(supply, turn + 1, thread);
@@ -232,6 +238,17 @@ fn attend(state: ptr<function, Softmax>, supply: ptr<function, Supply>, queries:
                 break;
             }
         }
+    }
+}
+
+// Less code, for a kernel that would spend much of its time on fetching that.
+fn attend_briefly(state: ptr<function, Softmax>, supply: ptr<function, Supply>, queries: Queries, start: u32, end: u32,
+                  thread: u32) {
+    @no_unroll for (var turn = start; turn < end; turn++) {
+        var scores = start_turn(supply, queries, (*state).top, turn, thread);
+        settle(state, &scores, turn, thread);
+        let weights = weigh(state, scores);
+        add_values(state, weights);
     }
 }
 
@@ -262,14 +279,20 @@ fn run(group: vec3u, thread: u32) {
         last_keys[line] = last_key_of(rows[line]);
         state.top[line] = NO_TOP;
     }
-    attend(&state, &supply, load_queries(rows, head, thread), start, end, thread);
+    let queries = load_queries(rows, head, thread);
+    if FEW_TURNS {
+        attend_briefly(&state, &supply, queries, start, end, thread);
+    } else {
+        attend(&state, &supply, queries, start, end, thread);
+    }
 
     @unroll for (var line = 0u; line < OWN_LINES; line++) {
         state.total[line] = line_sum(state.total[line]);
     }
     let lines = lines_of_sums(state.sums);
     @unroll for (var line = 0u; line < OWN_LINES; line++) {
-        store_line(lines[line], state.top[line], state.total[line], part, query_row(rows[line]), head,
-                   first_row + line * LINE_SPAN < row_total, thread);
+        if first_row + line * LINE_SPAN < row_total {
+            store_line(lines[line], state.top[line], state.total[line], part, query_row(rows[line]), head, thread);
+        }
     }
 }

@@ -31,8 +31,8 @@ fn run(group: vec3u, thread: u32) {
     }
     let row = index / ROW_QUADS;
     let column = index % ROW_QUADS * 4;
-    store_pair(row, column, sum.xy * (MEAN_SCALE / total));
-    store_pair(row, column + 2, sum.zw * (MEAN_SCALE / total));
+    store_pair(row, column / 8, column % 8, sum.xy * (MEAN_SCALE / total));
+    store_pair(row, column / 8, column % 8 + 2, sum.zw * (MEAN_SCALE / total));
     if column == 0 {
         store_scale(row);
     }

@@ -11,11 +11,11 @@ fn narrow_mean(pair: vec2f) -> u32 {
     return pack2x16float(pair / MEAN_SCALE);
 }
 
-fn store_pair(row: u32, column: u32, pair: vec2f) {
+fn store_pair(row: u32, octet: u32, in_octet: u32, pair: vec2f) {
     if NARROWS {
-        output_words[narrowed_place(row, column / 8, RESULT_COLUMNS / 8) * 4 + column % 8 / 2] = narrow_mean(pair);
+        output_words[narrowed_place(row, octet, RESULT_COLUMNS / 8) * 4 + in_octet / 2] = narrow_mean(pair);
     } else {
-        output_pairs[(row * RESULT_COLUMNS + column) / 2] = pair;
+        output_pairs[(row * (RESULT_COLUMNS / 8) + octet) * 4 + in_octet / 2] = pair;
     }
 }
 
