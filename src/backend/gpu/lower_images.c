@@ -34,14 +34,31 @@ static void add_resize(const pm_schedule *s, const pm_node *node, pm_recipe *rec
     }
 }
 
+/* A thread holds a line of the windows of all its pixels. */
+enum { DEPTHWISE_RUN = 4, MOST_DEPTHWISE_SPAN = 16 };
+
+static bool takes_runs(const pm_node *node) {
+    pm_window window = node->image.window;
+    return node->image.depthwise && node->image.from.channels > 1 &&
+           (DEPTHWISE_RUN - 1) * (uint64_t)window.stride + window.size <= MOST_DEPTHWISE_SPAN;
+}
+
+static pumice_status lower_runs(pm_schedule *s, const pm_node *node, pm_launch *launch, pumice_error *err) {
+    pm_images to = node->image.to;
+    pm_recipe recipe = pm_recipe_start_with_view("images/depthwise", to.channels, 2);
+    add_windows(s, node, &recipe, launch);
+    pm_recipe_number(&recipe, "RUN", DEPTHWISE_RUN);
+    pm_launch runs = *launch;
+    runs.immediates.most_rows = to.count * to.height * PM_DIVIDE_UP(to.width, DEPTHWISE_RUN);
+    pm_cover_quads(&runs);
+    launch->groups[0] = runs.groups[0];
+    return pm_schedule_launch(s, &recipe, launch, err);
+}
+
 pumice_status pm_lower_images(pm_schedule *s, pm_value result, pumice_error *err) {
     const pm_node *node = pm_node_of(s, result);
     pm_images from = node->image.from;
     pm_images to = node->image.to;
-    bool resizes = node->op == PM_OP_RESIZE || node->op == PM_OP_LOAD_PICTURE;
-    pm_recipe recipe = pm_recipe_start_with_view(resizes ? "images/resize" : "images/windows", from.channels, 2);
-    pm_recipe_part(&recipe, "images/images");
-    pm_recipe_number(&recipe, "OUTPUTS", to.channels);
     pm_launch launch = pm_launch_for(s, result);
     launch.immediates.view[0][0] = from.height;
     launch.immediates.view[0][1] = from.width;
@@ -49,6 +66,12 @@ pumice_status pm_lower_images(pm_schedule *s, pm_value result, pumice_error *err
     launch.immediates.view[1][1] = to.width;
     if (node->input_count > 0)
         launch.slots[PM_SLOT_INPUT] = s->values[node->inputs[0]].own;
+    if (takes_runs(node))
+        return lower_runs(s, node, &launch, err);
+    bool resizes = node->op == PM_OP_RESIZE || node->op == PM_OP_LOAD_PICTURE;
+    pm_recipe recipe = pm_recipe_start_with_view(resizes ? "images/resize" : "images/windows", from.channels, 2);
+    pm_recipe_part(&recipe, "images/images");
+    pm_recipe_number(&recipe, "OUTPUTS", to.channels);
     (resizes ? add_resize : add_windows)(s, node, &recipe, &launch);
     pm_cover_quads(&launch);
     return pm_schedule_launch(s, &recipe, &launch, err);

@@ -36,11 +36,11 @@ fn result_at(pixel: Pixel, quad: u32) -> vec4f {
         return top;
     } else {
         var sum = biases[quad];
-        for (var place = 0u; place < PLACES; place++) {
+        @unroll(PLACES * COLUMNS <= 36) for (var place = 0u; place < PLACES; place++) {
             if DEPTHWISE {
                 sum += under_window(pixel, place, quad) * weights[place * OUTPUT_QUADS + quad];
             } else {
-                for (var channel = 0u; channel < COLUMNS; channel++) {
+                @unroll(COLUMNS <= 4) for (var channel = 0u; channel < COLUMNS; channel++) {
                     sum += under_window(pixel, place, channel / 4)[channel % 4] *
                            weights[(place * COLUMNS + channel) * OUTPUT_QUADS + quad];
                 }
