@@ -117,7 +117,7 @@ PUMICE_API void pumice_stream_destroy(pumice_stream *stream);
 /* Queued commands are submitted together as soon as a new one reaches any of the three bounds. */
 typedef struct pumice_stream_desc {
     size_t struct_size;
-    uint32_t batch_commands; /* default: 128 */
+    uint32_t batch_commands; /* default: 1024; after a wait, batches double from 32 up to this */
     double batch_seconds;    /* since the first was queued; default: 0.002 */
     uint64_t batch_work;     /* also cuts recordings; default: by the kind of device */
     bool timed;              /* measure for pumice_stream_wait_timed; replays then return only when they are done */

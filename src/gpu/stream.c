@@ -13,7 +13,7 @@ static uint64_t default_batch_work(const pumice_device_info *info) {
 
 static void apply_options(pumice_stream *stream, pumice_stream_desc options) {
     if (!options.batch_commands)
-        options.batch_commands = 128;
+        options.batch_commands = 1024;
     if (options.batch_seconds == 0)
         options.batch_seconds = 0.002;
     if (!options.batch_work)
@@ -183,12 +183,18 @@ pumice_status pm_stream_begin_command(pumice_stream *stream, const pm_command *c
     return PUMICE_OK;
 }
 
+/* An idle device should start soon, and each submit stalls a busy one, so batches double from one wait to the next. */
+static uint64_t commands_in_batch(const pumice_stream *stream) {
+    enum { FIRST_BATCH = 32 };
+    return PM_MIN(stream->options.batch_commands, FIRST_BATCH + stream->counts.commands - stream->commands_awaited);
+}
+
 pumice_status pm_stream_end_command(pumice_stream *stream, const pm_command *command, pumice_error *err) {
     pm_batch *batch = stream->open;
     pm_batch_add_command(stream->device, batch, &command->label, command->work);
     bool due = pm_batch_is_full(stream->device, batch) || batch->use.work >= stream->options.batch_work;
     if (!due && !stream->recording)
-        due = batch->use.commands >= stream->options.batch_commands || batch->use.delivery.size ||
+        due = batch->use.commands >= commands_in_batch(stream) || batch->use.delivery.size ||
               batch->use.pinned_bytes >= PM_STAGING_BYTES ||
               pm_seconds() - batch->use.began >= stream->options.batch_seconds;
     return due ? pm_stream_close_batch(stream, err) : PUMICE_OK;
@@ -202,6 +208,7 @@ pumice_status pumice_stream_flush(pumice_stream *stream, pumice_error *err) {
 pumice_status pumice_stream_wait(pumice_stream *stream, pumice_error *err) {
     PM_TRY(pumice_stream_flush(stream, err));
     PM_TRY(pm_queue_wait(stream->device, stream->last_ticket, err));
+    stream->commands_awaited = stream->counts.commands;
     pm_hazards_clear(&stream->pending);
     return PUMICE_OK;
 }

@@ -22,7 +22,8 @@ struct pumice_stream {
     pumice_device *device;
     pumice_stream_desc options;
     pumice_stream_counts counts;
-    double seconds; /* on the device, since the last timed wait */
+    uint64_t commands_awaited; /* their count at the last wait */
+    double seconds;            /* on the device, since the last timed wait */
     uint64_t tickets[PM_SUBMITS_IN_FLIGHT], last_ticket;
     pm_batch *open;              /* takes the next command; NULL until there is one */
     pumice_recording *recording; /* under way */

@@ -184,6 +184,21 @@ static void submits_are_cut_by_count_work_and_time(void) {
     tear_down(&b);
 }
 
+static void batches_double_after_each_wait(void) {
+    bench b = set_up(0);
+    CHECK_OK(pumice_stream_configure(
+        b.stream, PUMICE_DESC(pumice_stream_desc, .batch_commands = 100, .batch_seconds = 1e9), &test_error));
+    for (uint32_t round = 1; round <= 2; round++) {
+        uint64_t before = submits(&b);
+        increment_with_work(&b, 32 + 64 + 99, 1);
+        CHECK(submits(&b) == before + 2);
+        increment_with_work(&b, 1, 1);
+        CHECK(submits(&b) == before + 3);
+        CHECK(row_value(&b, 0) == round * 196);
+    }
+    tear_down(&b);
+}
+
 static void replays_are_ordered_only_where_they_meet(void) {
     bench b = set_up(0);
     pumice_recording *recordings[2];
@@ -318,8 +333,8 @@ static void threads_share_a_device(void) {
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(barriers_come_only_with_hazards), TEST(later_writes_stay_later),
                      TEST(random_programs_run_in_order), TEST(scattered_writes_stay_ordered),
-                     TEST(submits_are_cut_by_count_work_and_time), TEST(replays_are_ordered_only_where_they_meet),
-                     TEST(a_recording_keeps_what_it_uses), TEST(recording_refuses_what_cannot_be_replayed),
-                     TEST(events_order_two_streams), TEST(asynchronous_reads_see_their_own_moment),
-                     TEST(threads_share_a_device));
+                     TEST(submits_are_cut_by_count_work_and_time), TEST(batches_double_after_each_wait),
+                     TEST(replays_are_ordered_only_where_they_meet), TEST(a_recording_keeps_what_it_uses),
+                     TEST(recording_refuses_what_cannot_be_replayed), TEST(events_order_two_streams),
+                     TEST(asynchronous_reads_see_their_own_moment), TEST(threads_share_a_device));
 }
