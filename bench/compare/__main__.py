@@ -1,6 +1,8 @@
 """The command line: build the peers, prepare the inputs, run the cases, and report."""
 
 import argparse
+import contextlib
+import dataclasses
 import datetime
 import json
 import os
@@ -10,7 +12,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Hashable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +40,8 @@ def batches_of(cases: list[Case], options: argparse.Namespace) -> dict[tuple[Tim
             task = timed.task.shrunk() if options.shrink else timed.task
             for timer in timed.timers:
                 if not options.only or timer.contender in options.only:
-                    column = timer.contender if timed is case else report.BASELINE
+                    title = options.llama_title if timer.contender == language.LLAMA else timer.contender
+                    column = title if timed is case else report.BASELINE
                     batches[timer, timer.batch(task)][task].append((case, column))
     return dict(sorted(batches.items(), key=lambda item: item[0][0].contender != PUMICE))
 
@@ -68,11 +71,21 @@ def hardware_of(setup: Setup) -> str:
     return "; ".join([*(f"{device['name']} ({device['driver']})" for device in used), threads])
 
 
+def rehearse(setup: Setup, timer: Timer[Any], batch: Batch) -> None:
+    with contextlib.suppress(Absent, Failure):  # the timed run reports them
+        list(timer.measure(dataclasses.replace(setup, repeats=1), list(batch)))
+
+
 def run(setup: Setup, options: argparse.Namespace) -> None:
     results, failures, start = Results.load(options.results), 0, time.monotonic()
     options.results.parent.mkdir(parents=True, exist_ok=True)
     results.runs[options.name] = hardware_of(setup)
-    for (timer, _), batch in batches_of(select(options), options).items():
+    batches = batches_of(select(options), options)
+    with ThreadPoolExecutor(options.rehearsals) as pool:
+        for (timer, _), batch in batches.items():
+            if timer.rehearses and not options.shrink:
+                pool.submit(rehearse, setup, timer, batch)
+    for (timer, _), batch in batches.items():
         try:
             for task, seconds in timer.measure(setup, list(batch)):
                 for case, column in batch[task]:
@@ -118,9 +131,12 @@ def parse() -> argparse.Namespace:
     add("--build", type=Path, default=Path("build-test"), help="a build with tests (default: %(default)s)")
     add("--work", type=Path, default=Path("build-compare"), help="for peers and inputs (default: %(default)s)")
     add("--results", type=Path, help="the JSON file to add to or report (default: WORK/results.json)")
+    add("--llama", type=Path, metavar="DIR", help="with a ready-made llama-bench and llama-batched-bench")
+    add("--llama-title", default=language.LLAMA, metavar="TEXT", help="of its column, such as 'llama.cpp CUDA'")
     add("--device", default="gpu", help="Pumice's (default: %(default)s)")
     add("--threads", type=int, default=os.cpu_count(), help="for the CPU's cases, for building and for preparing")
     add("--repeats", type=int, default=5, help="take the median of so many (default: %(default)s)")
+    add("--rehearsals", type=int, default=1, metavar="N", help="models that compile their kernels at once")
     add("--only", action="append", metavar="CONTENDER", help="time only this column, such as Pumice; may repeat")
     add("--shrink", action="store_true", help="take tiny inputs, to try the script")
     add("--name", default=f"{datetime.datetime.now():%Y-%m-%d %H:%M}", help="of this run (default: the time)")
@@ -135,13 +151,12 @@ def parse() -> argparse.Namespace:
 def main() -> None:
     options = parse()
     work = options.work.resolve()
-    setup = Setup(
-        options.build.resolve(), work / "inputs", work / "peers", options.device, options.threads, options.repeats
-    )
+    llama = options.llama.resolve() if options.llama else work / "peers" / "llama" / "bin"
+    setup = Setup(options.build.resolve(), work / "inputs", llama, options.device, options.threads, options.repeats)
     if options.step == "list":
         print(*(case.key for case in select(options)), sep="\n")
     elif options.step == "peers":
-        peers.build(setup)
+        peers.build(setup, work / "peers")
     elif options.step == "prepare":
         prepare(setup, options)
     elif options.step == "run":

@@ -56,7 +56,7 @@ def work_on(target: Target, size: float, operations: float) -> Work:
 class Setup:
     build: Path
     inputs: Path
-    peers: Path
+    llama: Path  # the folder of its programs
     device: str
     threads: int
     repeats: int
@@ -117,12 +117,13 @@ class Timer(Generic[T]):
     contender: str
     measure: Callable[[Setup, list[T]], Timings[T]]
     batch: Callable[[T], Hashable]
+    rehearses: bool  # it runs once beforehand to fill the shader caches, as the GPU slows down while kernels compile
 
 
 def timer(
-    contender: str, batch: Callable[[Any], Hashable] = lambda task: task
+    contender: str, batch: Callable[[Any], Hashable] = lambda task: task, rehearses: bool = False
 ) -> Callable[[Callable[[Setup, list[T]], Timings[T]]], Timer[T]]:
-    return lambda measure: Timer(contender, measure, batch)
+    return lambda measure: Timer(contender, measure, batch, rehearses)
 
 
 @dataclasses.dataclass(frozen=True)

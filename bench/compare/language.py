@@ -7,7 +7,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -73,12 +72,15 @@ class Start(Task):
             yield {"XDG_CACHE_HOME": empty, "__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
 
 
-@timer(PUMICE, lambda task: (task.model, task.target, task.depth, task.sequences))
+def counts_of(tasks: list[Tokens], kind: str) -> str:
+    return ",".join(str(task.count) for task in tasks if task.kind == kind) or "0"
+
+
+@timer(PUMICE, lambda task: (task.model, task.target, task.depth, task.sequences), rehearses=True)
 def time_pumice(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
     first = tasks[0]
-    prompts = ",".join(str(task.count) for task in tasks if task.kind == "read") or 0
     generated = max((task.count for task in tasks if task.kind != "read"), default=0)
-    options = ["-p", prompts, "-n", generated, "--depth", first.depth, "-r", setup.repeats]
+    options = ["-p", counts_of(tasks, "read"), "-n", generated, "--depth", first.depth, "-r", setup.repeats]
     options += ["--sequences", first.sequences] * (first.sequences > 1)
     tests = setup.bench("llm", setup.path(first.model), *options, target=first.target)["tests"]
     rates = {(test["work"], test["tokens"]): test["tokens_per_s"] for test in tests}
@@ -93,7 +95,7 @@ def start_pumice(setup: Setup, tasks: list[Start]) -> Timings[Start]:
 
 def run_llama(setup: Setup, name: str, target: Target, *options: object, env: Mapping[str, str] = {}) -> Iterator[Any]:
     """Gives each line of JSON as it is printed. Flash attention and large batches are its best settings."""
-    command = [existing(setup.peers / "llama" / "bin" / name), *options, "-fa", "on", "-ub", 2048]
+    command = [existing(setup.llama / name), *options, "-fa", 1, "-ub", 2048]
     command += ["-ngl", 0, "-dev", "none", "-t", setup.threads] if target is Target.CPU else ["-ngl", 999]
     switches = {"GGML_VK_DISABLE_COOPMAT": "1", "GGML_VK_DISABLE_COOPMAT2": "1"} if target is Target.PLAIN else {}
     environment = {**os.environ, **switches, **env}
@@ -102,37 +104,39 @@ def run_llama(setup: Setup, name: str, target: Target, *options: object, env: Ma
             yield from (json.loads(line) for line in process.stdout or () if line.startswith(b"{"))
         log.seek(0)
         notices = log.read()
-    print(*(line for line in notices.splitlines() if "matrix cores" in line))
+    if target is not Target.CPU and "int dot: 0" in notices:
+        print("llama.cpp runs without integer dot products; if the GPU has them, its glslc was too old")
     if process.returncode:
         raise Failure(f"{name} ended with status {process.returncode}: {notices[-800:].strip()}")
 
 
-@timer(LLAMA, lambda task: (task.target, task.depth))
+def own_cache(setup: Setup, task: Tokens) -> dict[str, str]:
+    """NVIDIA's driver does not share one shader cache among processes that run at once."""
+    folder = setup.inputs / "shaders" / f"{task.model.file_name}-{task.target.value}-{task.depth}-{task.sequences > 1}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return {"__GL_SHADER_DISK_CACHE_PATH": str(folder)}
+
+
+@timer(LLAMA, lambda task: (task.model, task.target, task.depth), rehearses=True)
 def time_llama(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
-    """Models with the same tests share a process, as it takes seconds to build its pipelines."""
     first = tasks[0]
-    by_path, paths_by_tests = {str(setup.path(task.model)): task.model for task in tasks}, defaultdict(list)
-    for path, model in by_path.items():
-        paths_by_tests[tuple((task.kind, task.count) for task in tasks if task.model == model)].append(path)
-    for tests, paths in paths_by_tests.items():
-        options: list[object] = ["-m", ",".join(paths), "-d", first.depth, "-r", setup.repeats, "-o", "jsonl"]
-        for option, wanted in {"-p": "read", "-n": "generate"}.items():
-            options += option, ",".join(str(count) for kind, count in tests if kind == wanted) or 0
-        for line in run_llama(setup, "llama-bench", first.target, *options):
-            if first.target is not Target.CPU and not line["gpu_info"]:
-                raise Failure("llama.cpp found no GPU")
-            kind, count = ("read", line["n_prompt"]) if line["n_prompt"] else ("generate", line["n_gen"])
-            task = dataclasses.replace(first, model=by_path[line["model_filename"]], kind=kind, count=count)
-            yield task, 1 / statistics.median(line["samples_ts"])
+    options = ["-m", setup.path(first.model), "-d", first.depth, "-r", setup.repeats, "-o", "jsonl"]
+    options += "-p", counts_of(tasks, "read"), "-n", counts_of(tasks, "generate")
+    for line in run_llama(setup, "llama-bench", first.target, *options, env=own_cache(setup, first)):
+        if first.target is not Target.CPU and not line["gpu_info"]:
+            raise Failure("llama.cpp found no GPU")
+        kind, count = ("read", line["n_prompt"]) if line["n_prompt"] else ("generate", line["n_gen"])
+        yield dataclasses.replace(first, kind=kind, count=count), 1 / statistics.median(line["samples_ts"])
 
 
-@timer(LLAMA, lambda task: (task.model, task.target, task.depth, task.count))
+@timer(LLAMA, lambda task: (task.model, task.target, task.depth, task.count), rehearses=True)
 def time_batches(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
-    """One run each, after two steps that build the pipelines."""
+    """One run each, after two steps to warm up."""
     first, by_size = tasks[0], {task.sequences: task for task in tasks}
     options = ["-m", setup.path(first.model), "-c", max(by_size) * (first.depth + first.count + 256)]
-    options += ["-npp", first.depth, "-ntg", f"2,{first.count}", "-npl", ",".join(map(str, by_size))]
-    for line in run_llama(setup, "llama-batched-bench", first.target, *options, "--output-format", "jsonl"):
+    options += "-npp", first.depth, "-ntg", f"2,{first.count}", "-npl", ",".join(map(str, by_size))
+    options += "--output-format", "jsonl"
+    for line in run_llama(setup, "llama-batched-bench", first.target, *options, env=own_cache(setup, first)):
         if line["tg"] == first.count:
             yield by_size[line["pl"]], 1 / line["speed_tg"]
 

@@ -54,7 +54,7 @@ def build_llama(folder: Path, jobs: int) -> None:
     call("cmake", "--build", build, "--parallel", jobs, "--target", "llama-bench", "llama-batched-bench")
 
 
-def build(setup: Setup) -> None:
+def build(setup: Setup, folder: Path) -> None:
     call("cmake", "--build", setup.build, "--target", "wgpu_dispatch", "wgpu_circuit")
-    setup.peers.mkdir(parents=True, exist_ok=True)
-    build_llama(setup.peers, setup.threads)
+    folder.mkdir(parents=True, exist_ok=True)
+    build_llama(folder, setup.threads)
