@@ -38,11 +38,11 @@ static const pm_recipe *recipe_of(const hearing *h, const pm_launch *launch) {
     return &h->s->book->recipes.items[launch->kernel];
 }
 
-/* Of the kernel that does the most. */
+/* Of the kernel that does the most. That of a product comes after those that prepare its input. */
 static const char *name_of(const hearing *h) {
     const pm_launch *chief = h->launches;
     for (const pm_launch *launch = chief; launch < h->end; launch++)
-        chief = launch->work >= chief->work ? launch : chief;
+        chief = launch->work >= chief->work || h->step->kind == PM_STEP_PRODUCT ? launch : chief;
     return recipe_of(h, chief)->name.bytes;
 }
 

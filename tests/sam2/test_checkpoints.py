@@ -10,7 +10,7 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
-from sam2.harness import GPU
+from sam2.harness import CLIP, DISC, GPU, open_session, refused
 from sam2.models import VARIANTS, make_config, seeded_model
 from sam2.stages import AbsentDeviceError, excesses, make_cases, measure_errors, open_network
 
@@ -126,6 +126,16 @@ def test_a_matrix_beyond_f16_keeps_its_values_on_a_gpu(tmp_path):
         )
     except AbsentDeviceError as absence:
         pytest.skip(str(absence))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param(GPU, marks=pytest.mark.long)])
+def test_a_mask_that_overflows_beside_sound_scores_is_refused(copy, device):
+    name = "mask_decoder.upscale_conv2.bias"
+    bias = safetensors.torch.load_file(copy / "model.safetensors")[name]
+    replace_tensors(copy, {name: torch.full_like(bias, 3e38)})
+    with open_session(copy, device) as session, refused("the model's mask is not finite"):
+        session.encode(CLIP[0])
+        session.segment(**DISC)
 
 
 @pytest.mark.parametrize("name", [*ADDED_IN_2_1, QKV, "no_object_pointer", "mask_decoder.iou_token.weight"])
