@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/system.h"
+#include "wgsl/wgsl.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -303,6 +304,14 @@ static void spell_uuid(char *text, const uint8_t uuid[VK_UUID_SIZE]) {
         text += snprintf(text, sizeof "-00", "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
 }
 
+/* Subnormals of f16 are asked for only where that leaves those of f32 free. */
+static uint32_t specials_of(const VkPhysicalDeviceVulkan12Properties *v12) {
+    bool is_independent = v12->denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+    return (v12->shaderSignedZeroInfNanPreserveFloat32 ? PM_F32_NAN : 0) |
+           (v12->shaderSignedZeroInfNanPreserveFloat16 ? PM_F16_NAN : 0) |
+           (v12->shaderDenormPreserveFloat16 && is_independent ? PM_F16_SUBNORMALS : 0);
+}
+
 pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPhysicalDevice physical,
                                   uint32_t queue_family, const pumice_device_desc *desc, pumice_error *err) {
     *adapter = (pm_adapter){.info = {.threads = desc->threads}, .physical = physical};
@@ -336,8 +345,7 @@ pumice_status pm_adapter_describe(pm_adapter *adapter, const pm_vulkan *vk, VkPh
     settle_limits(adapter, &desc->limits);
     adapter->has_f16_uniforms = has.v11.uniformAndStorageBuffer16BitAccess;
     adapter->has_f16_immediates = has.v11.storagePushConstant16;
-    adapter->can_keep_nan_f32 = properties.v12.shaderSignedZeroInfNanPreserveFloat32;
-    adapter->can_keep_nan_f16 = properties.v12.shaderSignedZeroInfNanPreserveFloat16;
+    adapter->specials = specials_of(&properties.v12);
     adapter->info.usable = true;
     return PUMICE_OK;
 }

@@ -41,7 +41,7 @@ typedef struct pm_adapter {
     uint32_t timestamp_bits; /* 0 where the queue has no timestamps */
     uint32_t push_descriptors;
     bool has_f16_uniforms, has_f16_immediates;
-    bool can_keep_nan_f32, can_keep_nan_f16;
+    uint32_t specials;         /* pm_special bits */
     bool pins_subgroup_size;   /* the driver has several sizes and must be told one */
     uint32_t pinned_subgroups; /* the most that a workgroup can then have */
 } pm_adapter;

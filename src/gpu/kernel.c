@@ -229,8 +229,7 @@ static pumice_status build(pumice_device *device, request *wanted, pumice_error 
                                    .features = device->adapter.info.features,
                                    .matrix_shapes = device->adapter.info.matrix_shapes,
                                    .matrix_shape_count = device->adapter.info.matrix_shape_count,
-                                   .can_keep_nan_f32 = device->adapter.can_keep_nan_f32,
-                                   .can_keep_nan_f16 = device->adapter.can_keep_nan_f16};
+                                   .specials = device->adapter.specials};
         PM_TRY(pm_wgsl_compile(&options, &module, err));
     } else {
         entry = desc->entry;

@@ -8,7 +8,7 @@ enum { NO_ID = 65536 };
 
 static void check_attribute_arity(wgsl_checker *checker, const wgsl_attribute *attribute) {
     size_t least = 1, most = 1;
-    if (pm_wgsl_listed("compute must_use exact keep_nan coherent no_unroll invariant diagnostic", attribute->name))
+    if (pm_wgsl_listed("compute must_use exact keep_specials coherent no_unroll invariant diagnostic", attribute->name))
         least = most = 0;
     else if (!strcmp(attribute->name, "unroll"))
         least = 0;
@@ -144,7 +144,7 @@ static void check_variable(wgsl_checker *checker, wgsl_symbol *variable) {
 static void check_signature(wgsl_checker *checker, wgsl_symbol *function) {
     bool entry = pm_wgsl_attribute(function->attributes, "compute");
     pm_check_attributes(checker, function->attributes,
-                        entry ? "compute workgroup_size exact keep_nan diagnostic" : "must_use exact diagnostic");
+                        entry ? "compute workgroup_size exact keep_specials diagnostic" : "must_use exact diagnostic");
     for (size_t i = 0; i < function->members.count; i++) {
         wgsl_symbol *parameter = function->members.items[i];
         pm_check_attributes(checker, parameter->attributes, entry ? "builtin" : "");

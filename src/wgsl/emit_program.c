@@ -149,10 +149,21 @@ static void read_workgroup_size(wgsl_emitter *emitter, uint32_t size[3]) {
     }
 }
 
-static void keep_nan(spirv_builder *builder, uint32_t main_id, uint32_t bits) {
-    pm_spirv_capability(builder, CAPABILITY_SIGNED_ZERO_INF_NAN_PRESERVE, NULL);
-    pm_spirv_put(builder, SECTION_HEAD, OP_EXECUTION_MODE,
-                 WORDS(main_id, EXECUTION_SIGNED_ZERO_INF_NAN_PRESERVE, bits));
+static void keep_specials(spirv_builder *builder, uint32_t main_id, uint32_t specials) {
+    static const struct {
+        pm_special special;
+        uint32_t capability, mode, bits;
+    } modes[] = {{PM_F32_NAN, CAPABILITY_SIGNED_ZERO_INF_NAN_PRESERVE, EXECUTION_SIGNED_ZERO_INF_NAN_PRESERVE, 32},
+                 {PM_F16_NAN, CAPABILITY_SIGNED_ZERO_INF_NAN_PRESERVE, EXECUTION_SIGNED_ZERO_INF_NAN_PRESERVE, 16},
+                 {PM_F16_SUBNORMALS, CAPABILITY_DENORM_PRESERVE, EXECUTION_DENORM_PRESERVE, 16}};
+    if (!pm_spirv_has_capability(builder, CAPABILITY_FLOAT16))
+        specials &= ~(uint32_t)PM_F16_NAN;
+    for (size_t i = 0; i < PM_COUNT(modes); i++) {
+        if (specials & modes[i].special) {
+            pm_spirv_capability(builder, modes[i].capability, NULL);
+            pm_spirv_put(builder, SECTION_HEAD, OP_EXECUTION_MODE, WORDS(main_id, modes[i].mode, modes[i].bits));
+        }
+    }
 }
 
 static void emit_head(wgsl_emitter *emitter, uint32_t main_id, bool vulkan_model, const uint32_t size[3]) {
@@ -168,12 +179,8 @@ static void emit_head(wgsl_emitter *emitter, uint32_t main_id, bool vulkan_model
     pm_spirv_put(builder, SECTION_HEAD, OP_ENTRY_POINT, words.items, words.count);
     pm_spirv_put(builder, SECTION_HEAD, OP_EXECUTION_MODE,
                  WORDS(main_id, EXECUTION_LOCAL_SIZE, size[0], size[1], size[2]));
-    const pm_wgsl_options *options = emitter->compiler->options;
-    bool keeps_nan = pm_wgsl_attribute(emitter->program->entry->attributes, "keep_nan");
-    if (keeps_nan && options->can_keep_nan_f32)
-        keep_nan(builder, main_id, 32);
-    if (keeps_nan && options->can_keep_nan_f16 && pm_spirv_has_capability(builder, CAPABILITY_FLOAT16))
-        keep_nan(builder, main_id, 16);
+    if (pm_wgsl_attribute(emitter->program->entry->attributes, "keep_specials"))
+        keep_specials(builder, main_id, emitter->compiler->options->specials);
     /* In the Vulkan model, device scope takes a further feature, and the queue family's covers all dispatches. */
     pm_spirv_put(builder, SECTION_GLOBALS, OP_CONSTANT,
                  WORDS(pm_emit_type(emitter, SCALAR(emitter, TYPE_U32)), emitter->device_scope,

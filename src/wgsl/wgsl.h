@@ -5,6 +5,9 @@
 
 #include <pumice/compute.h>
 
+/* What @keep_specials asks for. NaN stands for infinities and signed zeros too. */
+typedef enum pm_special { PM_F32_NAN = 1, PM_F16_NAN = 2, PM_F16_SUBNORMALS = 4 } pm_special;
+
 typedef struct pm_wgsl_options {
     pm_span source;
     const char *name;  /* starts each error: NAME:LINE:COLUMN */
@@ -15,7 +18,7 @@ typedef struct pm_wgsl_options {
     uint32_t features; /* the device's pumice_feature bits; a missing one is emulated or refused by name */
     const pumice_matrix_shape *matrix_shapes; /* the device's; with none, any subgroup matrix compiles */
     uint32_t matrix_shape_count;
-    bool can_keep_nan_f32, can_keep_nan_f16; /* whether the device honours @keep_nan for each type */
+    uint32_t specials; /* the pm_special bits that the device can keep */
 } pm_wgsl_options;
 
 /* A buffer that the emitted code uses. */

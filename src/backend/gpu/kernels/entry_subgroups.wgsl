@@ -9,7 +9,7 @@ fn exchange(value: f32, thread: u32, mask: u32) -> f32 {
     return exchange_through_memory(value, thread, mask);
 }
 
-@compute @workgroup_size(THREADS) @keep_nan
+@compute @workgroup_size(THREADS) @keep_specials
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(subgroup_id) subgroup: u32,
         @builtin(subgroup_invocation_id) lane: u32) {
     run(launch.base + group, subgroup * SUBGROUP_SIZE + lane % SUBGROUP_SIZE);
