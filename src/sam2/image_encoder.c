@@ -147,21 +147,40 @@ static pm_value attend(pm_graph *graph, const block *layer, pm_value x) {
     return pm_sam2_project(graph, &layer->output, pm_sam2_reorder(graph, x, layer->out->join));
 }
 
-static pm_value run_block(pm_graph *graph, const block *layer, pm_value x) {
+static pm_value feed(pm_graph *graph, const block *layer, pm_value x) {
+    return pm_sam2_feed(graph, &layer->feed_forward, PM_UNARY_GELU,
+                        pm_sam2_normalise(graph, &layer->feed_forward_norm, x), x);
+}
+
+/* The first stage of Large has hidden values of 144 MiB, which a device need not bind. */
+static pm_value feed_within(pm_graph *graph, const block *layer, pm_value x, uint64_t largest_bytes) {
+    enum { WIDENING = 4 };
+    uint32_t rows = pm_sam2_rows_of(graph, x), width = layer->width, half = rows / 2 * width;
+    if ((uint64_t)rows * WIDENING * width * sizeof(float) <= largest_bytes)
+        return feed(graph, layer, x);
+    pm_value halves[2];
+    for (uint32_t i = 0; i < 2; i++) {
+        pm_value part = pm_graph_view(graph, x, &(pm_view){2, i * half, {rows / 2, width}, {width, 1}});
+        halves[i] = pm_graph_view(graph, feed(graph, layer, part), &(pm_view){1, 0, {half}, {1}});
+    }
+    return pm_graph_view(graph, pm_graph_concatenate(graph, halves[0], halves[1]),
+                         &(pm_view){2, 0, {rows, width}, {width, 1}});
+}
+
+static pm_value run_block(pm_graph *graph, const block *layer, pm_value x, uint64_t largest_bytes) {
     pm_value normalised = pm_sam2_normalise(graph, &layer->attention_norm, x);
     if (layer->in != layer->out) {
         /* A norm that only products read, or only one gather, costs a GPU no pass of its own. */
         pm_value own = layer->in->cut.rows ? pm_sam2_normalise(graph, &layer->attention_norm, x) : normalised;
         x = pool(graph, pm_sam2_project(graph, &layer->shortcut, own), layer->width);
     }
-    x = pm_sam2_add(graph, attend(graph, layer, normalised), x);
-    return pm_sam2_feed(graph, &layer->feed_forward, PM_UNARY_GELU,
-                        pm_sam2_normalise(graph, &layer->feed_forward_norm, x), x);
+    return feed_within(graph, layer, pm_sam2_add(graph, attend(graph, layer, normalised), x), largest_bytes);
 }
 
-static pm_value run_level(pm_graph *graph, const encoder *net, uint32_t level, pm_value x) {
+static pm_value run_level(pm_graph *graph, const pm_sam2_network *network, uint32_t level, pm_value x) {
+    const encoder *net = network->weights->image_encoder;
     for (uint32_t i = 0; i < net->levels[level].count; i++)
-        x = run_block(graph, &net->levels[level].blocks[i], x);
+        x = run_block(graph, &net->levels[level].blocks[i], x, network->backend->largest_array_bytes);
     return x;
 }
 
@@ -173,13 +192,13 @@ pm_sam2_encoding pm_sam2_encode_image(pm_graph *graph, const pm_sam2_network *ne
     const encoder *net = network->weights->image_encoder;
     pm_sam2_sizes sizes = network->sizes;
     pm_sam2_encoding encoding;
-    pm_value x = run_level(graph, net, 0, pm_sam2_embed_patches(graph, &net->embedding, pixels, sizes.image));
+    pm_value x = run_level(graph, network, 0, pm_sam2_embed_patches(graph, &net->embedding, pixels, sizes.image));
     pm_view by_squares = {2, 0, {4 * sizes.cells, sizes.width / 2}, {sizes.width / 2, 1}};
     encoding.fine_skip = pm_graph_view(graph, run_neck(graph, net, 0, x), &by_squares);
-    x = run_level(graph, net, 1, x);
+    x = run_level(graph, network, 1, x);
     encoding.coarse_skip = run_neck(graph, net, 1, x);
-    x = run_level(graph, net, 2, x);
-    pm_value top = pm_sam2_project(graph, &net->levels[3].neck, run_level(graph, net, 3, x));
+    x = run_level(graph, network, 2, x);
+    pm_value top = pm_sam2_project(graph, &net->levels[3].neck, run_level(graph, network, 3, x));
     top = pm_sam2_reorder(graph, top, net->levels[3].to_neck);
     encoding.features = pm_sam2_add(graph, run_neck(graph, net, 2, x), top);
     return encoding;
