@@ -29,7 +29,8 @@ static void run_suite(pm_trial *t, const pm_suite *suite) {
     t->suite = suite->name;
     t->random = t->desc.seed;
     t->expected.options = (pm_program_options){.reference = true};
-    t->actual.options = (pm_program_options){pm_on_cpu(t) ? PUMICE_PRECISION_F32 : PUMICE_PRECISION_DEFAULT};
+    t->actual.options =
+        (pm_program_options){pm_on_cpu(t) ? PUMICE_PRECISION_F32 : PUMICE_PRECISION_DEFAULT, .only_f16 = true};
     suite->run(t);
     t->expected = expected;
 }
@@ -40,8 +41,9 @@ static pumice_status run_suites(pm_trial *t, pumice_error *err) {
     else
         PM_TRY(pm_target_open(&t->device, &t->actual, err));
     PM_TRY(pm_target_open(PUMICE_DESC(pumice_device_desc, .select = "cpu", .threads = 1), &t->expected, err));
-    const pm_suite *const lists[] = {pm_row_suites,    pm_storage_suites, pm_product_suites, pm_attention_suites,
-                                     pm_expert_suites, pm_image_suites,   pm_limit_suites,   pm_extreme_suites};
+    const pm_suite *const lists[] = {pm_row_suites,       pm_storage_suites,   pm_product_suites,
+                                     pm_narrowing_suites, pm_attention_suites, pm_expert_suites,
+                                     pm_image_suites,     pm_limit_suites,     pm_extreme_suites};
     for (size_t i = 0; i < PM_COUNT(lists); i++)
         for (const pm_suite *suite = lists[i]; suite->name && !t->cancelled; suite++)
             if (is_chosen(t, suite))

@@ -27,7 +27,8 @@ static void check_mixture(pm_trial *t, mixture shape) {
     experts.down = pm_trial_stack(t, shape.type, shape.experts, OUTPUTS, HIDDEN);
     pm_trial_output(t, pm_trial_product(t, x, PM_TYPE_F32, shape.experts)); /* as the router reads x too */
     pm_trial_output(t, pm_graph_experts(graph, x, scores, pm_trial_input(t, rows, OUTPUTS), &experts));
-    pm_trial_compare(t, 2 * pm_product_tolerance(t)); /* two products in a row */
+    float tolerance = t->actual.options.only_f16 ? pm_product_tolerance(t) : PM_BYTE_TOLERANCE;
+    pm_trial_compare(t, 2 * tolerance); /* two products in a row */
 }
 
 static void few_and_many(pm_trial *t) {
@@ -49,6 +50,11 @@ static void mixtures(pm_trial *t) {
     few_and_many(t);
 }
 
+static void in_bytes(pm_trial *t) {
+    t->actual.options.only_f16 = false;
+    few_and_many(t);
+}
+
 /* Three experts fit a binding. */
 static void in_parts(pm_trial *t) {
     check_mixture(t, (mixture){PM_TYPE_F32, 1, 0, 8, 2, true});
@@ -63,6 +69,7 @@ static void stacks_in_parts(pm_trial *t) {
 
 const pm_suite pm_expert_suites[] = {
     {"experts", PM_ON_BOTH, mixtures},
+    {"experts in bytes", PM_ON_GPU_IF_THOROUGH, in_bytes},
     {"experts in parts", PM_ON_GPU, stacks_in_parts},
     {0},
 };

@@ -72,6 +72,7 @@ static pm_value spoilt_input(pm_trial *t, uint32_t rows, uint32_t columns, float
 static void not_finite(pm_trial *t) {
     static const float spoilers[] = {NAN, INFINITY};
     t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
+    t->actual.options.only_f16 = false;
     for (const float *spoiler = spoilers; spoiler < spoilers + PM_COUNT(spoilers); spoiler++) {
         PM_EACH(rows, 1, 33) {
             PM_EACH(type, PM_TYPE_F16, PM_TYPE_Q4_K) {

@@ -11,15 +11,11 @@ pm_value pm_trial_product(pm_trial *t, pm_value x, pm_type type, uint32_t output
     return pm_graph_matmul(&t->graph, x, pm_trial_tensor(t, type, outputs, pm_trial_columns(t, x), PM_LAYOUT_MATRIX));
 }
 
-typedef struct product {
-    pm_value x, weights, y;
-} product;
-
-static product begin_product(pm_trial *t, const char *what, pm_product_case shape) {
+pm_product_values pm_begin_product(pm_trial *t, const char *what, pm_product_case shape) {
     pm_trial_begin(t, "%s of %u (at most %u) x %u with %u rows of %s", what, shape.rows, PM_MAX(shape.rows, shape.most),
                    shape.columns, shape.outputs, pm_type_name(shape.type));
-    product p = {pm_trial_input(t, pm_trial_rows(t, shape.rows, shape.most), shape.columns),
-                 pm_trial_tensor(t, shape.type, shape.outputs, shape.columns, PM_LAYOUT_MATRIX)};
+    pm_product_values p = {pm_trial_input(t, pm_trial_rows(t, shape.rows, shape.most), shape.columns),
+                           pm_trial_tensor(t, shape.type, shape.outputs, shape.columns, PM_LAYOUT_MATRIX)};
     p.y = pm_graph_matmul(&t->graph, p.x, p.weights);
     pm_trial_output(t, p.y);
     return p;
@@ -32,7 +28,7 @@ static void make_sums_near_one(pm_trial *t, pm_value operand, uint32_t rows, uin
 }
 
 void pm_check_product(pm_trial *t, pm_product_case shape, float tolerance) {
-    product p = begin_product(t, shape.outlier != 0 ? "product with outliers" : "product", shape);
+    pm_product_values p = pm_begin_product(t, shape.outlier != 0 ? "product with outliers" : "product", shape);
     if (shape.outputs < 8)
         make_sums_near_one(t, p.x, shape.rows, shape.columns);
     for (size_t row = 0; row < shape.rows && shape.outlier != 0; row += 2)
@@ -197,7 +193,7 @@ static void precision_f32(pm_trial *t) {
 /* Sums of 4096 products of 8 with 8 are 262144, which f16 cannot hold, and stay right with one activation of 1e5. */
 static void check_large_sums(pm_trial *t, pm_type type, uint32_t rows) {
     enum { COLUMNS = 4096, OUTPUTS = 19 };
-    product p = begin_product(t, "large sums", (pm_product_case){type, rows, rows, OUTPUTS, COLUMNS});
+    pm_product_values p = pm_begin_product(t, "large sums", (pm_product_case){type, rows, rows, OUTPUTS, COLUMNS});
     const pm_trial_item *weights = pm_trial_item_of(t, p.weights);
     if (weights)
         pm_fill_evenly(&weights->matrix, 8);
@@ -234,7 +230,8 @@ static void beyond_f16(pm_trial *t) {
     PM_EACH(rows, 1, 33) {
         check_product(t, (pm_product_case){PM_TYPE_Q4_0, *rows, *rows, 65, 160, 1e20F});
         for (size_t i = 0; i < PM_COUNT(scales); i++) {
-            product p = begin_product(t, "extreme weights", (pm_product_case){PM_TYPE_F32, *rows, *rows, 20, 64});
+            pm_product_values p =
+                pm_begin_product(t, "extreme weights", (pm_product_case){PM_TYPE_F32, *rows, *rows, 20, 64});
             pm_trial_scale(t, p.weights, 0, (size_t)20 * 64, scales[i]);
             pm_trial_scale(t, p.x, 0, (size_t)*rows * 64, 1 / scales[i]);
             pm_trial_compare(t, pm_product_tolerance(t));
@@ -243,7 +240,7 @@ static void beyond_f16(pm_trial *t) {
 }
 
 /* Runs a q4tp product, and bounds each error as a share of the sum of |w x|. */
-static void end_within_share(pm_trial *t, product p, pm_product_case shape, double share_with_f16) {
+static void end_within_share(pm_trial *t, pm_product_values p, pm_product_case shape, double share_with_f16) {
     double share = pm_narrows_to_f16(t) ? share_with_f16 : 1e-5;
     pm_trial_run(t, &t->actual);
     float *w = pm_trial_alloc(t, shape.columns, sizeof *w);
@@ -266,7 +263,7 @@ static void end_within_share(pm_trial *t, product p, pm_product_case shape, doub
 
 /* The data with which the format's authors measure their kernels. */
 static void check_published_q4tp(pm_trial *t, pm_product_case shape) {
-    product p = begin_product(t, "published case", shape);
+    pm_product_values p = pm_begin_product(t, "published case", shape);
     const pm_trial_item *weights = pm_trial_item_of(t, p.weights);
     for (size_t r = 0; weights && r < shape.outputs; r++) {
         pm_row_piece row = pm_matrix_piece(&weights->matrix, r, 0);
@@ -290,7 +287,7 @@ static void check_published_cases(pm_trial *t) {
 }
 
 static void check_q4tp(pm_trial *t, pm_product_case shape) {
-    end_within_share(t, begin_product(t, "product", shape), shape, 1.5e-3);
+    end_within_share(t, pm_begin_product(t, "product", shape), shape, 1.5e-3);
 }
 
 static void q4tp_bounds(pm_trial *t) {
@@ -304,110 +301,16 @@ static void q4tp_bounds(pm_trial *t) {
     }
 }
 
-/* The rest is for the CPU's kernels that narrow activations to integers. */
-
-/* Gives each group of 32 its own size and only the values -size, 0 and size, which narrowing keeps. */
-static void make_exact_when_narrowed(pm_trial *t, pm_value input, size_t count) {
-    t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
-    float *x = pm_trial_data(t, input);
-    float size = 0;
-    for (size_t i = 0; x && i < count; i++) {
-        if (i % 32 == 0)
-            size = pm_random_bits(&t->random) % 8 ? pm_random_float(&t->random) : 0;
-        x[i] = size * roundf(1.49F * x[i]);
-    }
-}
-
-static void check_both_precisions(pm_trial *t, pm_product_case shape) {
-    shape.columns = pm_whole_blocks(shape.type, shape.columns);
-    t->actual.options.precision = PUMICE_PRECISION_F32;
-    check_product(t, shape);
-    make_exact_when_narrowed(t, begin_product(t, "narrowed product", shape).x, (size_t)shape.rows * shape.columns);
-    pm_trial_compare(t, pm_product_tolerance(t));
-}
-
-static void cpu_tile_edges(pm_trial *t) {
-    for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
-        PM_EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 96, 97, 257, 258, 259)
-            check_both_precisions(t, (pm_product_case){type, *rows, *rows + 2, 17, 288});
-        PM_EACH(rows, 1, 5, 7) {
-            PM_EACH(outputs, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 65, 191, 192, 193, 1553)
-                check_both_precisions(t, (pm_product_case){type, *rows, 0, *outputs, 64});
-            PM_EACH(columns, 1, 7, 8, 9, 31, 32, 33, 224, 255, 256, 257, 576, 1056)
-                check_both_precisions(t, (pm_product_case){type, *rows, 0, 19, *columns});
-        }
-        check_both_precisions(t, (pm_product_case){type, 33, 0, 65, 129});
-    }
-}
-
-/* `fill` replaces every byte of the blocks that no f16 field may hold, and the activations of a row are all 1 or all
- * -1, so that the integer sums reach their limits. */
-static void check_largest_codes(pm_trial *t, pm_type type, uint32_t rows, int fill) {
-    enum { OUTPUTS = 32, COLUMNS = 512 };
-    product p = begin_product(t, "largest codes", (pm_product_case){type, rows, 0, OUTPUTS, COLUMNS});
-    for (size_t row = 0; row < rows; row++)
-        pm_trial_set(t, p.x, row * COLUMNS, COLUMNS, row % 2 ? -1 : 1);
-    const pm_trial_item *weights = pm_trial_item_of(t, p.weights);
-    if (weights)
-        pm_fill_codes(&weights->matrix, (uint8_t)fill);
-    pm_trial_compare(t, pm_product_tolerance(t));
-}
-
-static void narrowing(pm_trial *t) {
-    static const float outliers[] = {0, 1e5F, -1e20F, NAN};
-    t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
-    for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
-        bool is_quantised = pm_is_quantised(type);
-        PM_EACH(rows, 2, 7)
-            PM_EACH(fill, 0x00, 0x7f, 0x80, 0xff)
-                if (is_quantised)
-                    check_largest_codes(t, type, *rows, (int)*fill);
-        /* Rounding to 8 bits costs 0.4% of a typical result. */
-        float tolerance = is_quantised ? 2e-2F : pm_f32_tolerance(t);
-        for (size_t i = 0; i < PM_COUNT(outliers); i++)
-            PM_EACH(rows, 2, 13)
-                pm_check_product(t, (pm_product_case){type, *rows, 16, 40, 512, outliers[i]}, tolerance);
-    }
-}
-
-/* A row's last span is read on into the next row, which must not show. */
-static void damaged_row(pm_trial *t) {
-    for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
-        PM_EACH(rows, 1, 6) {
-            pm_product_case shape = {type, *rows, 0, 3, pm_whole_blocks(type, 96)};
-            product p = begin_product(t, "a row of NaN in a product", shape);
-            pm_trial_poison_row(t, p.weights, 1);
-            make_exact_when_narrowed(t, p.x, (size_t)*rows * shape.columns);
-            pm_trial_compare(t, pm_product_tolerance(t));
-        }
-}
-
-/* Products share one prepared copy of their input where they can. */
-static void shared_input(pm_trial *t) {
-    PM_EACH(rows, 1, 9) {
-        pm_trial_begin(t, "%u rows meet every type", *rows);
-        pm_value x = pm_trial_input(t, (pm_rows){*rows}, 512);
-        make_exact_when_narrowed(t, x, (size_t)*rows * 512);
-        for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
-            pm_trial_output(t, pm_trial_product(t, x, type, 20));
-        pm_trial_compare(t, pm_product_tolerance(t));
-    }
-}
-
 const pm_suite pm_product_suites[] = {
     {"products of one row", PM_ON_BOTH, one_row},
     {"products of every type", PM_ON_BOTH, every_type},
     {"products at tile edges", PM_ON_GPU, gpu_tile_edges},
-    {"products at tile edges", PM_ON_CPU, cpu_tile_edges},
     {"products in batches", PM_ON_BOTH, batches},
     {"products with epilogues", PM_ON_BOTH, epilogues},
     {"products in a chain", PM_ON_BOTH, chains},
     {"products with large sums", PM_ON_BOTH, large_sums},
     {"products beyond f16", PM_ON_BOTH, beyond_f16},
     {"products with q4tp", PM_ON_BOTH, q4tp_bounds},
-    {"products with narrowed activations", PM_ON_CPU, narrowing},
-    {"products with a damaged row", PM_ON_CPU, damaged_row},
-    {"products that share an input", PM_ON_CPU | PM_ON_GPU_IF_THOROUGH, shared_input},
     {"precision f32", PM_ON_GPU, precision_f32},
     {0},
 };

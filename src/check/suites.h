@@ -8,7 +8,8 @@
 /* Where a suite runs, as bits. */
 enum { PM_ON_CPU = 1, PM_ON_GPU = 2, PM_ON_BOTH = 3, PM_ON_GPU_IF_THOROUGH = 4 };
 
-/* A suite may change the targets' options. It starts with the default precision on a GPU, and with f32 on the CPU. */
+/* A suite may change the targets' options. It starts with f32 on the CPU. On a GPU it starts with the default
+ * precision, but without bytes, which have suites of their own. */
 typedef struct pm_suite {
     const char *name;
     unsigned where;
@@ -16,8 +17,8 @@ typedef struct pm_suite {
 } pm_suite;
 
 /* Each list ends with a suite that has no name. */
-extern const pm_suite pm_row_suites[], pm_storage_suites[], pm_product_suites[], pm_attention_suites[],
-    pm_expert_suites[], pm_image_suites[], pm_limit_suites[], pm_extreme_suites[];
+extern const pm_suite pm_row_suites[], pm_storage_suites[], pm_product_suites[], pm_narrowing_suites[],
+    pm_attention_suites[], pm_expert_suites[], pm_image_suites[], pm_limit_suites[], pm_extreme_suites[];
 
 /* Runs cases with another device as the actual target. */
 void pm_check_on(pm_trial *t, pumice_device_desc device, void (*run)(pm_trial *t));
@@ -62,6 +63,9 @@ static inline float pm_product_tolerance(const pm_trial *t) {
     return pm_narrows_to_f16(t) ? 2e-3F : pm_f32_tolerance(t);
 }
 
+/* Rounding activations to 8 bits costs 0.4% of a typical result. */
+#define PM_BYTE_TOLERANCE 2e-2F
+
 /* A GPU takes q4tp's scales from a closed form, where the definition has a recurrence. */
 static inline float pm_decoding_tolerance(pm_type type) {
     return type == PM_TYPE_Q4TP ? 1e-5F : 0;
@@ -96,6 +100,11 @@ typedef struct pm_product_case {
     uint32_t rows, most, outputs, columns;
     float outlier; /* if not 0, replaces one activation in every other row */
 } pm_product_case;
+typedef struct pm_product_values {
+    pm_value x, weights, y;
+} pm_product_values;
+/* Starts a case whose output is one product. */
+pm_product_values pm_begin_product(pm_trial *t, const char *what, pm_product_case shape);
 void pm_check_product(pm_trial *t, pm_product_case shape, float tolerance);
 
 /* `rows` new positions after `past` cached ones. The page table is shuffled and every unused cache row is NaN. */

@@ -64,7 +64,8 @@ static pumice_status compile(pumice_graph *graph, pumice_error *err) {
     graph->compiled_stages = graph->stages.count;
     /* The CPU narrows to 8 bits or not at all. */
     bool narrows = graph->options.f16_operands && !pm_is_cpu(place_of(graph));
-    pm_program_options options = {narrows ? PUMICE_PRECISION_DEFAULT : PUMICE_PRECISION_F32, .enqueued = true};
+    pm_program_options options = {narrows ? PUMICE_PRECISION_DEFAULT : PUMICE_PRECISION_F32, .only_f16 = true,
+                                  .enqueued = true};
     return graph->backend->ops->program_create(graph->backend, &graph->lowered, 1, &options, &graph->program, err);
 }
 

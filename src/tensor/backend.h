@@ -15,6 +15,7 @@ typedef struct pm_tensor_desc {
 
 typedef struct pm_program_options {
     pumice_precision precision;
+    bool only_f16;    /* on a GPU, the default precision narrows to f16 or not at all */
     bool unfused;     /* one kernel for each op */
     bool reference;   /* on the CPU, the defining loops alone */
     uint32_t tiling;  /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */

@@ -45,16 +45,11 @@ pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const
     return tiling;
 }
 
-pm_team_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
-    uint32_t team = team_of(shape);
-    return (pm_team_tiling){pm_threads_up_to(gpu, PM_MAX(8 * team, 32)), team, 4, 4};
-}
-
 /* Counted in products of two tiles. Eight subgroups fill a processor's registers, so workgroups run in waves. */
 static uint64_t flash_time(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling t) {
     enum { TURN_WAIT = 16, IDLE_TURNS = 3, MERGE = 128, MERGE_PART = 8 };
     uint32_t tile = gpu->lanes.tile;
-    uint64_t slots = (gpu->info->processors ? gpu->info->processors : PM_ENOUGH_GROUPS) * 8 / t.subgroups;
+    uint64_t slots = pm_processors(gpu) * 8 / t.subgroups;
     uint64_t groups =
         (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, t.subgroups * t.row_tiles * tile) * t.parts;
     uint64_t turn = t.row_tiles * t.keys / tile * PM_DIVIDE_UP(shape->head_size + shape->value_size, tile) + TURN_WAIT;

@@ -29,6 +29,5 @@ typedef struct pm_flash_tiling {
 bool pm_row_attention_suits_matrices(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
 pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape,
                                                 bool on_matrices);
-pm_team_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape);
 /* False where the matrix units cannot take heads of this size. */
 bool pm_choose_flash(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling *tiling);

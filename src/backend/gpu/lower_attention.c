@@ -1,13 +1,14 @@
 /* Lowers attention. Many rows of a sequence share its keys, in tiles; other rows each take workgroups of their own. */
 #include "backend/gpu/attention_tiling.h"
 #include "backend/gpu/chains.h"
-#include "backend/gpu/schedule.h"
+#include "backend/gpu/lower_plain.h"
 
-enum { LARGEST_HEAD = 512, PLAIN_COST = 64, LEAST_PLAIN_TILED_ROWS = 17 };
+enum { LARGEST_HEAD = 512, PLAIN_COST = 64, PLAIN_TILED_COST = 16, LEAST_PLAIN_TILED_ROWS = 17 };
 
 typedef struct attention {
     const pm_node *node;
     pm_attention_shape shape;
+    bool is_flash; /* so that its parts are f16 */
     pm_launch launch;
 } attention;
 
@@ -101,7 +102,8 @@ static pumice_status divert_parts(pm_schedule *s, attention *a, uint32_t parts, 
     a->launch.immediates.limit = a->node->rows.most;
     merge->immediates.most_rows = a->node->rows.most;
     pm_cover_quads(merge);
-    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, heads * a->shape.value_size * sizeof(uint16_t),
+    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH,
+                             heads * a->shape.value_size * (a->is_flash ? sizeof(uint16_t) : sizeof(float)),
                              &slots[PM_SLOT_OUTPUT], err));
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, heads * sizeof(float), &slots[PM_SLOT_EXTRA], err));
     merge->slots[PM_SLOT_INPUT] = slots[PM_SLOT_OUTPUT];
@@ -113,8 +115,9 @@ static pumice_status launch_merge(pm_schedule *s, const attention *a, pm_value t
                                   pumice_error *err) {
     pm_recipe recipe = pm_recipe_start("attention_merge", a->shape.value_size, 0);
     add_result(s, a, taker, &recipe);
-    pm_recipe_number(&recipe, "TILE", s->gpu->lanes.tile);
-    pm_recipe_number(&recipe, "SHARES", pm_lanes_shares(&s->gpu->lanes));
+    pm_recipe_number(&recipe, "TILE", a->is_flash ? s->gpu->lanes.tile : 1);
+    pm_recipe_number(&recipe, "SHARES", a->is_flash ? pm_lanes_shares(&s->gpu->lanes) : 1);
+    pm_recipe_flag(&recipe, "PARTS_F32", !a->is_flash);
     return pm_schedule_launch(s, &recipe, merge, err);
 }
 
@@ -153,22 +156,32 @@ static pumice_status lower_flash(pm_schedule *s, attention *a, const pm_step *st
     return tiling.parts > 1 ? launch_merge(s, a, taker, &merge, err) : PUMICE_OK;
 }
 
-static void add_teams(const pm_schedule *s, const attention *a, pm_team_tiling tiling, pm_recipe *recipe) {
-    pm_recipe_part(recipe, "attention_teams");
+static void add_plain_keys(const pm_schedule *s, const attention *a, pm_recipe *recipe) {
+    pm_recipe_part(recipe, "plain/keys");
     pm_recipe_flag(recipe, "CACHE_F16", s->values[a->node->inputs[1]].type == PM_TYPE_F16);
+}
+
+static void add_teams(const pm_schedule *s, const attention *a, pm_team_tiling tiling, pm_recipe *recipe) {
+    add_plain_keys(s, a, recipe);
+    pm_recipe_part(recipe, "attention_teams");
     pm_recipe_number(recipe, "TEAM", tiling.team);
     pm_recipe_number(recipe, "TEAM_KEYS", tiling.team_keys);
 }
 
 static pumice_status lower_plain(pm_schedule *s, attention *a, pumice_error *err) {
-    pm_team_tiling tiling = pm_choose_plain_attention(s->gpu, &a->shape);
+    pm_plain_attention_tiling tiling = pm_choose_plain_attention(s->gpu, &a->shape);
+    a->launch.groups[0] *= tiling.parts;
+    a->launch.groups[1] = PM_DIVIDE_UP(a->shape.rows, tiling.threads / tiling.team * tiling.rows);
+    a->launch.immediates.first = tiling.parts;
+    a->launch.work *= PLAIN_TILED_COST;
+    pm_launch merge;
+    if (tiling.parts > 1)
+        PM_TRY(divert_parts(s, a, tiling.parts, &merge, err));
     pm_recipe recipe = start_recipe(a, "attention_plain", pm_subgroups_for(s, tiling.threads));
-    add_teams(s, a, tiling, &recipe);
-    pm_recipe_number(&recipe, "THREADS", tiling.threads);
-    pm_recipe_number(&recipe, "SHARED", tiling.shared);
-    a->launch.groups[1] = PM_DIVIDE_UP(a->shape.rows, tiling.threads / tiling.team * tiling.shared);
-    a->launch.work *= PLAIN_COST;
-    return pm_schedule_launch(s, &recipe, &a->launch, err);
+    add_plain_keys(s, a, &recipe);
+    pm_add_plain_attention(tiling, &recipe);
+    PM_TRY(pm_schedule_launch(s, &recipe, &a->launch, err));
+    return tiling.parts > 1 ? launch_merge(s, a, PM_NO_VALUE, &merge, err) : PUMICE_OK;
 }
 
 static pumice_status lower_rows(pm_schedule *s, attention *a, pumice_error *err) {
@@ -203,7 +216,7 @@ static pumice_status lower_rows(pm_schedule *s, attention *a, pumice_error *err)
 
 pumice_status pm_lower_attention(pm_schedule *s, const pm_step *step, pumice_error *err) {
     const pm_node *node = pm_node_of(s, step->node);
-    attention a = {node, shape_of(s, node), pm_launch_for(s, step->node)};
+    attention a = {node, shape_of(s, node), .launch = pm_launch_for(s, step->node)};
     const pm_attention_shape *shape = &a.shape;
     if ((shape->head_size | shape->value_size) % 4 != 0 || PM_MAX(shape->head_size, shape->value_size) > LARGEST_HEAD)
         return pm_fail(
@@ -221,7 +234,8 @@ pumice_status pm_lower_attention(pm_schedule *s, const pm_step *step, pumice_err
     a.launch.groups[0] = shape->heads;
     a.launch.work = (uint64_t)node->rows.most * shape->heads * (shape->head_size + shape->value_size) * shape->keys;
     pm_flash_tiling flash;
-    if (takes_flash(s, node, &flash))
+    a.is_flash = takes_flash(s, node, &flash);
+    if (a.is_flash)
         return lower_flash(s, &a, step, flash, err);
     bool is_tiled = shape->rows >= LEAST_PLAIN_TILED_ROWS && !node->attention.separate;
     return (is_tiled ? lower_plain : lower_rows)(s, &a, err);

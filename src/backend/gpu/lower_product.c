@@ -1,12 +1,10 @@
 /* Lowers products: one row or many, on the matrix units or without them. */
 #include "backend/gpu/chains.h"
 #include "backend/gpu/formats.h"
-#include "backend/gpu/schedule.h"
-#include "backend/gpu/tiling.h"
+#include "backend/gpu/lower_plain.h"
 
 /* Without the matrix units, or with nothing to share a weight between, a multiply-add takes about this much longer. */
 enum { PLAIN_COST = 16, MATVEC_COST = 32 };
-enum { PLAIN_GEMM_SIDE = 64 };
 
 typedef struct product {
     const pm_step *step;
@@ -53,7 +51,8 @@ bool pm_uses_matrix_units(const pm_schedule *s, const pm_step *step) {
 }
 
 static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part, bool uses_matrices) {
-    pm_recipe recipe = pm_recipe_start(part, p->shape.columns, uses_matrices ? s->gpu->info->subgroup_size : 0);
+    bool uses_subgroups = uses_matrices || p->shape.rows == 1;
+    pm_recipe recipe = pm_recipe_start(part, p->shape.columns, uses_subgroups ? s->gpu->info->subgroup_size : 0);
     pm_recipe_part(&recipe, "product");
     pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin, uses_matrices && p->shape.rows == 1);
     pm_add_batches(s, p->step->node, &recipe, &p->launch);
@@ -62,7 +61,7 @@ static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part
         pm_recipe_lanes(&recipe, &s->gpu->lanes);
         pm_recipe_part(&recipe, "weight_tiles");
     } else {
-        pm_recipe_number(&recipe, "TILE", PM_BAND_ROWS);
+        pm_add_plain_format(s->gpu, p->shape.type, &recipe);
     }
     return recipe;
 }
@@ -91,15 +90,22 @@ static pumice_status lower_operand(pm_schedule *s, const pm_step *step, pumice_e
     return PUMICE_OK;
 }
 
+/* With no gather after it. */
+static bool has_rms_norm(const pm_schedule *s, const pm_step *step) {
+    return pm_node_of(s, step->node)->inputs[0] == step->norm && pm_node_of(s, step->norm)->op == PM_OP_RMS_NORM;
+}
+
 static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices, pumice_error *err) {
     pm_value operand = pm_node_of(s, p->step->node)->inputs[0];
-    bool takes_norm = operand == p->step->norm && pm_node_of(s, operand)->op == PM_OP_RMS_NORM;
+    bool takes_norm = has_rms_norm(s, p->step);
     if (!takes_norm)
         PM_TRY(lower_operand(s, p->step, err));
     pm_matvec_tiling tiling =
         uses_matrices ? pm_choose_matrix_matvec(s->gpu, &p->shape) : pm_choose_plain_matvec(s->gpu, &p->shape);
     pm_recipe recipe = start_recipe(s, p, uses_matrices ? "matvec_matrix" : "matvec_plain", uses_matrices);
     pm_recipe_part(&recipe, "matvec");
+    if (!uses_matrices)
+        pm_add_plain_matvec(s, p->shape.type, &recipe);
     pm_add_norm(s, takes_norm ? operand : PM_NO_VALUE, &recipe, &p->launch);
     pm_recipe_number(&recipe, "TILES", tiling.tiles);
     pm_recipe_number(&recipe, "SPLIT", tiling.split);
@@ -111,12 +117,20 @@ static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices
 
 static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *err) {
     pm_value operand = pm_node_of(s, p->step->node)->inputs[0];
-    PM_TRY(lower_operand(s, p->step, err));
+    bool in_bytes = pm_multiplies_bytes(s, p->shape.type);
+    bool takes_norm = in_bytes && has_rms_norm(s, p->step);
+    if (!takes_norm)
+        PM_TRY(lower_operand(s, p->step, err));
+    if (in_bytes)
+        PM_TRY(pm_lower_bytes(s, p->step->node, takes_norm ? p->step->input : operand,
+                              takes_norm ? operand : PM_NO_VALUE, err));
+    pm_plain_gemm_tiling tiling = pm_choose_plain_gemm(s->gpu, &p->shape, in_bytes, s->options.tiling);
     pm_recipe recipe = start_recipe(s, p, "gemm_plain", false);
-    p->launch.slots[PM_SLOT_INPUT] = s->values[operand].own;
-    p->launch.groups[0] = PM_DIVIDE_UP(p->shape.rows, PLAIN_GEMM_SIDE);
+    pm_add_plain_gemm(tiling, in_bytes, &recipe);
+    p->launch.slots[PM_SLOT_INPUT] = in_bytes ? s->values[operand].narrowed : s->values[operand].own;
+    p->launch.groups[0] = PM_DIVIDE_UP(p->shape.rows, tiling.down * tiling.rows);
     p->launch.work *= PLAIN_COST;
-    return launch_parts(s, p, &recipe, 1, PLAIN_GEMM_SIDE, err);
+    return launch_parts(s, p, &recipe, 1, tiling.across * PM_TEAM_PLACES, err);
 }
 
 static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error *err) {

@@ -36,13 +36,6 @@ pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns) {
     return (pm_row_tiling){PM_MAX(team, 128), team};
 }
 
-pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
-    uint32_t units = PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS);
-    uint32_t turns = PM_DIVIDE_UP(units, pm_threads_up_to(gpu, 256) / 8);
-    return (pm_matvec_tiling){shape->paired || shape->places >= 4 * PM_ENOUGH_GROUPS * PM_BAND_ROWS ? 2 : 1,
-                              PM_DIVIDE_UP(units, turns), 1};
-}
-
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     const pm_lanes *lanes = &gpu->lanes;
     uint32_t tiles = shape->paired || shape->places >= 4 * PM_ENOUGH_GROUPS * lanes->tile ? 2 : 1;
@@ -92,7 +85,7 @@ static bool suits(const pm_gpu_backend *gpu, const pm_product_shape *shape, pm_g
 /* With floats, each tiling runs at a steady rate, so the time is that of the processor with the most workgroups. NULL
  * if there are too few of those. */
 static const pm_gemm_tiling *cheapest_for_floats(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
-    uint64_t processors = gpu->info->processors ? gpu->info->processors : PM_ENOUGH_GROUPS;
+    uint64_t processors = pm_processors(gpu);
     const pm_gemm_tiling *cheapest = NULL;
     uint64_t least = UINT64_MAX;
     for (const pm_gemm_tiling *t = pm_gemm_tilings; t->float_cost > 0; t++) {

@@ -33,6 +33,10 @@ typedef struct pm_row_tiling {
 /* Workgroups that keep a large card busy. Smaller cards lose little by it. */
 enum { PM_ENOUGH_GROUPS = 128 };
 
+static inline uint64_t pm_processors(const pm_gpu_backend *gpu) {
+    return gpu->info->processors ? gpu->info->processors : PM_ENOUGH_GROUPS;
+}
+
 /* The largest power of two up to `wanted` that a workgroup may have. */
 uint32_t pm_threads_up_to(const pm_gpu_backend *gpu, uint32_t wanted);
 uint32_t pm_subgroups_up_to(const pm_gpu_backend *gpu, uint32_t wanted);
@@ -42,7 +46,6 @@ uint32_t pm_power_of_two_from(uint32_t least);
 uint32_t pm_sweep_columns(const pm_lanes *lanes);
 
 pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns);
-pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
 /* `wanted` is as pm_program_options.tiling. A tiling that passes the device's limits gives way to the smallest. */
 pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted);

@@ -1,13 +1,6 @@
 // Attention's arithmetic in f32. A team of TEAM threads takes TEAM_KEYS keys at a time for SHARED queries, each thread a
 // slice of two quads of them. Every thread of the workgroup must take the same number of turns.
 
-@group(0) @binding(0) var<storage> keys_f32: array<vec4f>;
-@group(0) @binding(0) var<storage> keys_f16: array<vec2u>;
-@group(0) @binding(0) var<storage> key_octets: array<vec4u>;
-@group(0) @binding(1) var<storage> values_f32: array<vec4f>;
-@group(0) @binding(1) var<storage> values_f16: array<vec2u>;
-@group(0) @binding(1) var<storage> value_octets: array<vec4u>;
-
 const TEAMS = THREADS / TEAM;
 const LOADS_OCTETS = CACHE_F16 && (HEAD | VALUE_HEAD) % 8 == 0;
 
@@ -38,32 +31,22 @@ fn start_query(query: u32, span: Span, thread: u32) -> Query {
     return Query(scaled, span, NO_SCORE, 0, Slice());
 }
 
-fn widen(low: vec2u, high: vec2u) -> Slice {
-    return Slice(vec4f(unpack2x16float(low.x), unpack2x16float(low.y)),
-                 vec4f(unpack2x16float(high.x), unpack2x16float(high.y)));
-}
-
-// `place` counts heads of the cache.
 fn load_key(place: u32, thread: u32) -> Slice {
-    let quads = place * HEAD_QUADS + min(own_quads(thread), vec2u(HEAD_QUADS - 1));
+    let own = own_quads(thread);
     if LOADS_OCTETS {
-        let octet = key_octets[quads.x / 2];
-        return widen(octet.xy, octet.zw);
-    } else if CACHE_F16 {
-        return widen(keys_f16[quads.x], keys_f16[quads.y]);
+        let octet = key_words[place * (HEAD / 8) + min(own.x / 2, (HEAD - 1) / 8)];
+        return Slice(widened(octet), widened(octet.zwxy));
     }
-    return Slice(keys_f32[quads.x], keys_f32[quads.y]);
+    return Slice(widened(key_bits(place, own.x)), widened(key_bits(place, own.y)));
 }
 
 fn load_value(place: u32, thread: u32) -> Slice {
-    let quads = place * VALUE_QUADS + min(own_quads(thread), vec2u(VALUE_QUADS - 1));
+    let own = own_quads(thread);
     if LOADS_OCTETS {
-        let octet = value_octets[quads.x / 2];
-        return widen(octet.xy, octet.zw);
-    } else if CACHE_F16 {
-        return widen(values_f16[quads.x], values_f16[quads.y]);
+        let octet = value_words[place * (VALUE_HEAD / 8) + min(own.x / 2, (VALUE_HEAD - 1) / 8)];
+        return Slice(widened(octet), widened(octet.zwxy));
     }
-    return Slice(values_f32[quads.x], values_f32[quads.y]);
+    return Slice(widened(value_bits(place, own.x)), widened(value_bits(place, own.y)));
 }
 
 // Takes the keys from `first_key` on, a multiple of TEAM_KEYS. In place of those outside `readable` it reads that span's

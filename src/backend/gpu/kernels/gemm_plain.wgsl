@@ -1,58 +1,102 @@
-// Many rows times a matrix in f32, with no optional feature. A workgroup takes 64 rows and 64 places, one unit of
-// columns at a time. A thread takes 4 rows, and a quad of places in each of two neighbouring tiles.
+// Many rows times a matrix without matrix units. A team of eight threads takes ROWS rows and two tiles, each thread two
+// lines of each tile. DOWN by ACROSS teams make a slice, and SPLIT slices share out the columns, DEPTH steps a turn.
+//
+// Weights go from memory to registers, where each serves all of the thread's rows. The input passes through workgroup
+// memory, and a team reads it as one. Both are fetched ahead. Parts under plain/ define STEPS, STEP_QUADS of input for
+// each, load_step, fetch_input and multiply_step.
 
-const THREADS = 128u;
-const SIDE = 64u;
+const SLICE_TEAMS = DOWN * ACROSS;
+const SLICE_THREADS = 8 * SLICE_TEAMS;
+const THREADS = SPLIT * SLICE_THREADS;
+const TURN_STEPS = SPLIT * DEPTH;
+const TURNS = (STEPS + TURN_STEPS - 1) / TURN_STEPS;
 
-// [quad of the unit][place or row], the second index shuffled so that neighbouring threads use different banks.
-var<workgroup> staged_weights: array<vec4f, 8 * SIDE>;
-var<workgroup> staged_inputs: array<vec4f, 8 * SIDE>;
+// Teams that read different inputs find them an odd number of quads apart, and so in different banks.
+const ROW_QUADS = DEPTH * STEP_QUADS;
+const TEAM_PITCH = (ROWS * ROW_QUADS) | 1;
+const STAGE = SPLIT * DOWN * TEAM_PITCH;
+const STAGE_QUADS = DOWN * ROWS * SPLIT * ROW_QUADS;
+const STAGE_LOADS = (STAGE_QUADS + THREADS - 1) / THREADS;
 
-fn staged_index(quad: u32, line: u32) -> u32 {
-    return quad * SIDE + line % 4 * 16 + ((line / 4) ^ (line / 32 * 4));
+// Afterwards the same memory serves plain/results.wgsl.
+var<workgroup> staged: array<vec4u, max(2 * STAGE, ROUND_ROWS * THREADS)>;
+
+alias Lines = array<Unit, 4>;
+alias Sums = array<vec4f, ROWS>; // of the four lines
+
+fn staged_input(step_start: u32, row: u32, quad: u32) -> vec4u {
+    return staged[step_start + row * ROW_QUADS + quad];
 }
 
-fn stage(group: vec3u, thread: u32, unit: u32, last_row: u32) {
-    let line = thread % SIDE;
-    if thread < SIDE {
-        let loaded = load_unit(row_of(group.y * (SIDE / TILE), line / TILE, line % TILE), unit);
-        @unroll for (var quad = 0u; quad < 8; quad++) {
-            staged_weights[staged_index(quad, line)] = unit_quad(loaded, quad);
-        }
-    } else {
-        let row = input_row(min(group.x * SIDE + line, last_row));
-        @unroll for (var quad = 0u; quad < 8; quad++) {
-            staged_inputs[staged_index(quad, line)] = load_input(row, unit * 8 + quad);
-        }
+// The row, and the quad of its turn, that a thread's `load`th load brings. Spare threads repeat the last one.
+fn load_place(load: u32, thread: u32) -> vec2u {
+    let index = load * THREADS + thread;
+    let kept = select(index, min(index, STAGE_QUADS - 1), (load + 1) * THREADS > STAGE_QUADS);
+    return vec2u(kept / (SPLIT * ROW_QUADS), kept % (SPLIT * ROW_QUADS));
+}
+
+alias Fetched = array<vec4u, STAGE_LOADS>;
+
+fn fetch_turn(sources: array<u32, STAGE_LOADS>, turn: u32, thread: u32) -> Fetched {
+    var fetched: Fetched;
+    @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
+        fetched[i] = fetch_input(sources[i], turn * SPLIT * ROW_QUADS + load_place(i, thread).y);
     }
+    return fetched;
+}
+
+fn stage(fetched: Fetched, side: u32, thread: u32) {
+    @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
+        let place = load_place(i, thread);
+        let team = place.y / ROW_QUADS * DOWN + place.x / ROWS;
+        staged[side + team * TEAM_PITCH + place.x % ROWS * ROW_QUADS + place.y % ROW_QUADS] = fetched[i];
+    }
+}
+
+fn load_lines(first_tile: u32, step: u32, thread: u32) -> Lines {
+    var lines: Lines;
+    @unroll for (var i = 0u; i < 4; i++) {
+        lines[i] = load_step(row_of(first_tile, i / 2, (thread % 8) | (i % 2 * 8)), min(step, STEPS - 1));
+    }
+    return lines;
 }
 
 fn run(group: vec3u, thread: u32) {
     let rows = start_batch(group);
-    if group.x * SIDE >= rows {
+    let first_row = group.x * DOWN * ROWS;
+    if first_row >= rows {
         return;
     }
-    let first_row = thread / 8 * 4;
-    let first_place = thread % 8 / 4 * (2 * TILE) + thread % 4 * 4;
-    var sums: array<array<vec4f, 2>, 4>;
-    @no_unroll for (var unit = 0u; unit < UNITS; unit++) {
+    let slice = select(0, thread / SLICE_THREADS, SPLIT > 1);
+    let down = thread / 8 / ACROSS % DOWN;
+    let first_tile = (group.y * ACROSS + thread / 8 % ACROSS) * 2;
+    let has_rows = first_row + down * ROWS < rows;
+    var sources: array<u32, STAGE_LOADS>;
+    @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
+        sources[i] = source_row(min(first_row + load_place(i, thread).x, rows - 1));
+    }
+
+    var sums: Sums;
+    var inputs: Fetched;
+    var next: Lines;
+    if is_opaquely_true() {
+        inputs = fetch_turn(sources, 0, thread);
+        next = load_lines(first_tile, slice * DEPTH, thread);
+    }
+    @no_unroll for (var turn = 0u; turn < TURNS; turn++) {
+        let side = turn % 2 * STAGE;
+        stage(inputs, side, thread);
+        inputs = fetch_turn(sources, turn + 1, thread);
         workgroupBarrier();
-        stage(group, thread, unit, rows - 1);
-        workgroupBarrier();
-        @no_unroll for (var quad = 0u; quad < 8; quad++) {
-            @unroll for (var i = 0u; i < 8; i++) {
-                let weights = staged_weights[staged_index(quad, first_place + i / 4 * TILE + i % 4)];
-                @unroll for (var row = 0u; row < 4; row++) {
-                    sums[row][i / 4][i % 4] += dot(weights, staged_inputs[staged_index(quad, first_row + row)]);
-                }
+        @unroll(HAS_SHORT_STEPS) for (var i = 0u; i < DEPTH; i++) {
+            let step = turn * TURN_STEPS + slice * DEPTH + i;
+            let lines = next;
+            next = load_lines(first_tile, step + select(1, TURN_STEPS - DEPTH + 1, i == DEPTH - 1), thread);
+            // The branch also keeps the loads above from sinking into the arithmetic.
+            if HAS_SHORT_STEPS || ((step < STEPS) & has_rows) {
+                multiply_step(&sums, lines, side + (slice * DOWN + down) * TEAM_PITCH + i * STEP_QUADS);
             }
         }
     }
-    @unroll for (var i = 0u; i < 8; i++) {
-        let row = group.x * SIDE + first_row + i / 2;
-        let column = column_of(group.y * SIDE + first_place + i % 2 * TILE);
-        if row < rows && column != NO_COLUMN {
-            finish_product(load_extras(batch_row(row), column), column, sums[i / 2][i % 2], sums[i / 2][1 - i % 2]);
-        }
-    }
+    finish_sums(sums, group, rows, thread);
 }

@@ -154,14 +154,18 @@ fn column_scales(unit: Unit, pair: u32) -> vec2f {
     return unpack2x16float(unit.columns[pair / 4 % max(COLUMN_QUADS, 1)][pair % 4]);
 }
 
-fn unit_pair(unit: Unit, pair: u32) -> vec2f {
+fn pair_levels(unit: Unit, pair: u32) -> vec2f {
     let biased = biased_pair(unit, pair);
-    let scale = pair_scale(unit, pair);
-    var levels = unpack2x16float(biased.bits) - biased.bias;
+    let levels = unpack2x16float(biased.bits) - biased.bias;
     if IS_CURVED != 0 {
-        levels = curved(levels);
+        return curved(levels);
     }
-    let scaled = levels * scale.x;
+    return levels;
+}
+
+fn unit_pair(unit: Unit, pair: u32) -> vec2f {
+    let scale = pair_scale(unit, pair);
+    let scaled = pair_levels(unit, pair) * scale.x;
     if COLUMN_QUADS > 0 {
         return scaled * column_scales(unit, pair);
     }
