@@ -4,7 +4,7 @@
 
 const pm_plain_gemm_tiling pm_plain_gemm_tilings[PM_PLAIN_GEMM_TILINGS] = {
     {16, 4, 8, 1, .cost = 50}, {16, 2, 8, 2, .cost = 51}, {8, 2, 4, 4, .cost = 55},
-    {8, 1, 4, 4, .cost = 57},  {4, 1, 2, 16, .cost = 72}, {4, 1, 1, 32, .cost = 84},
+    {8, 1, 4, 4, .cost = 57},  {4, 1, 2, 16, .cost = 72}, {4, 1, 1, 32, .cost = 76},
 };
 
 static uint32_t threads_of(pm_plain_gemm_tiling t) {
@@ -66,9 +66,10 @@ pm_plain_gemm_tiling pm_choose_plain_gemm(const pm_gpu_backend *gpu, const pm_pr
         return fitted(gpu, shape, in_bytes, pm_plain_gemm_tilings[(wanted - 1) % PM_PLAIN_GEMM_TILINGS]);
     pm_plain_gemm_tiling best = {0};
     uint64_t least = UINT64_MAX;
+    uint32_t fewest_rows = shape->rows > 16 ? shape->rows / 2 + 1 : 1;
     for (int i = 0; i < PM_PLAIN_GEMM_TILINGS; i++) {
         pm_plain_gemm_tiling t = fitted(gpu, shape, in_bytes, pm_plain_gemm_tilings[i]);
-        uint64_t time = gemm_time(gpu, shape, t, shape->rows) + gemm_time(gpu, shape, t, shape->rows / 2 + 1);
+        uint64_t time = gemm_time(gpu, shape, t, shape->rows) + gemm_time(gpu, shape, t, fewest_rows);
         if (t.down * t.rows <= PM_MAX(shape->rows / 4, 4) && time < least) {
             best = t;
             least = time;
@@ -102,7 +103,10 @@ static bool attention_fits(const pm_gpu_backend *gpu, const pm_attention_shape *
 pm_plain_attention_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
     enum { MOST_SUMS = 16, LEAST_PART_KEYS = 256 }; /* quads that a thread holds */
     uint32_t value_quads = shape->value_size / 4;
-    pm_plain_attention_tiling t = {pm_threads_up_to(gpu, 256), 16, 4, 64, 8, 32, 1, true};
+    /* Smaller teams leave fewer threads without values to sum. */
+    uint32_t team = value_quads <= 24 && PM_ROUND_UP(value_quads, 8) % 16 != 0 ? 8 : 16;
+    pm_plain_attention_tiling t = {pm_threads_up_to(gpu, 16 * team), team, 4, 64, 8, 32, 1};
+    t.unrolls = gpu->info->kind != PUMICE_DEVICE_SOFTWARE; /* which would take seconds to build it */
     while (t.rows * PM_DIVIDE_UP(value_quads, t.team) > MOST_SUMS)
         t.rows /= 2;
     while (t.piece_keys > 4 && t.piece_keys * value_quads > 4 * t.threads)
@@ -116,5 +120,7 @@ pm_plain_attention_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, c
     uint64_t groups = (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, t.threads / t.team * t.rows);
     if (!shape->paged)
         t.parts = (uint32_t)PM_MAX(PM_MIN(2 * pm_processors(gpu) / groups, shape->keys / LEAST_PART_KEYS), 1);
+    uint64_t part_bytes = (uint64_t)shape->batches * shape->rows * shape->heads * shape->value_size * sizeof(float);
+    t.parts = (uint32_t)PM_MAX(PM_MIN(t.parts, gpu->base.largest_array_bytes / part_bytes), 1);
     return t;
 }

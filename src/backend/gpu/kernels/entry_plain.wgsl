@@ -1,7 +1,7 @@
 // The entry point on devices without subgroup operations.
 
 // The value of thread `thread ^ mask`. Every thread of the workgroup must call it.
-fn exchange(value: f32, thread: u32, mask: u32) -> f32 {
+fn exchange_bits(value: u32, thread: u32, mask: u32) -> u32 {
     return exchange_through_memory(value, thread, mask);
 }
 

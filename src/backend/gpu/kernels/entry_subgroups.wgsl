@@ -2,7 +2,7 @@
 enable subgroups;
 
 // The value of thread `thread ^ mask`. Every thread of the workgroup must call it.
-fn exchange(value: f32, thread: u32, mask: u32) -> f32 {
+fn exchange_bits(value: u32, thread: u32, mask: u32) -> u32 {
     if mask < SUBGROUP_SIZE {
         return subgroupShuffleXor(value, mask);
     }

@@ -1,12 +1,16 @@
 // Reductions over teams: aligned runs of threads whose size is a power of two. Every thread gets the result.
 
-var<workgroup> exchanged: array<f32, THREADS>;
+var<workgroup> exchanged: array<u32, THREADS>;
 
-fn exchange_through_memory(value: f32, thread: u32, mask: u32) -> f32 {
+fn exchange_through_memory(value: u32, thread: u32, mask: u32) -> u32 {
     workgroupBarrier();
     exchanged[thread] = value;
     workgroupBarrier();
     return exchanged[thread ^ mask];
+}
+
+fn exchange(value: f32, thread: u32, mask: u32) -> f32 {
+    return bitcast<f32>(exchange_bits(bitcast<u32>(value), thread, mask));
 }
 
 // Drivers unroll only loops whose bounds are constants where they stand, so a team's size cannot be one.

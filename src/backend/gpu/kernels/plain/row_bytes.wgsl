@@ -1,17 +1,13 @@
 // The arithmetic of matvec_plain.wgsl in packed bytes. The input becomes 16-bit integers with a scale for each unit, and
 // each of those two signed bytes: 256 * high + low.
 
-// For each thread a word of low bytes, then one of high bytes. The fifth quad moves the next team to other banks.
+// For each thread a word of low bytes, then one of high bytes. The last two move the next team to other banks.
 var<workgroup> staged: array<array<vec2u, 10>, TEAMS>;
 
 struct UnitInput {
     words: array<vec2u, 8>,
     scale: f32,
     totals: vec2f, // of the values that share a least value
-}
-
-fn exchange_bits(bits: u32, thread: u32, mask: u32) -> u32 {
-    return bitcast<u32>(exchange(bitcast<f32>(bits), thread, mask));
 }
 
 fn group_totals(own: vec4f, thread: u32) -> vec2f {
