@@ -7,6 +7,7 @@ import datetime
 import json
 import os
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -48,7 +49,11 @@ def batches_of(cases: list[Case], options: argparse.Namespace) -> dict[tuple[Tim
 
 def make(setup: Setup, needed: Input) -> None:
     with tempfile.TemporaryDirectory(dir=setup.inputs) as folder:
-        needed.write(setup, Path(folder, needed.file_name))
+        try:
+            needed.write(setup, Path(folder, needed.file_name))
+        except Absent as problem:
+            print(f"skipped {needed.file_name}: {problem}", file=sys.stderr)
+            return
         Path(folder, needed.file_name).rename(setup.inputs / needed.file_name)
     print("made", needed.file_name, flush=True)
 
@@ -83,7 +88,7 @@ def run(setup: Setup, options: argparse.Namespace) -> None:
     batches = batches_of(select(options), options)
     with ThreadPoolExecutor(options.rehearsals) as pool:
         for (timer, _), batch in batches.items():
-            if timer.rehearses and not options.shrink:
+            if not options.shrink and any(task.needs_rehearsal() for task in batch):
                 pool.submit(rehearse, setup, timer, batch)
     for (timer, _), batch in batches.items():
         try:
@@ -166,4 +171,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (Absent, Failure, subprocess.CalledProcessError) as problem:
+        raise SystemExit(str(problem)) from problem

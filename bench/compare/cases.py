@@ -5,6 +5,7 @@ import enum
 import importlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -73,11 +74,11 @@ class Setup:
     def path(self, needed: "Input") -> Path:
         return existing(self.inputs / needed.file_name)
 
-    def import_from(self, folder: Path, name: str) -> ModuleType:
-        """A module of the build or of the tests, which find the build through the environment."""
+    def module(self, name: str) -> ModuleType:
+        """The build's Python package, or a module of the tests, which import their neighbours by their bare names."""
         os.environ["PUMICE_BUILD"] = str(self.build)
-        if str(folder) not in sys.path:
-            sys.path.insert(0, str(folder))
+        folders = self.build / "python", ROOT / "tests", ROOT / "tests" / name.split(".")[0]
+        sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
         return optional_module(name)
 
 
@@ -101,6 +102,10 @@ class Task:
         """The least that one item takes: a token, a frame, a record or a call."""
         return {}
 
+    def needs_rehearsal(self) -> bool:
+        """Whether to run once beforehand, to fill the shader caches. A GPU slows down while kernels compile."""
+        return False
+
     def shrunk(self) -> Self:
         """The same path through the code, in a fraction of a second."""
         return self
@@ -117,13 +122,12 @@ class Timer(Generic[T]):
     contender: str
     measure: Callable[[Setup, list[T]], Timings[T]]
     batch: Callable[[T], Hashable]
-    rehearses: bool  # it runs once beforehand to fill the shader caches, as the GPU slows down while kernels compile
 
 
 def timer(
-    contender: str, batch: Callable[[Any], Hashable] = lambda task: task, rehearses: bool = False
+    contender: str, batch: Callable[[Any], Hashable] = lambda task: task
 ) -> Callable[[Callable[[Setup, list[T]], Timings[T]]], Timer[T]]:
-    return lambda measure: Timer(contender, measure, batch, rehearses)
+    return lambda measure: Timer(contender, measure, batch)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,6 +160,8 @@ def optional_module(name: str) -> ModuleType:
 
 
 def output_of(command: Sequence[object], env: Mapping[str, str] = {}) -> str:
+    if not shutil.which(str(command[0])):
+        raise Absent(f"there is no program {command[0]}")
     result = subprocess.run(list(map(str, command)), env={**os.environ, **env}, capture_output=True, text=True)
     if result.returncode:
         raise Failure(f"{command[0]} ended with status {result.returncode}: {result.stderr[-800:].strip()}")

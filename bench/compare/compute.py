@@ -17,7 +17,6 @@ from .cases import (
     Task,
     Timings,
     Work,
-    existing,
     median_seconds,
     output_of,
     timer,
@@ -128,7 +127,7 @@ def time_dispatch(setup: Setup, tasks: list[Dispatch]) -> Timings[Dispatch]:
 
 @timer(PUMICE)
 def dispatch_from_python(setup: Setup, tasks: list[Dispatch]) -> Timings[Dispatch]:
-    task, pumice = tasks[0], setup.import_from(setup.build / "python", "pumice")
+    task, pumice = tasks[0], setup.module("pumice")
     with pumice.Device(setup.device) as device:
         kernel = pumice.Kernel((ROOT / "cli/compute/bench_dispatch.wgsl").read_text(), device=device)
         counts = pumice.Buffer(np.zeros(4096, np.uint32), device=device)
@@ -145,7 +144,7 @@ def dispatch_from_python(setup: Setup, tasks: list[Dispatch]) -> Timings[Dispatc
 
 @timer("wgpu", lambda task: None)
 def dispatch_in_wgpu(setup: Setup, tasks: list[Dispatch]) -> Timings[Dispatch]:
-    result = json.loads(output_of([existing(setup.build / "bench" / "wgpu_dispatch")]))
+    result = json.loads(output_of([setup.build / "bench" / "wgpu_dispatch"]))
     return ((task, result[task.key] / 1e6) for task in tasks)
 
 
@@ -158,7 +157,7 @@ def time_circuit(setup: Setup, tasks: list[Records]) -> Timings[Records]:
 
 @timer("wgpu")
 def circuit_in_wgpu(setup: Setup, tasks: list[Records]) -> Timings[Records]:
-    command = existing(setup.build / "bench" / "wgpu_circuit"), tasks[0].program, tasks[0].count
+    command = setup.build / "bench" / "wgpu_circuit", tasks[0].program, tasks[0].count
     yield tasks[0], 1 / json.loads(output_of(command))["records_per_s"]
 
 

@@ -40,7 +40,7 @@ def time_command(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
 
 @timer(PUMICE)
 def time_python(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
-    task, pumice = tasks[0], setup.import_from(setup.build / "python", "pumice")
+    task, pumice = tasks[0], setup.module("pumice")
     with pumice.Device(setup.device) as device, pumice.Model(setup.path(task.model), device=device) as model:
 
         def generate() -> str:

@@ -38,6 +38,9 @@ class Tokens(Task):
         size, operations = self.model.step_work(self.sequences, tokens, depth)
         return work_on(self.target, size / tokens / self.sequences, operations / tokens / self.sequences)
 
+    def needs_rehearsal(self) -> bool:
+        return self.target is not Target.CPU and self.kind != "sample"
+
     def shrunk(self) -> Self:
         return dataclasses.replace(self, model=self.model.shrunk(), count=min(self.count, 8), depth=min(self.depth, 8))
 
@@ -76,7 +79,7 @@ def counts_of(tasks: list[Tokens], kind: str) -> str:
     return ",".join(str(task.count) for task in tasks if task.kind == kind) or "0"
 
 
-@timer(PUMICE, lambda task: (task.model, task.target, task.depth, task.sequences), rehearses=True)
+@timer(PUMICE, lambda task: (task.model, task.target, task.depth, task.sequences))
 def time_pumice(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
     first = tasks[0]
     generated = max((task.count for task in tasks if task.kind != "read"), default=0)
@@ -117,7 +120,7 @@ def own_cache(setup: Setup, task: Tokens) -> dict[str, str]:
     return {"__GL_SHADER_DISK_CACHE_PATH": str(folder)}
 
 
-@timer(LLAMA, lambda task: (task.model, task.target, task.depth), rehearses=True)
+@timer(LLAMA, lambda task: (task.model, task.target, task.depth))
 def time_llama(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
     first = tasks[0]
     options = ["-m", setup.path(first.model), "-d", first.depth, "-r", setup.repeats, "-o", "jsonl"]
@@ -129,7 +132,7 @@ def time_llama(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
         yield dataclasses.replace(first, kind=kind, count=count), 1 / statistics.median(line["samples_ts"])
 
 
-@timer(LLAMA, lambda task: (task.model, task.target, task.depth, task.count), rehearses=True)
+@timer(LLAMA, lambda task: (task.model, task.target, task.depth, task.count))
 def time_batches(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
     """One run each, after two steps to warm up."""
     first, by_size = tasks[0], {task.sequences: task for task in tasks}

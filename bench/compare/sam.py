@@ -13,7 +13,6 @@ import numpy as np
 
 from .cases import (
     PUMICE,
-    ROOT,
     Absent,
     Case,
     Input,
@@ -46,7 +45,7 @@ class Checkpoint:
         return f"sam2-{self.variant}"
 
     def write(self, setup: Setup, path: Path) -> None:
-        setup.import_from(ROOT / "tests", "sam2.models").write_model(path, self.variant)
+        setup.module("sam2.models").write_model(path, self.variant)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -134,7 +133,7 @@ def time_command(setup: Setup, tasks: list[Video]) -> Timings[Video]:
 
 @timer(PUMICE)
 def time_python(setup: Setup, tasks: list[Video]) -> Timings[Video]:
-    task, pumice = tasks[0], setup.import_from(setup.build / "python", "pumice")
+    task, pumice = tasks[0], setup.module("pumice")
     pixels = np.random.default_rng(0).integers(0, 256, (*task.size[::-1], 3), np.uint8)
     frames = itertools.repeat(pixels, task.clip().frames)
     with pumice.Device(setup.device) as device, pumice.Sam2(setup.path(task.model), device=device) as model:

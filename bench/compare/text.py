@@ -50,7 +50,7 @@ class Vocabulary:
 
     def write(self, setup: Setup, path: Path) -> None:
         path.mkdir()
-        setup.import_from(ROOT / "tests", "text.real_tokenizers").write_folder(path, self.family)
+        setup.module("text.real_tokenizers").write_folder(path, self.family)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,7 +116,7 @@ def time_peer(setup: Setup, tasks: list[Text]) -> Timings[Text]:
 @timer(PUMICE, lambda task: task.vocabulary)
 def time_grammar(setup: Setup, tasks: list[Text]) -> Timings[Text]:
     """The mask of each token along a text that the grammar allows, through the tests' driver."""
-    with setup.import_from(ROOT / "tests", "serve.driving").driver_for(setup.path(tasks[0].vocabulary)) as driver:
+    with setup.module("serve.driving").driver_for(setup.path(tasks[0].vocabulary)) as driver:
         for task in tasks:
             schema, value = (json.dumps(part, indent=2) for part in GRAMMARS[task.kind])
             ids = driver("encode", text=value)["ids"]
