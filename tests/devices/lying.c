@@ -64,12 +64,14 @@ static pumice_device *open_liar(const char *select, int disliked, uint32_t neede
     return device;
 }
 
-/* The second opening knows from the first, and builds no wrong kernel. */
+/* Integer dot products and f16 may be blamed first. The second opening knows from the first, and builds no wrong
+ * kernel.
+ */
 static void check_plainer_kernels_run(const workload *work, int disliked, uint32_t feature) {
     for (int opening = 0; opening < 2; opening++) {
         pumice_device *device = open_liar("Card", disliked, feature);
         check_like_the_cpu(work, device);
-        CHECK(counts.warnings == 1 && counts.takeovers == 0);
+        CHECK(counts.warnings >= 1 && counts.warnings <= 3 && counts.takeovers == 0);
         CHECK(opening == 0 ? counts.checks > 0 && lies > 0 : counts.checks == 0 && lies == 0);
         pumice_device_close(device);
     }
