@@ -170,6 +170,15 @@ def answer():
     return [f"<think>\nSo\n</think>\n\nYes{call}\n{call}", call, f"So</think>{call} and <tool_call>{{"]
 
 
+SMALL_KERNEL = """
+struct Block { m: mat3x3f, v: vec3f, rest: array<vec2u> }
+@group(1) @binding(2) var<storage, read_write> block: Block;
+@group(0) @binding(0) var<uniform> scale: vec4f;
+var<workgroup> shared_flags: array<bool, 4>;
+@compute @keep_nan @workgroup_size(2, 3) fn main() { block.v = select(scale.xyz, vec3f(), shared_flags[1]); }
+"""
+
+
 def kernels():
     def alone(topic, name):
         """The kernel without the other tests of its file."""
@@ -177,6 +186,7 @@ def kernels():
         return runners.with_entry(re.sub(others, "", test_against_wgpu.SOURCES[topic]), f"test_{name}")
 
     product = test_matrices.PRODUCT_BODY, test_matrices.PRODUCT_DECLARATIONS
+    yield SMALL_KERNEL
     yield test_matrices.matrix_source((8, 8, 8), "f16", "f32", *product)
     yield runners.PRELUDE + test_against_wgpu.OVERRIDES.replace("gain: f32", "gain = 1.5")
     yield from (alone(*case) for case in test_against_wgpu.CASES)
@@ -189,22 +199,13 @@ def wgsl():
     yield from (test_refusals.whole_program(text) for _, text in test_refusals.CASES)
 
 
-SMALL_KERNEL = """
-struct Block { m: mat3x3f, v: vec3f, rest: array<vec2u> }
-@group(1) @binding(2) var<storage, read_write> block: Block;
-@group(0) @binding(0) var<uniform> scale: vec4f;
-var<workgroup> shared_flags: array<bool, 4>;
-@compute @workgroup_size(2, 3) fn main() { block.v = select(scale.xyz, vec3f(), shared_flags[1]); }
-"""
-
-
 @target
 def spirv():
     def compile_kernel(path, source):
         path.write_text(source)
         subprocess.run([runners.program("wgsl_compile"), path, path], check=True, capture_output=True)
 
-    return [written(compile_kernel, source) for source in [SMALL_KERNEL, *kernels()][:4]]
+    return [written(compile_kernel, source) for source in list(kernels())[:4]]
 
 
 def write_seeds(name, folder):
