@@ -1,5 +1,5 @@
 // Work on whole rows: a norm or a softmax, or narrowing for a product after an optional norm and gather. A team of
-// threads takes a row, each thread eight columns at a time, and reads it once for each thing that it must know.
+// threads takes a row, each thread eight columns at a time.
 //
 // Under NARROW the result is f16, in the order of narrowed.wgsl, with one scale for the row that keeps it
 // inside f16's range. Each batch starts a new tile of rows.
@@ -19,6 +19,17 @@ fn own_quad(index: u32, thread: u32) -> u32 {
     return (index / 2 * TEAM + thread % TEAM) * 2 + index % 2;
 }
 
+// A row that fits its team's registers is read once.
+const HOLDS = TURNS <= 4;
+var<private> held: array<vec4f, select(1, 2 * TURNS, HOLDS)>;
+
+fn own_values(row: u32, i: u32, thread: u32) -> vec4f {
+    if HOLDS {
+        return held[i];
+    }
+    return load_input(row, own_quad(i, thread));
+}
+
 fn sum_of(values: vec4f) -> f32 {
     return dot(values, vec4f(1));
 }
@@ -34,8 +45,8 @@ fn bias_at(quad: u32) -> vec4f {
 fn centre_of(row: u32, thread: u32) -> f32 {
     var sum = 0.0;
     var top = vec4f(LOWEST);
-    for (var i = 0u; i < 2 * TURNS; i++) {
-        let values = load_input(row, own_quad(i, thread));
+    @unroll(HOLDS) for (var i = 0u; i < 2 * TURNS; i++) {
+        let values = own_values(row, i, thread);
         sum += sum_of(values);
         top = max(top, select(top, values, is_column(own_quad(i, thread))));
     }
@@ -45,9 +56,9 @@ fn centre_of(row: u32, thread: u32) -> f32 {
     return team_sum(sum, thread, TEAM) / f32(COLUMNS);
 }
 
-fn centred(row: u32, quad: u32, centre: f32) -> vec4f {
-    let values = load_input(row, quad) - centre;
-    return without_padding(select(values, exp(values), SOFTMAX), quad);
+fn centred(row: u32, i: u32, centre: f32, thread: u32) -> vec4f {
+    let values = own_values(row, i, thread) - centre;
+    return without_padding(select(values, exp(values), SOFTMAX), own_quad(i, thread));
 }
 
 struct Measures {
@@ -57,15 +68,18 @@ struct Measures {
 }
 
 fn measure(row: u32, thread: u32) -> Measures {
+    @unroll for (var i = 0u; HOLDS && i < 2 * TURNS; i++) {
+        held[i] = load_input(row, own_quad(i, thread));
+    }
     var measures = Measures(0, 1, 0);
     if CENTRED {
         measures.centre = centre_of(row, thread);
     }
     var sum = 0.0;
     var largest = vec2f();
-    for (var i = 0u; i < 2 * TURNS; i++) {
+    @unroll(HOLDS) for (var i = 0u; i < 2 * TURNS; i++) {
         let quad = own_quad(i, thread);
-        let values = centred(row, quad, measures.centre);
+        let values = centred(row, i, measures.centre, thread);
         sum += select(dot(values, values), sum_of(values), SOFTMAX);
         largest = max(largest, vec2f(largest_magnitude(with_gain(values, quad)), largest_magnitude(bias_at(quad))));
     }
@@ -79,8 +93,9 @@ fn measure(row: u32, thread: u32) -> Measures {
     return measures;
 }
 
-fn result_quad(row: u32, quad: u32, measures: Measures) -> vec4f {
-    return with_gain(centred(row, quad, measures.centre) * measures.scale, quad) + bias_at(quad);
+fn result_quad(row: u32, i: u32, measures: Measures, thread: u32) -> vec4f {
+    let quad = own_quad(i, thread);
+    return with_gain(centred(row, i, measures.centre, thread) * measures.scale, quad) + bias_at(quad);
 }
 
 fn store_narrowed(place: u32, source: u32, measures: Measures, thread: u32) {
@@ -88,10 +103,10 @@ fn store_narrowed(place: u32, source: u32, measures: Measures, thread: u32) {
     let first_row = batch * ((launch.most_rows + TILE - 1) / TILE * TILE);
     let is_zero = GATHER && source >= launch.limit;
     let row = select(source, 0, is_zero);
-    for (var turn = 0u; turn < TURNS; turn++) {
+    @unroll(HOLDS) for (var turn = 0u; turn < TURNS; turn++) {
         let octet = turn * TEAM + thread % TEAM;
-        let packed = vec4u(narrow_quad(result_quad(row, 2 * octet, measures) * scales.x),
-                           narrow_quad(result_quad(row, 2 * octet + 1, measures) * scales.x));
+        let packed = vec4u(narrow_quad(result_quad(row, 2 * turn, measures, thread) * scales.x),
+                           narrow_quad(result_quad(row, 2 * turn + 1, measures, thread) * scales.x));
         if octet < OCTETS {
             narrowed[narrowed_place(first_row + place, octet, OCTETS)] = select(packed, vec4u(), is_zero);
         }
@@ -119,10 +134,10 @@ fn run(group: vec3u, thread: u32) {
     if NARROW {
         store_narrowed(place, source, measures, thread);
     } else {
-        for (var i = 0u; i < 2 * TURNS; i++) {
+        @unroll(HOLDS) for (var i = 0u; i < 2 * TURNS; i++) {
             if own_quad(i, thread) < INPUT_QUADS {
                 let index = source * INPUT_QUADS + own_quad(i, thread);
-                var result = result_quad(source, own_quad(i, thread), measures);
+                var result = result_quad(source, i, measures, thread);
                 if RESIDUAL {
                     result += residual[index];
                 }
