@@ -3,7 +3,7 @@
 #include "check/guard.h"
 
 #include "backend/backend.h"
-#include "backend/gpu/tiling.h"
+#include "backend/gpu/gemm_tiling.h"
 #include "check/rehearsal.h"
 #include "gpu/device.h"
 #include "gpu/notes.h"

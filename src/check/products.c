@@ -1,5 +1,5 @@
 /* Cases for products. */
-#include "backend/gpu/tiling.h"
+#include "backend/gpu/gemm_tiling.h"
 #include "base/half.h"
 #include "check/suites.h"
 #include "tensor/q4tp.h"
@@ -68,13 +68,15 @@ static void check_around_tile(pm_trial *t, pm_type type, uint32_t rows, uint32_t
 
 static void gpu_tile_edges(pm_trial *t) {
     check_around_tile(t, PM_TYPE_Q4_0, 64, 64);
-    uint32_t tile = pm_lanes_of(t)->tile;
-    for (uint32_t i = 0; i < PM_GEMM_TILINGS && tile > 0; i++) {
-        pm_gemm_tiling tiling = pm_gemm_tilings[i];
+    const pm_lanes *lanes = pm_lanes_of(t);
+    for (uint32_t i = 0; i < PM_GEMM_TILINGS && lanes->operands_fit; i++) {
+        bool serves_codes = pm_gemm_tiling_serves(i, PM_TYPE_Q4_0);
         t->actual.options.tiling = i + 1;
-        PM_SWEEP(t, 1, type, tiling.loads ? PM_TYPE_Q4_0 : PM_TYPE_F16, tiling.loads ? PM_TYPE_F16 : PM_TYPE_Q4_0)
-            check_around_tile(t, (pm_type)*type, tiling.down * tiling.row_tiles * tile,
-                              tiling.across * tiling.tiles * tile);
+        PM_SWEEP(t, 1, type, serves_codes ? PM_TYPE_Q4_0 : PM_TYPE_F16, serves_codes ? PM_TYPE_F16 : PM_TYPE_Q4_0) {
+            pm_product_shape shape = {(pm_type)*type};
+            pm_gemm_tiling tiling = pm_nth_gemm_tiling((const pm_gpu_backend *)t->actual.backend, &shape, i);
+            check_around_tile(t, shape.type, pm_gemm_rows(lanes, tiling), pm_gemm_places(lanes, tiling));
+        }
     }
 }
 

@@ -9,6 +9,6 @@ add_custom_command(
 
 pumice_layer(backend_gpu
     SOURCES chains.c formats.c gpu.c lanes.c levels.c lower_attention.c lower_experts.c lower_images.c lower_product.c lower_rows.c lower_views.c program.c recipe.c
-            schedule.c tensors.c attention_tiling.c tiling.c upload.c ${embedded}
+            schedule.c tensors.c attention_tiling.c gemm_tiling.c race.c tiling.c tuning.c upload.c ${embedded}
             lower_plain.c plain_tiling.c
     USES pumice_gpu pumice_tensor)

@@ -2,6 +2,7 @@
 #include "backend/gpu/chains.h"
 #include "backend/gpu/formats.h"
 #include "backend/gpu/lower_plain.h"
+#include "backend/gpu/tuning.h"
 
 /* Without the matrix units, or with nothing to share a weight between, a multiply-add takes about this much longer. */
 enum { PLAIN_COST = 16, MATVEC_COST = 32 };
@@ -138,25 +139,24 @@ static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error 
     PM_TRY(pm_lower_narrowing(s, p->step, err));
     if (p->taker != PM_NO_VALUE)
         PM_TRY(pm_narrow_result(s, p->step, p->taker, &p->launch, err));
-    pm_gemm_tiling tiling = pm_choose_gemm(s->gpu, &p->shape, s->options.tiling);
     pm_recipe recipe = start_recipe(s, p, "gemm_matrix", true);
     pm_recipe_part(&recipe, operand->narrowing.lane_octets == 1 ? "chunks_of_octets" : "chunks_of_units");
     pm_recipe_part(&recipe, "gemm_results");
     pm_recipe_flag(&recipe, "NARROWS", p->taker != PM_NO_VALUE);
-    pm_recipe_flag(&recipe, "DIRECT", tiling.direct);
-    pm_recipe_number(&recipe, "ROW_TILES", tiling.row_tiles);
-    pm_recipe_number(&recipe, "TILES", tiling.tiles);
-    pm_recipe_number(&recipe, "STAGE_CHUNKS", tiling.stage_chunks);
-    pm_recipe_number(&recipe, "DOWN", tiling.down);
-    pm_recipe_number(&recipe, "ACROSS", tiling.across);
-    pm_recipe_number(&recipe, "SPLIT", tiling.split);
-    uint32_t rows = tiling.down * tiling.row_tiles * s->gpu->lanes.tile;
-    uint32_t places = tiling.across * tiling.tiles * s->gpu->lanes.tile;
-    pm_string_printf(&recipe.name, " %ux%u/%u", rows, places, tiling.split);
+    uint32_t row_axis = pm_gemm_row_axis(&p->shape);
+    p->launch.immediates.view[0][0] = row_axis;
+    pm_gemm_tiling tiling;
+    pumice_status status = pm_tuner_choose(s, &recipe, &p->shape, &p->launch, &tiling, err);
+    if (status != PUMICE_OK) {
+        pm_recipe_free(&recipe);
+        return status;
+    }
+    const pm_lanes *lanes = &s->gpu->lanes;
+    pm_recipe_gemm_tiling(&recipe, lanes, tiling);
     p->launch.slots[PM_SLOT_INPUT] = operand->narrowed;
     p->launch.slots[PM_SLOT_SIDE] = operand->row_scales;
-    p->launch.groups[0] = PM_DIVIDE_UP(p->shape.rows, rows);
-    return launch_parts(s, p, &recipe, 1, places, err);
+    pm_gemm_grid(lanes, &p->shape, tiling, p->launch.groups);
+    return launch_parts(s, p, &recipe, row_axis == 0, pm_gemm_places(lanes, tiling), err);
 }
 
 /* Weights that are values are laid out in bands on each run. */
@@ -187,7 +187,9 @@ pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error
                                  .rows = p.launch.immediates.most_rows,
                                  .columns = pm_node_of(s, step->input)->columns,
                                  .places = (p.matrix ? p.matrix->part_rows : node->columns) * (p.twin ? 2 : 1),
-                                 .paired = p.twin || pairs_halves(s->graph, step)};
+                                 .paired = p.twin || pairs_halves(s->graph, step),
+                                 .gated = p.twin,
+                                 .routed = pm_is_routed(node)};
     p.launch.work = (uint64_t)node->rows.most * node->columns * p.shape.columns * (p.twin ? 2 : 1);
     if (!p.matrix)
         PM_TRY(pack_weights(s, &p, node->inputs[1], err));

@@ -1,6 +1,7 @@
 #include "backend/gpu/program.h"
 
 #include "backend/gpu/levels.h"
+#include "backend/gpu/tuning.h"
 
 #include <string.h>
 
@@ -10,8 +11,9 @@ typedef struct gpu_program {
     pm_cookbook book;
     pumice_stream *stream;
     pumice_buffer *regions[PM_REGION_COUNT];
-    pm_schedule *schedules; /* these two go by graph */
+    pm_schedule *schedules; /* these three go by graph */
     pumice_recording **recordings;
+    uint64_t *runs;
     size_t count;
 } gpu_program;
 
@@ -61,8 +63,9 @@ static pumice_status dispatch(const gpu_program *p, const pm_schedule *s, const 
 }
 
 pumice_status pm_gpu_program_enqueue(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err) {
-    const gpu_program *p = (const gpu_program *)program;
+    gpu_program *p = (gpu_program *)program;
     const pm_schedule *s = &p->schedules[graph];
+    p->runs[graph]++;
     for (size_t i = 0; i < s->launches.count; i++)
         PM_TRY(dispatch(p, s, &s->launches.items[i], stream, err));
     return PUMICE_OK;
@@ -120,7 +123,8 @@ static pumice_status build(gpu_program *p, const pm_gpu_backend *gpu, const pm_g
     p->gpu.info = &p->info;
     p->schedules = PM_NEW(pm_schedule, count);
     p->recordings = PM_NEW(pumice_recording *, count);
-    if (!p->schedules || !p->recordings)
+    p->runs = PM_NEW(uint64_t, count);
+    if (!p->schedules || !p->recordings || !p->runs)
         return pm_fail_memory(err);
     p->count = count;
     PM_TRY(lower(p, graphs, options, err));
@@ -153,14 +157,18 @@ void pm_gpu_program_destroy(pm_program *program) {
     gpu_program *p = (gpu_program *)program;
     if (!p)
         return;
-    for (size_t i = 0; i < p->count; i++)
+    for (size_t i = 0; i < p->count; i++) {
+        if (p->runs[i] > 0)
+            pm_tuner_count(&p->schedules[i], p->runs[i]);
         pumice_recording_destroy(p->recordings[i]);
+    }
     pumice_stream_destroy(p->stream);
     for (int region = 0; region < PM_REGION_COUNT; region++)
         pumice_buffer_destroy(p->regions[region]);
     drop_schedules(p);
     pm_free(p->schedules);
     pm_free(p->recordings);
+    pm_free(p->runs);
     pm_free(p);
 }
 
@@ -178,6 +186,7 @@ pumice_status pm_gpu_program_run(pm_program *program, size_t graph, const uint32
     const pm_schedule *s = &p->schedules[graph];
     if (s->extents.port.region != PM_REGION_NONE)
         memcpy(address_of(p, s, s->extents.port), extents, PM_MAX_EXTENTS * sizeof *extents);
+    p->runs[graph]++;
     PM_TRY(pumice_stream_replay(p->stream, p->recordings[graph], err));
     return pumice_stream_wait(p->stream, err);
 }

@@ -54,7 +54,14 @@ void pm_digest_add_parts(pm_digest *digest) {
         pm_digest_add(digest, part->text, strlen((const char *)part->text));
 }
 
-static void free_recipe(pm_recipe *recipe) {
+pm_recipe pm_recipe_copy(const pm_recipe *recipe) {
+    pm_recipe copy = {0};
+    pm_string_append(&copy.text, recipe->text.bytes, recipe->text.size);
+    pm_string_append(&copy.name, recipe->name.bytes, recipe->name.size);
+    return copy;
+}
+
+void pm_recipe_free(pm_recipe *recipe) {
     pm_free(recipe->text.bytes);
     pm_free(recipe->name.bytes);
 }
@@ -63,12 +70,12 @@ pumice_status pm_cookbook_add(pm_cookbook *book, pm_recipe *recipe, size_t *inde
     pm_span key = {recipe->text.bytes, recipe->text.size};
     bool whole = !recipe->text.failed && !recipe->name.failed;
     if (whole && pm_map_get(&book->indices, key, index)) {
-        free_recipe(recipe);
+        pm_recipe_free(recipe);
         return PUMICE_OK;
     }
     *index = book->recipes.count;
     if (!whole || !PM_PUSH(&book->recipes, *recipe)) {
-        free_recipe(recipe);
+        pm_recipe_free(recipe);
         return pm_fail_memory(err);
     }
     return pm_map_put(&book->indices, key, *index) ? PUMICE_OK : pm_fail_memory(err);
@@ -117,7 +124,7 @@ pumice_status pm_cookbook_build(pm_cookbook *book, pumice_device *device, pumice
 
 void pm_cookbook_free(pm_cookbook *book) {
     for (size_t i = 0; i < book->recipes.count; i++) {
-        free_recipe(&book->recipes.items[i]);
+        pm_recipe_free(&book->recipes.items[i]);
         if (book->kernels)
             pumice_kernel_destroy(book->kernels[i]);
     }

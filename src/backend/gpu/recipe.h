@@ -29,6 +29,9 @@ enum { PM_ANY_COLUMNS = 4 };
 /* For a kernel that takes `rank` pairs of numbers in the launch's view. */
 pm_recipe pm_recipe_start_with_view(const char *part, uint32_t columns, uint32_t rank);
 
+pm_recipe pm_recipe_copy(const pm_recipe *recipe);
+void pm_recipe_free(pm_recipe *recipe);
+
 /* Mixes in the source of every part, for a note that a change to the kernels outdates. */
 void pm_digest_add_parts(pm_digest *digest);
 

@@ -29,6 +29,7 @@ typedef struct pm_launch {
     pm_place slots[PM_SLOT_COUNT];
     pm_immediates immediates;
     uint64_t work;
+    uint32_t tally;      /* the tuner's, counted from 1 */
     const pm_step *step; /* NULL for the copy of an input */
 } pm_launch;
 

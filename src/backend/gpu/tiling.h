@@ -9,22 +9,17 @@ typedef struct pm_product_shape {
     uint32_t rows, columns; /* of each batch */
     uint32_t places;        /* weight rows in one launch, a twin's included */
     bool paired;            /* needs an even number of tiles */
+    bool gated, routed;
 } pm_product_shape;
+
+/* In multiply-adds. */
+static inline uint64_t pm_product_work(const pm_product_shape *shape) {
+    return (uint64_t)shape->batches * shape->rows * shape->places * shape->columns;
+}
 
 typedef struct pm_matvec_tiling {
     uint32_t tiles, split, ahead;
 } pm_matvec_tiling;
-
-typedef struct pm_gemm_tiling {
-    uint32_t row_tiles, tiles, down, across, split, stage_chunks;
-    bool direct;
-    uint32_t loads;      /* it pays where it gives a large card this many workgroups for each processor; 0 for never */
-    uint32_t float_cost; /* relative time for each result, with weights that are floats; 0 if not known */
-} pm_gemm_tiling;
-
-/* From the most efficient workgroup to the smallest. */
-enum { PM_GEMM_TILINGS = 9 };
-extern const pm_gemm_tiling pm_gemm_tilings[PM_GEMM_TILINGS];
 
 typedef struct pm_row_tiling {
     uint32_t threads, team;
@@ -47,5 +42,3 @@ uint32_t pm_sweep_columns(const pm_lanes *lanes);
 
 pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns);
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
-/* `wanted` is as pm_program_options.tiling. A tiling that passes the device's limits gives way to the smallest. */
-pm_gemm_tiling pm_choose_gemm(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t wanted);

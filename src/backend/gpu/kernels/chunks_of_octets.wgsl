@@ -2,6 +2,8 @@
 // whole chunks only.
 
 const CHUNKS = (COLUMNS + 8 * SHARES - 1) / (8 * SHARES);
+// Short turns leave the driver less room to put loads off. Slices take whole sweeps, so there the length bears on sums.
+const SWEEP_CHUNKS = select(min(STAGE_CHUNKS * select(1u, 2u, DIRECT), 4), 4, SPLIT > 1);
 
 // Octets past the row's end repeat earlier ones; the other operand is zero there, or they are skipped.
 fn load_sweep(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits {
@@ -9,10 +11,12 @@ fn load_sweep(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnit
     @unroll for (var line = 0u; line < LINES; line++) {
         let row = row_of(first_tile, offset, first_line_of(thread) | (line * LINE_SPAN));
         var unit: Unit;
-        @unroll for (var chunk = 0u; chunk < 4; chunk++) {
-            let first = (sweep * 4 + chunk) * SHARES;
+        @unroll for (var chunk = 0u; chunk < SWEEP_CHUNKS; chunk++) {
+            let first = (sweep * SWEEP_CHUNKS + chunk) * SHARES;
             let share = share_of(thread);
-            load_octet(&unit, chunk, row, min(first / 4 + share / 4, UNITS - 1), (first % 4 + share) % 4);
+            let number = first / 4 + share / 4;
+            let is_ragged = UNITS * 4 % (SWEEP_CHUNKS * SHARES) != 0;
+            load_octet(&unit, chunk, row, select(number, min(number, UNITS - 1), is_ragged), (first % 4 + share) % 4);
         }
         units[line] = unit;
     }

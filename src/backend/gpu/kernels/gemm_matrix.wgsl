@@ -3,25 +3,25 @@
 //
 // Weights go from memory to registers. So does the input, which rows.wgsl has narrowed, under DIRECT; that needs no
 // barrier. Otherwise it passes through workgroup memory, which pays where many subgroups share it.
+//
+// Unless it is ROUTED, view[0].x says which axis of the grid counts along the rows.
 
 @group(0) @binding(2) var<storage> narrowed: array<vec4u>;
 
 const SLICE_SUBGROUPS = DOWN * ACROSS;
 const SLICE_THREADS = SLICE_SUBGROUPS * SUBGROUP_SIZE;
 const THREADS = SPLIT * SLICE_THREADS;
-const SLICE_SWEEPS = (SWEEPS + SPLIT - 1) / SPLIT;
+const SLICE_SWEEPS = (CHUNKS + SPLIT * SWEEP_CHUNKS - 1) / (SPLIT * SWEEP_CHUNKS);
 
-// A chunk is 8 columns for each share of each row of a tile. A sweep has four, and a stage STAGE_CHUNKS of them for
-// each row tile. The next stage is on its way from memory during each one.
+// A chunk is 8 columns for each share of each row of a tile. A sweep is a turn of the loop, and a stage
+// STAGE_CHUNKS of its chunks. The next stage is on its way from memory during each one.
 const CHUNK = TILE * SHARES;
-const STAGES = 4 / STAGE_CHUNKS;
+const STAGES = SWEEP_CHUNKS / STAGE_CHUNKS;
 const STAGE = DOWN * ROW_TILES * STAGE_CHUNKS * CHUNK;
 const STAGE_LOADS = select((STAGE + SLICE_THREADS - 1) / SLICE_THREADS, ROW_TILES * STAGE_CHUNKS * LINES, DIRECT);
 
 // Afterwards the same memory serves gemm_results.wgsl.
 var<workgroup> staged: array<vec4u, SPLIT * max(select(2 * STAGE, 0, DIRECT), SLICE_SUBGROUPS * TURNED)>;
-
-const_assert DIRECT || STAGES > 1;
 
 alias Products = array<array<Sums, TILES>, ROW_TILES>;
 
@@ -44,29 +44,34 @@ fn own_quad(row_tile: u32, chunk: u32, line: u32, thread: u32) -> u32 {
            (first_line_of(thread) + line * LINE_SPAN) * SHARES + share_of(thread);
 }
 
-// Threads past the stage's end repeat its start.
+// A subgroup's loads follow each other, so that they need one address. Threads past the stage's end repeat its start.
 fn staged_quad(load: u32, thread: u32) -> u32 {
     if DIRECT {
         return own_quad(load / LINES / STAGE_CHUNKS, load / LINES % STAGE_CHUNKS, load % LINES, thread);
     }
-    let index = load * SLICE_THREADS + thread % SLICE_THREADS;
-    return select(index, index % STAGE, (load + 1) * SLICE_THREADS > STAGE);
+    let index = (thread % SLICE_THREADS / SUBGROUP_SIZE * STAGE_LOADS + load) * SUBGROUP_SIZE + thread % SUBGROUP_SIZE;
+    return select(index, index % STAGE, STAGE % SLICE_THREADS != 0);
 }
 
-fn fetch(group: vec3u, thread: u32, sweep: u32, phase: u32) -> Fetched {
+// The driver issues a load the later, the more work its address takes, so only a ragged end is clamped load by load.
+fn fetch(group: vec3u, thread: u32, wanted_sweep: u32, phase: u32) -> Fetched {
     var fetched: Fetched;
     let row_tiles = (launch.most_rows + TILE - 1) / TILE;
+    let sweep = min(wanted_sweep, (CHUNKS - 1) / SWEEP_CHUNKS);
+    var first_chunk = sweep * SWEEP_CHUNKS + phase * STAGE_CHUNKS;
+    if CHUNKS % SWEEP_CHUNKS != 0 {
+        first_chunk = min(first_chunk, (CHUNKS - 1) / STAGE_CHUNKS * STAGE_CHUNKS);
+    }
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
         let index = staged_quad(i, thread);
         let own_tile = down_of(thread) * ROW_TILES + i / LINES / STAGE_CHUNKS;
         let tile = select(index / (STAGE_CHUNKS * CHUNK), own_tile, DIRECT);
         let row_tile = min(group.x * DOWN * ROW_TILES + tile, row_tiles - 1) + batch * row_tiles;
-        let first_chunk = min(sweep * 4 + phase * STAGE_CHUNKS, (CHUNKS - 1) / STAGE_CHUNKS * STAGE_CHUNKS);
         var within = index - tile * (STAGE_CHUNKS * CHUNK);
         if CHUNKS % STAGE_CHUNKS != 0 {
             within = min(within, (CHUNKS - first_chunk) * CHUNK - 1);
         }
-        fetched.inputs[i] = narrowed[(row_tile * CHUNKS + first_chunk) * CHUNK + within];
+        fetched.inputs[i] = narrowed[(row_tile * (CHUNKS * CHUNK) + within) + first_chunk * CHUNK];
     }
     @unroll for (var tile = 0u; tile < TILES; tile++) {
         fetched.weights[tile] = load_sweep(first_tile_of(group, thread), tile, sweep, thread);
@@ -115,7 +120,9 @@ fn multiply_chunk(products: ptr<function, Products>, fetched: Fetched, stage: u3
     }
 }
 
-fn run(group: vec3u, thread: u32) {
+fn run(id: vec3u, thread: u32) {
+    // From here on, x counts along the rows and y along the places.
+    let group = select(id, id.yxz, !ROUTED && launch.view[0].x != 0);
     let rows = start_batch(group);
     if group.x * DOWN * ROW_TILES * TILE >= rows {
         return;
@@ -134,10 +141,10 @@ fn run(group: vec3u, thread: u32) {
     @no_unroll for (var turn = 0u; turn < SLICE_SWEEPS; turn++) {
         let sweep = turn * SPLIT + slice;
         @unroll(UNROLLS_PRODUCTS) for (var phase = 0u; phase < STAGES; phase++) {
-            if phase * STAGE_CHUNKS + (SLICE_SWEEPS - 1) * SPLIT * 4 >= CHUNKS && turn == SLICE_SWEEPS - 1 {
+            if phase * STAGE_CHUNKS + (SLICE_SWEEPS - 1) * SPLIT * SWEEP_CHUNKS >= CHUNKS && turn == SLICE_SWEEPS - 1 {
                 break;
             }
-            let stage = (slice * 2 + phase % 2) * STAGE;
+            let stage = (slice * 2 + (turn * STAGES + phase) % 2) * STAGE;
             let fetched = next;
             if !DIRECT {
                 @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
@@ -151,8 +158,9 @@ fn run(group: vec3u, thread: u32) {
             @unroll(UNROLLS_PRODUCTS) for (var chunk = 0u; chunk < STAGE_CHUNKS; chunk++) {
                 let in_sweep = phase * STAGE_CHUNKS + chunk;
                 // What is known without the sweep spares a branch.
-                let is_sure = (SLICE_SWEEPS * SPLIT - 1) * 4 + in_sweep < CHUNKS || (SPLIT == 1 && chunk == 0);
-                if is_sure | (sweep * 4 + in_sweep < CHUNKS) {
+                let is_sure =
+                    (SLICE_SWEEPS * SPLIT - 1) * SWEEP_CHUNKS + in_sweep < CHUNKS || (SPLIT == 1 && chunk == 0);
+                if is_sure | (sweep * SWEEP_CHUNKS + in_sweep < CHUNKS) {
                     multiply_chunk(&products, fetched, stage, phase, chunk, thread);
                 }
             }

@@ -10,7 +10,7 @@
 const PLACES = TILES * TILE;
 const TURN_PITCH = PLACES / 4 + 1;
 const TURNED = TILE * TURN_PITCH;
-const_assert TILES == 2 || !PAIRED;
+const_assert TILES % 2 == 0 || !PAIRED;
 
 // Between the subgroups that have the same rows and places.
 fn turn_barrier() {
@@ -42,36 +42,51 @@ fn store_scales(first_row: u32, rows: u32, thread: u32) {
 }
 
 fn store_narrowed(row: u32, column: u32, result: vec4f, input_scale: f32) {
-    const LINE_QUADS = 2 * SHARES; // in a chunk
-    let line = (row / TILE * (launch.pitch / LINE_QUADS) + column / 4 / LINE_QUADS) * TILE + row % TILE;
-    output_f16[line * LINE_QUADS + column / 4 % LINE_QUADS] = narrow_quad(result * scales_of_results(input_scale).x);
+    const CHUNK_QUADS = 2 * SHARES;
+    let line = (row / TILE * (launch.pitch / CHUNK_QUADS) + column / 4 / CHUNK_QUADS) * TILE + row % TILE;
+    output_f16[line * CHUNK_QUADS + column / 4 % CHUNK_QUADS] = narrow_quad(result * scales_of_results(input_scale).x);
 }
 
-// The subgroups that have the same rows and places share out a tile of rows. Threads past its edges repeat the last
+const LINE_QUADS = PLACES / select(4u, 8u, GATED); // of a gate's tiles only the even ones are stored
+const SHARERS = SPLIT * SUBGROUP_SIZE;
+const LINE_SHARERS = min(1u << firstTrailingBit(LINE_QUADS), SUBGROUP_SIZE);
+const OWN_QUADS = LINE_QUADS / LINE_SHARERS;
+const OWN_LINES = (TILE * LINE_SHARERS + SHARERS - 1) / SHARERS;
+const OWN = OWN_LINES * OWN_QUADS;
+
+// The subgroups that have the same rows and places share out a tile of rows. Threads past its edges repeat another
 // quad, as a branch round each would make its loads wait for the store before.
+fn sharer_of(thread: u32) -> u32 {
+    return select(0, thread / SLICE_THREADS * SUBGROUP_SIZE, SPLIT > 1) + thread % SUBGROUP_SIZE;
+}
+
+fn own_place(i: u32, first_place: u32, thread: u32) -> u32 {
+    let stored = (i % OWN_QUADS * LINE_SHARERS + sharer_of(thread) % LINE_SHARERS) * 4;
+    let place = select(stored, stored / TILE * 2 * TILE + stored % TILE, GATED);
+    return select(place, 0, column_of(first_place + place) == NO_COLUMN);
+}
+
+fn own_line(i: u32, lines: u32, thread: u32) -> u32 {
+    let line = i / OWN_QUADS * (SHARERS / LINE_SHARERS) + sharer_of(thread) / LINE_SHARERS;
+    return min(line, min(TILE, lines) - 1);
+}
+
 fn finish_rows(first_place: u32, first_row: u32, rows: u32, thread: u32) {
-    const LINE_QUADS = PLACES / select(4u, 8u, GATED); // of a gate's tiles only the even one is stored
-    const SHARERS = SPLIT * SUBGROUP_SIZE;
-    const EACH = (TILE * LINE_QUADS + SHARERS - 1) / SHARERS;
-    let sharer = thread / SLICE_THREADS * SUBGROUP_SIZE + thread % SUBGROUP_SIZE;
-    let last_quad = (launch.first + launch.count - 1 - column_of(first_place)) / 4;
-    var lines: array<u32, EACH>;
-    var places: array<u32, EACH>;
-    var extras: array<Extras, EACH>;
-    var scales: array<f32, EACH>;
-    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < EACH; i++) {
-        let quad = (i * SHARERS % LINE_QUADS + sharer) % LINE_QUADS;
-        places[i] = select(min(quad, last_quad), quad, ROPE && PAIR_HALVES) * 4;
-        lines[i] = min((i * SHARERS + sharer) / LINE_QUADS, min(TILE, rows - first_row) - 1);
-        extras[i] = load_extras(batch_row(first_row + lines[i]), column_of(first_place + places[i]));
-        scales[i] = row_scales[batch_row(first_row + lines[i])];
+    var extras: array<Extras, OWN>;
+    var scales: array<f32, OWN>;
+    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < OWN; i++) {
+        let row = batch_row(first_row + own_line(i, rows - first_row, thread));
+        extras[i] = load_extras(row, column_of(first_place + own_place(i, first_place, thread)));
+        scales[i] = row_scales[row];
     }
-    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < EACH; i++) {
-        let column = column_of(first_place + places[i]);
-        let result = finished_product(extras[i], column, turned_quad(lines[i], places[i], thread) * scales[i],
-                                      turned_quad(lines[i], (places[i] ^ TILE) % PLACES, thread) * scales[i]);
+    @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < OWN; i++) {
+        let line = own_line(i, rows - first_row, thread);
+        let place = own_place(i, first_place, thread);
+        let column = column_of(first_place + place);
+        let result = finished_product(extras[i], column, turned_quad(line, place, thread) * scales[i],
+                                      turned_quad(line, (place ^ TILE) % PLACES, thread) * scales[i]);
         if NARROWS {
-            store_narrowed(first_row + lines[i], column, result, scales[i]);
+            store_narrowed(first_row + line, column, result, scales[i]);
         } else {
             store_result(extras[i], column, result);
         }

@@ -6,14 +6,17 @@ const SWEEPS = (UNITS + SHARES - 1) / SHARES;
 
 alias TileUnits = array<Unit, LINES>;
 
-// Units past the row's end repeat the last one; the other operand is zero there.
-fn load_tile(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits {
-    let unit = min(sweep * SHARES + share_of(thread), UNITS - 1);
+fn load_units(first_tile: u32, offset: u32, unit: u32, thread: u32) -> TileUnits {
     var units: TileUnits;
     @unroll for (var line = 0u; line < LINES; line++) {
         units[line] = load_unit(row_of(first_tile, offset, first_line_of(thread) | (line * LINE_SPAN)), unit);
     }
     return units;
+}
+
+// Units past the row's end repeat the last one; the other operand is zero there.
+fn load_tile(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits {
+    return load_units(first_tile, offset, min(sweep * SHARES + share_of(thread), UNITS - 1), thread);
 }
 
 fn decode_tile(units: TileUnits, step: u32) -> Left {
