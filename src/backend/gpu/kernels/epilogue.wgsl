@@ -93,7 +93,7 @@ fn activate(x: vec4f) -> vec4f {
     } else if GELU {
         return gelu(x);
     } else if SIGMOID {
-        return 1 / (1 + exp(min(-x, vec4f(80))));
+        return 1 / (1 + exp(select(-x, vec4f(80), x < vec4f(-80)))); // `min` would drop a NaN
     } else if STEP {
         return vec4f(x > vec4f());
     } else if ROUND_BF16 {
