@@ -1,6 +1,6 @@
 /* The CPU's fast kernels against its defining loops, and that the checks can fail. */
 #include "base/system.h"
-#include "check/trial.h"
+#include "check/suites.h"
 #include "checks.h"
 
 #include <string.h>
@@ -59,7 +59,51 @@ static void a_difference_is_reported(void) {
     pm_target_close(&t.actual);
 }
 
+/* Every op that can follow a product, on more tokens and outputs than a task takes, and attention of its results. */
+static void compare_long_chains(pm_trial *t, float tolerance) {
+    static const pm_product_case shapes[] = {{PM_TYPE_F32, 1033, 0, 24, 260},
+                                             {PM_TYPE_F16, 25, 0, 200, 2048},
+                                             {PM_TYPE_Q4_0, 49, 0, 200, 288},
+                                             {PM_TYPE_Q4_0, 3, 0, 200, 288}};
+    t->actual.options.precision = t->expected.options.precision;
+    for (const pm_product_case *shape = shapes; shape < shapes + PM_COUNT(shapes); shape++) {
+        pm_graph *graph = pm_trial_begin(t, "%u rows of %u", shape->rows, shape->columns);
+        pm_value x = pm_trial_input(t, (pm_rows){shape->rows}, shape->columns);
+        pm_value y = pm_graph_scale(graph, pm_trial_product(t, x, shape->type, shape->outputs), 0.1F);
+        y = pm_graph_unary(graph, PM_UNARY_GELU, y);
+        y = pm_graph_binary(graph, PM_BINARY_MULTIPLY, pm_trial_product(t, x, shape->type, shape->outputs), y);
+        pm_value residual = pm_trial_input(t, (pm_rows){shape->rows}, shape->outputs);
+        pm_trial_output(t, pm_graph_binary(graph, PM_BINARY_ADD, residual, y));
+        pm_value keys = pm_trial_input(t, (pm_rows){70}, shape->outputs);
+        pm_trial_output(t, pm_graph_dense_attention(graph, residual, keys, keys, (pm_attention){8, 1, 1}));
+        pm_trial_compare(t, tolerance);
+    }
+    test_error = t->first_failure;
+    CHECK_OK(test_error.status);
+    CHECK(t->cases == PM_COUNT(shapes));
+}
+
+static void tasks_meet_at_their_edges(void) {
+    pm_trial t = {0};
+    CHECK_OK(pm_target_open(&cpu, &t.actual, &test_error));
+    t.expected = t.actual;
+    t.expected.options = (pm_program_options){PUMICE_PRECISION_F32, .reference = true};
+    compare_long_chains(&t, pm_f32_tolerance(&t));
+    pm_target_close(&t.actual);
+}
+
+static void threads_and_fusion_change_no_bit(void) {
+    pm_trial t = {0};
+    CHECK_OK(pm_target_open(&cpu, &t.actual, &test_error));
+    CHECK_OK(pm_target_open(&(pumice_device_desc){sizeof cpu, "cpu", .threads = 1}, &t.expected, &test_error));
+    t.expected.options.unfused = true;
+    compare_long_chains(&t, 0);
+    pm_target_close(&t.expected);
+    pm_target_close(&t.actual);
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(with_simd), TEST(without_dot_products), TEST(without_simd),
-                     TEST(can_be_narrowed_and_cancelled), TEST(a_difference_is_reported));
+                     TEST(can_be_narrowed_and_cancelled), TEST(a_difference_is_reported),
+                     TEST(tasks_meet_at_their_edges), TEST(threads_and_fusion_change_no_bit));
 }

@@ -1,4 +1,4 @@
-pumice_layer(backend_cpu SOURCES attention.c batches.c cpu.c matmul.c panels.c portable.c positions.c program.c reference.c
+pumice_layer(backend_cpu SOURCES attention.c attention_page.c batches.c cpu.c matmul.c panels.c portable.c positions.c program.c reference.c
                                  reference_attention.c reference_images.c resize.c rows.c streams.c
              USES pumice_tensor pumice_gpu m)
 
@@ -12,7 +12,7 @@ function(add_simd_set name)
     # Checks on each lane of these unrolled loops would take minutes to compile. Their addresses are still checked.
     if(PUMICE_SANITIZE MATCHES undefined)
         set_source_files_properties(simd/blocks.c simd/float_tiles.c simd/integer_tiles.c
-                                    PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined)
+                                    PROPERTIES COMPILE_OPTIONS -fno-sanitize=alignment,null,object-size,pointer-overflow)
     endif()
     target_link_libraries(pumice_backend_cpu PUBLIC pumice_simd_${name})
 endfunction()

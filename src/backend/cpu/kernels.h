@@ -11,7 +11,7 @@ enum {
     PM_STREAMS = 4, /* rows that are streamed together: a core draws more from memory at several places than at one */
     /* Kernels are fastest on multiples of these numbers of tokens and of outputs. */
     PM_TILE_ROWS = 6,
-    PM_TILE_COLUMNS = 4 * PM_PANEL_ROWS,
+    PM_TILE_COLUMNS = 2 * PM_PANEL_ROWS,
     PM_CACHE_LINE = 64,
     PM_PANEL_BYTES = PM_SPAN * PM_PANEL_ROWS * 4 + PM_CACHE_LINE /* so that panels start in different cache sets */
 };

@@ -4,7 +4,7 @@
 
 enum {
     MOST_TOKENS = 172 * PM_TILE_ROWS,
-    MOST_OUTPUTS = 3 * PM_TILE_COLUMNS,
+    MOST_OUTPUTS = 6 * PM_TILE_COLUMNS,
     STRIP_TOKENS = 4 * PM_TILE_ROWS,
     /* Unpacking its weights costs a task as much as this many tokens, and fetching its tokens this many outputs. */
     UNPACKING_COST = 24,

@@ -17,7 +17,7 @@ TEMPLATE void load_span(pm_type type, const pm_row_piece *row, size_t span, size
     }
     UNROLL
     for (size_t part = 0; part < PARTS; part++) {
-        parts[part] = load_part(type, stored, row, span, columns, part);
+        load_part(type, stored, row, span, columns, part, &parts[part]);
     }
 }
 
@@ -37,7 +37,7 @@ static void decode(pm_type type, span_loader load, const pm_row_piece *piece, fl
             for (size_t i = 0; i < GROUP; i += LANES, values += LANES) {
                 size_t half = in_halves(way) ? i / PIECE_BYTES : 0;
                 const uint8_t *codes = (const uint8_t *)&part->codes[group % 4][i / PIECE_BYTES];
-                float offset = part->offsets[half][group % LANES];
+                float offset = has_offsets(way) ? part->offsets[half][group % LANES] : 0;
                 store_floats(values, multiply_add(load_i8(codes + group % LANES / 4 * PIECE_BYTES + i % PIECE_BYTES),
                                                   splat(part->scales[half][group % LANES]), splat(-offset)));
             }
@@ -99,7 +99,8 @@ TEMPLATE void dots(pm_type type, span_loader load, const pm_cpu_pieces *rows, co
             pm_cpu_prefetch(stored, STREAM_AHEAD, stored_bytes(type));
             UNROLL
             for (size_t part = 0; part < PARTS; part++) {
-                span_part weights = load_part(type, stored, &rows->starts[row], span, PM_SPAN, part);
+                span_part weights;
+                load_part(type, stored, &rows->starts[row], span, PM_SPAN, part, &weights);
                 sums[row] = add_part(summing_of(type), sums[row], &weights, span_at(summing_of(type), x, span), part);
             }
         }

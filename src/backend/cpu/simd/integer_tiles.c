@@ -3,8 +3,6 @@
 #include "backend/cpu/simd/integers.h"
 #include "backend/cpu/simd/tiles.h"
 
-enum { SIDES = PIECES == 1 ? 4 : 2 };
-
 typedef struct operands {
     const integer_panel *panels[SIDES];
     const void *spans;
@@ -38,7 +36,7 @@ TEMPLATE void sum_steps(size_t height, summing way, operands in, size_t group, s
 }
 
 TEMPLATE void add_group(size_t height, summing way, operands in, size_t group, size_t half,
-                        f32v sums[PM_TILE_ROWS][MOST_SIDES]) {
+                        f32v sums[PM_TILE_ROWS][SIDES]) {
     i32v dots[PM_TILE_ROWS][SIDES] = {0};
     sum_steps(height, way, in, group, half, dots);
     f32v scales[SIDES];
@@ -70,7 +68,7 @@ TEMPLATE void multiply(size_t height, summing way, const pm_cpu_tile *tile, size
     for (size_t side = 0; side < SIDES; side++) {
         in.panels[side] = (const integer_panel *)panel_of(tile, column, side);
     }
-    f32v sums[PM_TILE_ROWS][MOST_SIDES];
+    f32v sums[PM_TILE_ROWS][SIDES];
     UNROLL
     for (size_t i = 0; i < height * SIDES; i++) {
         sums[i / SIDES][i % SIDES] = (f32v){0};
@@ -99,7 +97,7 @@ void SIMD_NAME(multiply_integers)(summing way, const pm_cpu_tile *tile) {
         [CENTRED_HALVES] = centred_halves,
         [WORDS] = HAS_DOTS ? NULL : words,
     };
-    fetcher ahead = start_fetching(tile, (size_t)SIDES * LANES);
-    for (size_t column = 0; column < tile->columns; column += (size_t)SIDES * LANES)
+    fetcher ahead = start_fetching(tile);
+    for (size_t column = 0; column < tile->columns; column += TILE_WIDTH)
         run_down(kernels[way], tile, column, &ahead);
 }

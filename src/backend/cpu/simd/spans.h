@@ -11,7 +11,7 @@ enum { PARTS = SPAN_GROUPS / LANES, PIECE_COLUMNS = 4 * GROUP, MOST_STORED_BYTES
 
 typedef struct span_part {
     u8v codes[4][2];            /* by group % 4 and half */
-    f32v scales[2], offsets[2]; /* by half, where a type has halves; a lane is a group */
+    f32v scales[2], offsets[2]; /* by half; a lane is a group. Only those that a type has are set. */
 } span_part;
 
 /* The types whose levels take 8 bits. */
@@ -159,13 +159,12 @@ TEMPLATE f32v load_units(const pm_block_format *format, const uint8_t *span, siz
 }
 
 /* A part of a row's span number `span`, which has `columns`, and whose blocks can be read whole at `stored`. */
-TEMPLATE span_part load_part(pm_type type, const uint8_t *stored, const pm_row_piece *row, size_t span, size_t columns,
-                             size_t part) {
+TEMPLATE void load_part(pm_type type, const uint8_t *stored, const pm_row_piece *row, size_t span, size_t columns,
+                        size_t part, span_part *loaded) {
     const pm_block_format *format = &pm_block_formats[type];
-    span_part loaded = {0};
     UNROLL
     for (size_t i = 0; i < 8; i++) {
-        loaded.codes[i / 2][i % 2] = load_codes(format, stored, part * LANES * GROUP + i * PIECE_BYTES);
+        loaded->codes[i / 2][i % 2] = load_codes(format, stored, part * LANES * GROUP + i * PIECE_BYTES);
     }
     u32v groups = LANE_NUMBERS + (uint32_t)(part * LANES);
     uint32_t halves = pm_has_half_groups(format) ? 2 : 1;
@@ -175,13 +174,12 @@ TEMPLATE span_part load_part(pm_type type, const uint8_t *stored, const pm_row_p
                                                            : load_units(format, stored, part, false);
         if (pm_has_multiples(format))
             scales *= load_multiples(format, stored, groups * halves + half);
-        loaded.scales[half] = scales;
+        loaded->scales[half] = scales;
         if (format->least_sign == 0)
             continue;
         f32v least = load_units(format, stored, part, true) * (float)format->least_sign;
         if (pm_has_multiples(format))
             least *= load_multiples(format, stored, groups * halves + half + format->groups);
-        loaded.offsets[half] = centre_of(type) != 0 ? least - scales * (float)centre_of(type) : least;
+        loaded->offsets[half] = centre_of(type) != 0 ? least - scales * (float)centre_of(type) : least;
     }
-    return loaded;
 }

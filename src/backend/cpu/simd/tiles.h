@@ -4,7 +4,8 @@
 
 #include "backend/cpu/simd/lanes.h"
 
-enum { HEIGHTS = 4, MOST_SIDES = 4 }; /* a side is a vector of columns */
+/* A side is a vector of columns. With more of them, AVX-512's panels would leave the first-level cache. */
+enum { HEIGHTS = 4, SIDES = PIECES == 1 ? 4 : 2, TILE_WIDTH = SIDES * LANES };
 
 typedef void (*tile_kernel)(const pm_cpu_tile *tile, size_t row, size_t column);
 
@@ -27,8 +28,8 @@ typedef struct fetcher {
     size_t rows_at_once[2];
 } fetcher;
 
-static inline fetcher start_fetching(const pm_cpu_tile *tile, size_t width) {
-    size_t turns = PM_DIVIDE_UP(tile->rows, PM_TILE_ROWS) * PM_DIVIDE_UP(tile->columns, width);
+static inline fetcher start_fetching(const pm_cpu_tile *tile) {
+    size_t turns = PM_DIVIDE_UP(tile->rows, PM_TILE_ROWS) * PM_DIVIDE_UP(tile->columns, TILE_WIDTH);
     fetcher ahead = {{tile->wishes[0], tile->wishes[1]}};
     for (size_t i = 0; i < PM_COUNT(ahead.wishes); i++)
         ahead.rows_at_once[i] = ahead.wishes[i].rows > turns ? PM_DIVIDE_UP(ahead.wishes[i].rows, turns) : 1;
@@ -69,7 +70,7 @@ TEMPLATE void prefetch_results(size_t height, size_t sides, const pm_cpu_tile *t
 }
 
 TEMPLATE void store_results(size_t height, size_t sides, const pm_cpu_tile *tile, size_t row, size_t column,
-                            f32v sums[PM_TILE_ROWS][MOST_SIDES]) {
+                            f32v sums[PM_TILE_ROWS][SIDES]) {
     const pm_cpu_tile held = *tile; /* as far as the compiler knows, a store could change it */
     if (held.starts) {
         UNROLL_FOR_SPEED
@@ -81,7 +82,7 @@ TEMPLATE void store_results(size_t height, size_t sides, const pm_cpu_tile *tile
             }
         }
     }
-    f32v edge[PM_TILE_ROWS][MOST_SIDES];
+    f32v edge[PM_TILE_ROWS][SIDES];
     bool is_whole = column + sides * LANES <= held.columns;
     float *results = pm_cpu_floats_at(held.results + column, row * held.results_pitch);
     UNROLL_FOR_SPEED
