@@ -92,9 +92,9 @@ static void shared_input(pm_trial *t) {
     }
 }
 
-static bool starts_on_bytes(pm_trial *t) {
+static bool takes_bytes(pm_trial *t, uint32_t rows) {
     t->actual.options.only_f16 = false;
-    return pm_prefers_bytes((const pm_gpu_backend *)t->actual.backend);
+    return pm_prefers_bytes((const pm_gpu_backend *)t->actual.backend, rows);
 }
 
 static void check_exact_product(pm_trial *t, pm_product_case shape) {
@@ -106,11 +106,9 @@ static void check_exact_product(pm_trial *t, pm_product_case shape) {
  * software driver cannot afford. */
 static void gpu_bytes(pm_trial *t) {
     static const float outliers[] = {0, 1e5F, -1e20F, NAN};
-    if (!starts_on_bytes(t))
-        return;
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
         PM_EACH(rows, 1, 7) {
-            if (!pm_is_quantised(type) || (*rows > 1 && !pm_can_afford(t, type)))
+            if (!pm_is_quantised(type) || !takes_bytes(t, *rows) || (*rows > 1 && !pm_can_afford(t, type)))
                 continue;
             pm_product_case shape = {type, *rows, 0, 32, 512};
             check_exact_product(t, shape);
@@ -122,13 +120,14 @@ static void gpu_bytes(pm_trial *t) {
             }
         }
     PM_SWEEP(t, 1, columns, 11008 + 32, 32, 2048)
-        check_exact_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, 33, *columns});
+        if (takes_bytes(t, 1))
+            check_exact_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, 33, *columns});
 }
 
 /* The narrowing takes a norm along, and serves several products. The errors of four products add up. */
 static void gpu_layers_in_bytes(pm_trial *t) {
-    if (starts_on_bytes(t))
-        PM_EACH(rows, 1, 37)
+    PM_EACH(rows, 1, 37)
+        if (takes_bytes(t, *rows))
             pm_check_layer(t, PM_TYPE_Q4_0, (pm_attention_case){PM_TYPE_F16, *rows, *rows > 1 ? 40 : 0, 30, 3, 1, 64},
                            PM_PAIR_HALVES, 160, *rows == 1 ? PM_LAYER_TOLERANCE : 2 * PM_BYTE_TOLERANCE);
 }

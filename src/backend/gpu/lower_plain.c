@@ -6,8 +6,8 @@
 #include <string.h>
 
 /* q4tp promises errors that bytes would pass, and types with a scale for each row need not have whole units. */
-bool pm_multiplies_bytes(const pm_schedule *s, pm_type type) {
-    return s->options.precision == PUMICE_PRECISION_DEFAULT && !s->options.only_f16 && pm_prefers_bytes(s->gpu) &&
+bool pm_multiplies_bytes(const pm_schedule *s, pm_type type, uint32_t rows) {
+    return s->options.precision == PUMICE_PRECISION_DEFAULT && !s->options.only_f16 && pm_prefers_bytes(s->gpu, rows) &&
            pm_type_get_info(type)->block_values >= PM_UNIT_COLUMNS && type != PM_TYPE_Q4TP;
 }
 
@@ -30,7 +30,7 @@ pumice_status pm_lower_bytes(pm_schedule *s, pm_value matmul, pm_value source, p
     launch.slots[PM_SLOT_OUTPUT] = places->narrowed;
     launch.groups[0] = PM_DIVIDE_UP(launch.immediates.most_rows, tiling.threads / tiling.team);
     pm_recipe recipe = pm_recipe_start("plain/narrow_bytes", columns, pm_subgroups_for(s, tiling.threads));
-    pm_recipe_part(&recipe, "plain/arithmetic");
+    pm_recipe_part(&recipe, "plain/common");
     pm_recipe_number(&recipe, "THREADS", tiling.threads);
     pm_recipe_number(&recipe, "TEAM", tiling.team);
     pm_add_norm(s, norm, &recipe, &launch);
@@ -39,7 +39,7 @@ pumice_status pm_lower_bytes(pm_schedule *s, pm_value matmul, pm_value source, p
 }
 
 void pm_add_plain_format(const pm_gpu_backend *gpu, pm_type type, pm_recipe *recipe) {
-    pm_recipe_part(recipe, "plain/arithmetic");
+    pm_recipe_part(recipe, "plain/common");
     pm_recipe_number(recipe, "TILE", PM_BAND_ROWS);
     pm_recipe_part(recipe, pm_is_quantised(type) ? "plain/units" : "plain/octets");
     if (!pm_is_quantised(type))
@@ -50,7 +50,7 @@ void pm_add_plain_format(const pm_gpu_backend *gpu, pm_type type, pm_recipe *rec
 
 /* A row alone would not pay for turning curved levels into bytes. */
 void pm_add_plain_matvec(const pm_schedule *s, pm_type type, pm_recipe *recipe) {
-    bool in_bytes = pm_multiplies_bytes(s, type) && !pm_block_formats[type].is_curved;
+    bool in_bytes = pm_multiplies_bytes(s, type, 1) && !pm_block_formats[type].is_curved;
     pm_recipe_part(recipe, in_bytes ? "plain/row_bytes" : "plain/row_floats");
     if (in_bytes) {
         pm_string_printf(&recipe->name, " bytes");
@@ -75,7 +75,7 @@ void pm_add_plain_gemm(pm_plain_gemm_tiling tiling, bool in_bytes, pm_recipe *re
 
 void pm_add_plain_attention(pm_plain_attention_tiling tiling, pm_recipe *recipe) {
     pm_string_printf(&recipe->name, " %ux%u", tiling.threads / tiling.team * tiling.rows, tiling.keys);
-    pm_recipe_part(recipe, "plain/arithmetic");
+    pm_recipe_part(recipe, "plain/common");
     pm_recipe_number(recipe, "THREADS", tiling.threads);
     pm_recipe_number(recipe, "TEAM", tiling.team);
     pm_recipe_number(recipe, "ROWS", tiling.rows);

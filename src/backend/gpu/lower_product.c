@@ -118,7 +118,7 @@ static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices
 
 static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *err) {
     pm_value operand = pm_node_of(s, p->step->node)->inputs[0];
-    bool in_bytes = pm_multiplies_bytes(s, p->shape.type);
+    bool in_bytes = pm_multiplies_bytes(s, p->shape.type, p->shape.rows);
     bool takes_norm = in_bytes && has_rms_norm(s, p->step);
     if (!takes_norm)
         PM_TRY(lower_operand(s, p->step, err));

@@ -30,7 +30,9 @@ static pm_plain_gemm_tiling fitted(const pm_gpu_backend *gpu, const pm_product_s
     uint32_t room = gpu->info->limits.workgroup_bytes / 16;
     uint32_t step_quads = in_bytes ? PM_BYTE_UNIT_QUADS : step_columns(shape->type) / 4;
     uint32_t steps = steps_of(shape);
-    uint32_t most_depth = !pm_is_quantised(shape->type) ? (t.rows > 8 ? 2 : 4) : t.across > 1 ? 2 : 1;
+    uint32_t most_depth = !pm_is_quantised(shape->type) ? 4 : in_bytes && t.across > 1 ? 2 : 1;
+    /* Floats gain more from twice the threads than from taller ones. */
+    t.rows = in_bytes ? t.rows : PM_MIN(t.rows, 8);
     t.depth = 1;
     while (t.split >= 2 * steps)
         t.split /= 2;
@@ -48,13 +50,13 @@ static pm_plain_gemm_tiling fitted(const pm_gpu_backend *gpu, const pm_product_s
     return t;
 }
 
-/* That of the processor with the most workgroups, which is not busy with fewer than 256 threads. */
+/* That of the processor with the most workgroups, which is not busy with fewer than `least_threads`. */
 static uint64_t gemm_time(const pm_gpu_backend *gpu, const pm_product_shape *shape, pm_plain_gemm_tiling t,
-                          uint32_t rows) {
+                          uint32_t rows, uint32_t least_threads) {
     enum { IDLE_COLUMNS = 32 }; /* that a thread could take while it starts and ends */
     uint64_t groups = (uint64_t)shape->batches * PM_DIVIDE_UP(rows, t.down * t.rows) *
                       PM_DIVIDE_UP(shape->places, t.across * PM_TEAM_PLACES);
-    uint64_t threads = PM_MAX(PM_DIVIDE_UP(groups, pm_processors(gpu)) * threads_of(t), 256);
+    uint64_t threads = PM_MAX(PM_DIVIDE_UP(groups, pm_processors(gpu)) * threads_of(t), least_threads);
     uint64_t columns = (uint64_t)PM_DIVIDE_UP(steps_of(shape), t.split * t.depth) * t.depth * step_columns(shape->type);
     return threads * t.rows * (columns + IDLE_COLUMNS) * t.cost;
 }
@@ -66,10 +68,12 @@ pm_plain_gemm_tiling pm_choose_plain_gemm(const pm_gpu_backend *gpu, const pm_pr
         return fitted(gpu, shape, in_bytes, pm_plain_gemm_tilings[(wanted - 1) % PM_PLAIN_GEMM_TILINGS]);
     pm_plain_gemm_tiling best = {0};
     uint64_t least = UINT64_MAX;
+    uint32_t least_threads = in_bytes ? 256 : 320;
     uint32_t fewest_rows = shape->rows > 16 ? shape->rows / 2 + 1 : 1;
     for (int i = 0; i < PM_PLAIN_GEMM_TILINGS; i++) {
         pm_plain_gemm_tiling t = fitted(gpu, shape, in_bytes, pm_plain_gemm_tilings[i]);
-        uint64_t time = gemm_time(gpu, shape, t, shape->rows) + gemm_time(gpu, shape, t, fewest_rows);
+        uint64_t time =
+            gemm_time(gpu, shape, t, shape->rows, least_threads) + gemm_time(gpu, shape, t, fewest_rows, least_threads);
         if (t.down * t.rows <= PM_MAX(shape->rows / 4, 4) && time < least) {
             best = t;
             least = time;
@@ -100,12 +104,21 @@ static bool attention_fits(const pm_gpu_backend *gpu, const pm_attention_shape *
     return PM_MAX(scoring, summing) * 16 + t.threads * sizeof(float) <= gpu->info->limits.workgroup_bytes;
 }
 
+static uint32_t choose_parts(const pm_gpu_backend *gpu, const pm_attention_shape *shape, uint32_t queries) {
+    enum { LEAST_PART_KEYS = 256 };
+    uint64_t heads = (uint64_t)shape->batches * shape->heads;
+    uint64_t wanted = 2 * pm_processors(gpu) / (heads * PM_DIVIDE_UP(shape->rows, queries));
+    uint64_t fitting = gpu->base.largest_array_bytes / (heads * shape->rows * shape->value_size * sizeof(float));
+    return (uint32_t)PM_MAX(PM_MIN(PM_MIN(wanted, fitting), shape->keys / LEAST_PART_KEYS), 1);
+}
+
 pm_plain_attention_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, const pm_attention_shape *shape) {
-    enum { MOST_SUMS = 16, LEAST_PART_KEYS = 256 }; /* quads that a thread holds */
+    enum { MOST_SUMS = 16 }; /* quads that a thread holds */
     uint32_t value_quads = shape->value_size / 4;
     /* Smaller teams leave fewer threads without values to sum. */
     uint32_t team = value_quads <= 24 && PM_ROUND_UP(value_quads, 8) % 16 != 0 ? 8 : 16;
-    pm_plain_attention_tiling t = {pm_threads_up_to(gpu, 16 * team), team, 4, 64, 8, 32, 1};
+    pm_plain_attention_tiling t = {
+        pm_threads_up_to(gpu, 16 * team), team, .rows = 4, .keys = 64, .depth = 8, .piece_keys = 32};
     t.unrolls = gpu->info->kind != PUMICE_DEVICE_SOFTWARE; /* which would take seconds to build it */
     while (t.rows * PM_DIVIDE_UP(value_quads, t.team) > MOST_SUMS)
         t.rows /= 2;
@@ -117,10 +130,6 @@ pm_plain_attention_tiling pm_choose_plain_attention(const pm_gpu_backend *gpu, c
         t.piece_keys /= 2;
     while (!attention_fits(gpu, shape, t) && t.rows > 1)
         t.rows /= 2;
-    uint64_t groups = (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, t.threads / t.team * t.rows);
-    if (!shape->paged)
-        t.parts = (uint32_t)PM_MAX(PM_MIN(2 * pm_processors(gpu) / groups, shape->keys / LEAST_PART_KEYS), 1);
-    uint64_t part_bytes = (uint64_t)shape->batches * shape->rows * shape->heads * shape->value_size * sizeof(float);
-    t.parts = (uint32_t)PM_MAX(PM_MIN(t.parts, gpu->base.largest_array_bytes / part_bytes), 1);
+    t.parts = shape->paged ? 1 : choose_parts(gpu, shape, t.threads / t.team * t.rows);
     return t;
 }

@@ -51,13 +51,6 @@ fn own_row(row: u32, thread: u32) -> u32 {
     return row * TEAMS + thread / TEAM;
 }
 
-// The line and the quad that a thread's `load`th load brings. Spare threads repeat the last one.
-fn load_place(load: u32, lines: u32, quads: u32, thread: u32) -> vec2u {
-    let index = load * THREADS + thread;
-    let kept = select(index, min(index, lines * quads - 1), (load + 1) * THREADS > lines * quads);
-    return vec2u(kept / quads, kept % quads);
-}
-
 // Keys outside the span repeat the nearest within it, as unused rows may hold NaN.
 fn key_place(task: Task, turn: u32, key: u32) -> u32 {
     let first = min(turn, task.span.last / KEYS) * KEYS;

@@ -2,8 +2,8 @@
 // lines of each tile. DOWN by ACROSS teams make a slice, and SPLIT slices share out the columns, DEPTH steps a turn.
 //
 // Weights go from memory to registers, where each serves all of the thread's rows. The input passes through workgroup
-// memory, and a team reads it as one. Both are fetched ahead. Parts under plain/ define STEPS, STEP_QUADS of input for
-// each, load_step, fetch_input and multiply_step.
+// memory, and a team reads it as one. Both are fetched ahead. Parts under plain/ supply the rest: units.wgsl or
+// octets.wgsl loads a step of weights, and floats.wgsl or bytes.wgsl multiplies it by STEP_QUADS of each row.
 
 const SLICE_TEAMS = DOWN * ACROSS;
 const SLICE_THREADS = 8 * SLICE_TEAMS;
@@ -15,8 +15,7 @@ const TURNS = (STEPS + TURN_STEPS - 1) / TURN_STEPS;
 const ROW_QUADS = DEPTH * STEP_QUADS;
 const TEAM_PITCH = (ROWS * ROW_QUADS) | 1;
 const STAGE = SPLIT * DOWN * TEAM_PITCH;
-const STAGE_QUADS = DOWN * ROWS * SPLIT * ROW_QUADS;
-const STAGE_LOADS = (STAGE_QUADS + THREADS - 1) / THREADS;
+const STAGE_LOADS = (DOWN * ROWS * SPLIT * ROW_QUADS + THREADS - 1) / THREADS;
 
 // Afterwards the same memory serves plain/results.wgsl.
 var<workgroup> staged: array<vec4u, max(2 * STAGE, ROUND_ROWS * THREADS)>;
@@ -28,11 +27,9 @@ fn staged_input(step_start: u32, row: u32, quad: u32) -> vec4u {
     return staged[step_start + row * ROW_QUADS + quad];
 }
 
-// The row, and the quad of its turn, that a thread's `load`th load brings. Spare threads repeat the last one.
-fn load_place(load: u32, thread: u32) -> vec2u {
-    let index = load * THREADS + thread;
-    let kept = select(index, min(index, STAGE_QUADS - 1), (load + 1) * THREADS > STAGE_QUADS);
-    return vec2u(kept / (SPLIT * ROW_QUADS), kept % (SPLIT * ROW_QUADS));
+// A row, and a quad of its turn.
+fn input_place(load: u32, thread: u32) -> vec2u {
+    return load_place(load, DOWN * ROWS, SPLIT * ROW_QUADS, thread);
 }
 
 alias Fetched = array<vec4u, STAGE_LOADS>;
@@ -40,14 +37,14 @@ alias Fetched = array<vec4u, STAGE_LOADS>;
 fn fetch_turn(sources: array<u32, STAGE_LOADS>, turn: u32, thread: u32) -> Fetched {
     var fetched: Fetched;
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
-        fetched[i] = fetch_input(sources[i], turn * SPLIT * ROW_QUADS + load_place(i, thread).y);
+        fetched[i] = fetch_input(sources[i], turn * SPLIT * ROW_QUADS + input_place(i, thread).y);
     }
     return fetched;
 }
 
 fn stage(fetched: Fetched, side: u32, thread: u32) {
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
-        let place = load_place(i, thread);
+        let place = input_place(i, thread);
         let team = place.y / ROW_QUADS * DOWN + place.x / ROWS;
         staged[side + team * TEAM_PITCH + place.x % ROWS * ROW_QUADS + place.y % ROW_QUADS] = fetched[i];
     }
@@ -73,7 +70,7 @@ fn run(group: vec3u, thread: u32) {
     let has_rows = first_row + down * ROWS < rows;
     var sources: array<u32, STAGE_LOADS>;
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
-        sources[i] = source_row(min(first_row + load_place(i, thread).x, rows - 1));
+        sources[i] = source_row(min(first_row + input_place(i, thread).x, rows - 1));
     }
 
     var sums: Sums;

@@ -1,4 +1,11 @@
-// Arithmetic that the plain kernels share.
+// What the plain kernels share.
+
+// The line and the quad that a thread's `load`th load brings. Spare threads repeat the last one.
+fn load_place(load: u32, lines: u32, quads: u32, thread: u32) -> vec2u {
+    let index = load * THREADS + thread;
+    let kept = select(index, min(index, lines * quads - 1), (load + 1) * THREADS > lines * quads);
+    return vec2u(kept / quads, kept % quads);
+}
 
 // sums + matrix * factors, in the fewest multiply-adds.
 fn add_product(sums: vec4f, matrix: mat4x4f, factors: vec4f) -> vec4f {
