@@ -100,6 +100,7 @@ static void check_norms(pm_trial *t, uint32_t columns) {
     pm_trial_output(t, pm_graph_layer_norm(graph, x, PM_NO_VALUE, PM_NO_VALUE, epsilon));
     pm_trial_output(t, pm_graph_layer_norm(graph, x, gain, PM_NO_VALUE, epsilon));
     pm_trial_output(t, pm_graph_layer_norm(graph, x, gain, bias, epsilon));
+    pm_trial_output(t, pm_graph_unary(graph, PM_UNARY_GELU, pm_graph_layer_norm(graph, x, gain, bias, epsilon)));
 
     pm_value scores = wide_input(t, ROWS, 8, columns);
     pm_trial_set(t, scores, (size_t)2 * columns, columns / 2, -INFINITY);

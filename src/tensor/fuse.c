@@ -102,7 +102,7 @@ static void take_residual_as_bias(const fuser *f, pm_step *step) {
 /* Adds an op that reads the step's result. False if no pattern has room for it, and the step is then spoilt. */
 static bool extend(const fuser *f, pm_step *step, pm_value next) {
     const pm_node *node = &f->nodes[next];
-    if (step->kind == PM_STEP_NORM && node->op != PM_OP_BINARY)
+    if (step->kind == PM_STEP_NORM && node->op != PM_OP_BINARY && node->op != PM_OP_UNARY)
         return false;
     if (node->op == PM_OP_UNARY || node->op == PM_OP_BINARY || node->op == PM_OP_ROPE)
         take_residual_as_bias(f, step);

@@ -15,7 +15,7 @@ typedef enum pm_step_kind {
  *     [norm] [gather] matmul [scale] [bias] [activation] [residual] [cache_write]
  *     [norm] [gather] matmul [scale] [activation] partner [residual] [cache_write]
  *     [norm] [gather] matmul [bias] rope [cache_write]
- *     norm [residual]
+ *     norm [activation] [residual]
  *
  * A pointwise step is a product's pattern from the scale on, without the bias. A head norm may start it. */
 typedef struct pm_step {

@@ -26,19 +26,23 @@ pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err
     return pm_schedule_parts(s, &recipe, &launch, matrix, NULL, 0, 0, err);
 }
 
-void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, pm_recipe *recipe, pm_launch *launch) {
-    const pm_node *rope = step->rope != PM_NO_VALUE ? pm_node_of(s, step->rope) : NULL;
-    const pm_node *activation = step->activation != PM_NO_VALUE ? pm_node_of(s, step->activation) : NULL;
-    bool combines = step->partner != PM_NO_VALUE;
-    pm_recipe_part(recipe, "epilogue");
-    pm_recipe_flag(recipe, "SCALE", step->scale != PM_NO_VALUE);
-    pm_recipe_flag(recipe, "BIAS", step->bias != PM_NO_VALUE);
+static void add_activation(const pm_schedule *s, pm_value activation, pm_recipe *recipe) {
     static const char *const unaries[] = {
         [PM_UNARY_SILU] = "SILU",           [PM_UNARY_RELU] = "RELU", [PM_UNARY_GELU] = "GELU",
         [PM_UNARY_SIGMOID] = "SIGMOID",     [PM_UNARY_STEP] = "STEP", [PM_UNARY_ROUND_BF16] = "ROUND_BF16",
         [PM_UNARY_GELU_TANH] = "GELU_TANH", [PM_UNARY_TANH] = "TANH"};
+    pm_recipe_part(recipe, "activation");
     for (pm_unary unary = 0; unary < PM_COUNT(unaries); unary++)
-        pm_recipe_flag(recipe, unaries[unary], activation && activation->unary == unary);
+        pm_recipe_flag(recipe, unaries[unary], activation != PM_NO_VALUE && pm_node_of(s, activation)->unary == unary);
+}
+
+void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, pm_recipe *recipe, pm_launch *launch) {
+    const pm_node *rope = step->rope != PM_NO_VALUE ? pm_node_of(s, step->rope) : NULL;
+    bool combines = step->partner != PM_NO_VALUE;
+    pm_recipe_part(recipe, "epilogue");
+    pm_recipe_flag(recipe, "SCALE", step->scale != PM_NO_VALUE);
+    pm_recipe_flag(recipe, "BIAS", step->bias != PM_NO_VALUE);
+    add_activation(s, step->activation, recipe);
     pm_recipe_flag(recipe, "PARTNER_ADDS", combines && step->combine == PM_BINARY_ADD);
     pm_recipe_flag(recipe, "PARTNER_MULTIPLIES", combines && step->combine == PM_BINARY_MULTIPLY);
     pm_recipe_flag(recipe, "PARTNER_DIVIDES", combines && step->combine == PM_BINARY_DIVIDE);
@@ -132,6 +136,7 @@ static pumice_status launch_rows(pm_schedule *s, const pm_step *step, const pm_l
     pm_recipe_flag(&recipe, "BIAS", norm && norm->input_count > 2);
     pm_recipe_flag(&recipe, "GATHER", step->gather != PM_NO_VALUE);
     pm_recipe_flag(&recipe, "NARROW", lanes);
+    add_activation(s, lanes ? PM_NO_VALUE : step->activation, &recipe);
     pm_recipe_flag(&recipe, "RESIDUAL", !lanes && step->residual != PM_NO_VALUE);
     if (!lanes && step->residual != PM_NO_VALUE)
         launch->slots[PM_SLOT_EXTRA] = s->values[step->residual].own;

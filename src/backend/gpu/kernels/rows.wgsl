@@ -137,7 +137,7 @@ fn run(group: vec3u, thread: u32) {
         @unroll(HOLDS) for (var i = 0u; i < 2 * TURNS; i++) {
             if own_quad(i, thread) < INPUT_QUADS {
                 let index = source * INPUT_QUADS + own_quad(i, thread);
-                var result = result_quad(source, i, measures, thread);
+                var result = activate(result_quad(source, i, measures, thread));
                 if RESIDUAL {
                     result += residual[index];
                 }
