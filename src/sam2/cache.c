@@ -70,6 +70,7 @@ pumice_status pm_sam2_cache_bring(pm_sam2_cache *cache, pm_sam2_runner *runner, 
             PM_TRY(pm_sam2_copy(runner, entry->encoding.storage, runner->encoding.storage, err));
         }
     } else if (entry && !is_in_place) {
+        PM_TRY(pm_sam2_run_postponed(runner, err));
         PM_TRY(pm_sam2_copy(runner, runner->encoding.storage, entry->encoding.storage, err));
         cache->source = entry->source;
     }

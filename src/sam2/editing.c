@@ -118,7 +118,7 @@ static pumice_status fill_keyframe(pm_sam2_runner *runner, const edit *e, const 
                                    pumice_error *err) {
     memcpy(keyframe->pointer, e->pointer, runner->network->sizes.width * sizeof(float));
     pm_sam2_sighting sighting = {e->outline, keyframe->mask.hidden};
-    PM_TRY(pm_sam2_remember(runner, e->edge, &sighting, 1, err));
+    PM_TRY(pm_sam2_remember(runner, e->edge, &sighting, err));
     PM_TRY(pm_sam2_read(runner, pm_sam2_logits_at(runner, 0), keyframe->logits, err));
     return pm_sam2_read(runner, sighting.memory, keyframe->memory, err);
 }

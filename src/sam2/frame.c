@@ -94,6 +94,7 @@ static pumice_status bring_in(pm_sam2_runner *runner, const pm_sam2_stage *resiz
     const pm_sam2_block *source = &resizer->blocks[SOURCE], *upload = &resizer->blocks[UPLOAD];
     if (!lines->pixels)
         return pumice_stream_copy(runner->stream, pm_sam2_range(source->storage), lines->range, err);
+    PM_TRY(pm_sam2_run_postponed(runner, err)); /* a GPU would be idle during the copy */
     pm_sam2_copy_lines(runner, lines, upload->host ? upload->host : source->host, lines->line_bytes, lines->pixels,
                        lines->stride);
     return pm_sam2_copy(runner, source->storage, upload->storage, err);
@@ -109,5 +110,5 @@ pumice_status pm_sam2_encode_frame(pm_sam2_runner *runner, const pm_sam2_frame *
     PM_TRY(pm_sam2_find_stage(runner, &encoder_kind, &key, &encoder, err));
     PM_TRY(bring_in(runner, resizer, lines, err));
     PM_TRY(pm_sam2_run(runner, resizer, err));
-    return pm_sam2_run(runner, encoder, err);
+    return pm_sam2_run_encoder(runner, encoder, err);
 }

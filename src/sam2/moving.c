@@ -52,7 +52,7 @@ static pumice_status remake_memory(pm_sam2_runner *runner, const pm_sam2_object 
                                    pm_sam2_origin origin, pumice_error *err) {
     pm_sam2_sighting sighting = {pm_sam2_logits_at(runner, 0), origin.hidden};
     PM_TRY(pm_sam2_write(runner, sighting.mask, origin.logits, err));
-    PM_TRY(pm_sam2_remember(runner, PM_SAM2_SOFT, &sighting, 1, err));
+    PM_TRY(pm_sam2_remember(runner, PM_SAM2_SOFT, &sighting, err));
     return pm_sam2_copy(runner, pm_sam2_recent_slot(object, &runner->network->sizes, slot), sighting.memory, err);
 }
 

@@ -131,18 +131,22 @@ static uint32_t claim_slot(pm_sam2_recent *recent, uint32_t slots, pm_sam2_momen
     return least;
 }
 
-pumice_status pm_sam2_keep_recent(pm_sam2_object *object, pm_sam2_runner *runner, pm_sam2_moment moment,
-                                  pm_storage memory, pm_sam2_origin origin, const float *pointer, pumice_error *err) {
-    const pm_sam2_sizes *sizes = &runner->network->sizes;
-    pm_sam2_recent memories = object->recent_memories;
-    uint32_t slot = claim_slot(&memories, sizes->memory_frames, moment);
-    PM_TRY(pm_sam2_copy(runner, pm_sam2_recent_slot(object, sizes, slot), memory, err));
-    object->recent_memories = memories;
+void pm_sam2_keep_recent(pm_sam2_object *object, const pm_sam2_sizes *sizes, pm_sam2_moment moment, pm_storage memory,
+                         pm_sam2_origin origin, const float *pointer) {
+    uint32_t slot = claim_slot(&object->recent_memories, sizes->memory_frames, moment);
+    object->awaited = memory;
+    object->awaited_slot = slot;
     size_t words = pm_sam2_mask_words(sizes);
     if (origin.logits)
         origin.logits = memcpy(object->origin_logits + slot * words, origin.logits, words * sizeof(float));
     object->origins[slot] = origin;
     slot = claim_slot(&object->recent_pointers, sizes->pointers, moment);
     memcpy(object->pointers + (size_t)slot * sizes->width, pointer, sizes->width * sizeof(float));
+}
+
+pumice_status pm_sam2_take_awaited(pm_sam2_object *object, pm_sam2_runner *runner, pumice_error *err) {
+    pm_storage slot = pm_sam2_recent_slot(object, &runner->network->sizes, object->awaited_slot);
+    PM_TRY(pm_sam2_copy(runner, slot, object->awaited, err));
+    object->awaited = (pm_storage){0};
     return PUMICE_OK;
 }

@@ -42,6 +42,8 @@ typedef struct pm_sam2_object {
     uint64_t resident[PM_SAM2_BANK_PROMPTS];     /* the serials of the keyframes in their slots */
     pm_sam2_origin origins[PM_SAM2_MOST_RECENT]; /* of the recent memories */
     float *origin_logits;
+    pm_storage awaited; /* empty, or where the runner's postponed stage leaves the memory for `awaited_slot` */
+    uint32_t awaited_slot;
 } pm_sam2_object;
 
 /* An object that failed to start must still be freed. */
@@ -75,6 +77,8 @@ bool pm_sam2_is_behind(pm_sam2_moment moment, int64_t number);
 
 pm_storage pm_sam2_keyframe_slot(const pm_sam2_object *object, const pm_sam2_sizes *sizes, uint32_t slot);
 pm_storage pm_sam2_recent_slot(const pm_sam2_object *object, const pm_sam2_sizes *sizes, uint32_t slot);
-/* Keeps a tracked frame in place of the one that matters least to the frames ahead. */
-pumice_status pm_sam2_keep_recent(pm_sam2_object *object, pm_sam2_runner *runner, pm_sam2_moment moment,
-                                  pm_storage memory, pm_sam2_origin origin, const float *pointer, pumice_error *err);
+/* Keeps a tracked frame in place of the one that matters least to the frames ahead. Its memory is awaited. */
+void pm_sam2_keep_recent(pm_sam2_object *object, const pm_sam2_sizes *sizes, pm_sam2_moment moment, pm_storage memory,
+                         pm_sam2_origin origin, const float *pointer);
+/* Once the postponed stage is queued. */
+pumice_status pm_sam2_take_awaited(pm_sam2_object *object, pm_sam2_runner *runner, pumice_error *err);

@@ -15,6 +15,9 @@ typedef struct pm_sam2_sighting {
     pm_storage memory; /* the result, which lasts until the next call */
 } pm_sam2_sighting;
 
-/* Queues the memories of a batch of objects in the runner's encoding. */
-pumice_status pm_sam2_remember(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sightings, uint32_t count,
-                               pumice_error *err);
+/* Takes the masks of a batch of objects in the runner's encoding, and postpones the making of their memories. Nothing
+ * else is postponed. */
+pumice_status pm_sam2_remember_later(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sightings,
+                                     uint32_t count, pumice_error *err);
+/* Queues one memory at once. */
+pumice_status pm_sam2_remember(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sighting, pumice_error *err);

@@ -74,6 +74,7 @@ pumice_status pm_sam2_runner_start(pm_sam2_runner *runner, pumice_sam2 *model, u
 
 static void destroy_stage(const pm_sam2_runner *runner, pm_sam2_stage *stage) {
     pumice_recording_destroy(stage->recording);
+    pumice_recording_destroy(stage->shared_recording);
     runner->network->backend->ops->program_destroy(stage->program);
     pm_graph_free(&stage->graph);
     for (size_t i = 0; i < PM_COUNT(stage->blocks); i++)
@@ -104,17 +105,27 @@ void pm_sam2_runner_free(pm_sam2_runner *runner) {
     pm_free(runner->arrived_logits);
 }
 
+/* `encoder` may be NULL. */
+static pumice_status record(const pm_sam2_runner *runner, const pm_sam2_stage *stage, const pm_sam2_stage *encoder,
+                            pumice_recording **recording, pumice_error *err) {
+    const pm_backend_ops *ops = runner->network->backend->ops;
+    PM_TRY(pumice_stream_begin_recording(runner->stream, err));
+    pumice_status status = encoder ? ops->enqueue_beside(encoder->program, stage->program, runner->stream, err)
+                                   : ops->enqueue(stage->program, 0, runner->stream, err);
+    pumice_recording *made;
+    pumice_status ended = pumice_stream_end_recording(runner->stream, &made, status == PUMICE_OK ? err : NULL);
+    if (status == PUMICE_OK)
+        *recording = made;
+    else
+        pumice_recording_destroy(made);
+    return status == PUMICE_OK ? ended : status;
+}
+
 static pumice_status compile(const pm_sam2_runner *runner, pm_sam2_stage *stage, pumice_error *err) {
     pm_backend *backend = runner->network->backend;
     pm_program_options options = {runner->model->precision, .enqueued = true, .reordered = true};
     PM_TRY(backend->ops->program_create(backend, &stage->graph, 1, &options, &stage->program, err));
-    if (!runner->stream)
-        return PUMICE_OK;
-    PM_TRY(pumice_stream_begin_recording(runner->stream, err));
-    pumice_status status = backend->ops->enqueue(stage->program, 0, runner->stream, err);
-    pumice_status ended =
-        pumice_stream_end_recording(runner->stream, &stage->recording, status == PUMICE_OK ? err : NULL);
-    return status == PUMICE_OK ? ended : status;
+    return runner->stream ? record(runner, stage, NULL, &stage->recording, err) : PUMICE_OK;
 }
 
 static pumice_status add_stage(pm_sam2_runner *runner, const pm_sam2_stage_kind *kind, const void *key,
@@ -187,6 +198,26 @@ pumice_status pm_sam2_run(pm_sam2_runner *runner, const pm_sam2_stage *stage, pu
         return pumice_stream_replay(runner->stream, stage->recording, err);
     PM_TRY(pm_sam2_require_unchanged(runner->network, err));
     return runner->network->backend->ops->enqueue(stage->program, 0, NULL, err);
+}
+
+pumice_status pm_sam2_run_postponed(pm_sam2_runner *runner, pumice_error *err) {
+    if (runner->postponed)
+        PM_TRY(pm_sam2_run(runner, runner->postponed, err));
+    runner->postponed = NULL;
+    return PUMICE_OK;
+}
+
+pumice_status pm_sam2_run_encoder(pm_sam2_runner *runner, const pm_sam2_stage *encoder, pumice_error *err) {
+    pm_sam2_stage *postponed = runner->postponed;
+    if (!postponed || !runner->stream) {
+        PM_TRY(pm_sam2_run_postponed(runner, err));
+        return pm_sam2_run(runner, encoder, err);
+    }
+    if (!postponed->shared_recording)
+        PM_TRY(record(runner, postponed, encoder, &postponed->shared_recording, err));
+    PM_TRY(pumice_stream_replay(runner->stream, postponed->shared_recording, err));
+    runner->postponed = NULL;
+    return PUMICE_OK;
 }
 
 pumice_status pm_sam2_copy(pm_sam2_runner *runner, pm_storage to, pm_storage from, pumice_error *err) {

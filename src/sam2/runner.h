@@ -22,6 +22,7 @@ typedef struct pm_sam2_stage {
     pm_graph graph;
     pm_program *program;
     pumice_recording *recording;
+    pumice_recording *shared_recording; /* beside the encoder, once it has run there */
     pm_sam2_block blocks[PM_SAM2_STAGE_BLOCKS];
     /* For its user, on what the blocks hold. Both start at zero. */
     bool is_primed;
@@ -35,6 +36,7 @@ typedef struct pm_sam2_runner {
     pumice_stream *stream; /* NULL on the CPU */
     PM_LIST(pm_sam2_stage *) stages;
     uint64_t uses;
+    pm_sam2_stage *postponed; /* NULL, or a stage that must run before the encoding changes */
     /* What stages share: a frame at the network's size, its encoding, and the logits of the latest masks. */
     pm_sam2_block pixels, encoding, logits;
     /* Whether the CPU may have to take over, and the host's copies of `logits` for that. */
@@ -77,6 +79,9 @@ void pm_sam2_store(pm_graph *graph, pm_value x, pm_storage storage);
 
 /* These take effect in order. A copy moves all of `from`. Only a read and a wait hold up the host. */
 pumice_status pm_sam2_run(pm_sam2_runner *runner, const pm_sam2_stage *stage, pumice_error *err);
+pumice_status pm_sam2_run_postponed(pm_sam2_runner *runner, pumice_error *err);
+/* Runs the postponed stage too. On a GPU its short steps then wait at no barriers of their own. */
+pumice_status pm_sam2_run_encoder(pm_sam2_runner *runner, const pm_sam2_stage *encoder, pumice_error *err);
 pumice_status pm_sam2_copy(pm_sam2_runner *runner, pm_storage to, pm_storage from, pumice_error *err);
 pumice_status pm_sam2_fill(pm_sam2_runner *runner, pm_storage to, uint32_t word, pumice_error *err);
 pumice_status pm_sam2_fill_value(pm_sam2_runner *runner, pm_storage to, float value, pumice_error *err);

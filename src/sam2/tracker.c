@@ -127,13 +127,23 @@ pumice_status pm_sam2_check_video_frame(const pumice_tracker *tracker, int64_t n
     return PUMICE_OK;
 }
 
+/* The memories of a tracked batch are made along with the next frame's encoding, or else before any bank is filled. */
+static pumice_status catch_up(pumice_tracker *tracker, pumice_error *err) {
+    PM_TRY(pm_sam2_run_postponed(&tracker->runner, err));
+    for (uint32_t i = 0; i < tracker->object_count; i++)
+        PM_TRY(pm_sam2_take_awaited(&tracker->objects[i], &tracker->runner, err));
+    return PUMICE_OK;
+}
+
 pumice_status pm_sam2_enter_frame(pumice_tracker *tracker, int64_t number, const pm_sam2_frame *frame,
                                   pumice_error *err) {
     tracker->latest.count = 0;
     tracker->latest_number = number;
     PM_TRY(pm_sam2_cache_bring(&tracker->cache, &tracker->runner, number, frame->lines.count ? frame : NULL, err));
     tracker->latest.extent = frame->extent;
-    return frame->lines.count ? pm_sam2_keep_source(tracker, frame, err) : PUMICE_OK;
+    if (frame->lines.count)
+        PM_TRY(pm_sam2_keep_source(tracker, frame, err));
+    return catch_up(tracker, err);
 }
 
 pumice_status pm_sam2_accept(pumice_tracker *tracker, uint32_t index, uint32_t name, const pm_sam2_verdict *verdict,
@@ -156,12 +166,12 @@ typedef struct search {
     uint32_t bank_keys;
 } search;
 
-/* A GPU stands still once, while the host reads the scores. It makes the memories while the host takes the logits that
- * it keeps, and while the caller fetches its next frame. */
+/* A GPU stands still while the host reads the scores. */
 static pumice_status track_batch(pumice_tracker *tracker, const search *wanted, uint32_t first, uint32_t count,
                                  pumice_error *err) {
     pm_sam2_runner *runner = &tracker->runner;
     const uint32_t *indices = wanted->indices + first;
+    PM_TRY(catch_up(tracker, err));
     pm_sam2_decoder decoder;
     PM_TRY(
         pm_sam2_prepare_decoder(runner, &(pm_sam2_task){PM_SAM2_BANK, count, wanted->bank_keys, true}, &decoder, err));
@@ -179,13 +189,12 @@ static pumice_status track_batch(pumice_tracker *tracker, const search *wanted, 
     }
     pumice_event arrival;
     PM_TRY(pm_sam2_fetch_logits(runner, indices[0], indices[count - 1] - indices[0] + 1, &arrival, err));
-    PM_TRY(pm_sam2_remember(runner, PM_SAM2_SOFT, sightings, count, err));
+    PM_TRY(pm_sam2_remember_later(runner, PM_SAM2_SOFT, sightings, count, err));
     PM_TRY(pumice_event_wait(arrival, err));
     for (uint32_t i = 0; i < count; i++) {
         pm_sam2_origin origin = {tracker->cache.source, pm_sam2_arrived_logits(runner, indices[i]),
                                  sightings[i].hidden};
-        PM_TRY(pm_sam2_keep_recent(&tracker->objects[indices[i]], runner, wanted->moment, sightings[i].memory, origin,
-                                   pointers[i], err));
+        pm_sam2_keep_recent(&tracker->objects[indices[i]], &runner->network->sizes, wanted->moment, sightings[i].memory, origin, pointers[i]);
     }
     return PUMICE_OK;
 }

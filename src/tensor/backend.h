@@ -53,6 +53,9 @@ typedef struct pm_backend_ops {
     /* On a GPU, queues a graph that has no inputs and no extents; its outputs are readable after a wait. All of a
      * program's runs go on one stream at a time. On the CPU, runs it and ignores the stream. */
     pumice_status (*enqueue)(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err);
+    /* Only on a GPU. Queues the first graphs of two reordered programs so that they share their barriers. Only the last
+     * level of `program` is sure to come after all of `minor`. */
+    pumice_status (*enqueue_beside)(pm_program *program, pm_program *minor, pumice_stream *stream, pumice_error *err);
 } pm_backend_ops;
 
 /* What every back end begins with. */

@@ -19,6 +19,7 @@ static const pm_backend_ops ops = {
     .port = pm_gpu_program_port,
     .run = pm_gpu_program_run,
     .enqueue = pm_gpu_program_enqueue,
+    .enqueue_beside = pm_gpu_program_enqueue_beside,
 };
 
 pumice_status pm_gpu_backend_create(pumice_device *device, pm_backend **backend, pumice_error *err) {

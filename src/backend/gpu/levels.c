@@ -60,6 +60,7 @@ static void take_order(pm_schedule *s, const entry *entries) {
     }
     for (size_t i = 0; i < s->launches.count; i++) {
         s->launches.items[i] = entries[i].launch;
+        s->launches.items[i].level = entries[i].level;
         for (uint32_t slot = 0; slot < PM_SLOT_COUNT; slot++) {
             pm_place place = entries[i].launch.slots[slot];
             if (place.region != PM_REGION_SCRATCH)

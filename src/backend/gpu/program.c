@@ -71,6 +71,24 @@ pumice_status pm_gpu_program_enqueue(pm_program *program, size_t graph, pumice_s
     return PUMICE_OK;
 }
 
+static uint64_t last_level(const pm_schedule *s) {
+    return s->launches.items[s->launches.count - 1].level;
+}
+
+pumice_status pm_gpu_program_enqueue_beside(pm_program *program, pm_program *minor, pumice_stream *stream,
+                                            pumice_error *err) {
+    const gpu_program *p = (const gpu_program *)program, *m = (const gpu_program *)minor;
+    const pm_schedule *s = p->schedules, *side = m->schedules;
+    const pm_launch *next = side->launches.items, *end = next + side->launches.count;
+    for (const pm_launch *launch = s->launches.items; launch < s->launches.items + s->launches.count; launch++) {
+        /* The graphs end together, and the minor one goes first in each level, so that it need not wait for room. */
+        for (; next < end && next->level + last_level(s) <= launch->level + last_level(side); next++)
+            PM_TRY(dispatch(m, side, next, stream, err));
+        PM_TRY(dispatch(p, s, launch, stream, err));
+    }
+    return PUMICE_OK;
+}
+
 static pumice_status record(gpu_program *p, size_t graph, pumice_error *err) {
     PM_TRY(pumice_stream_begin_recording(p->stream, err));
     pumice_status status = pm_gpu_program_enqueue((pm_program *)p, graph, p->stream, err);
