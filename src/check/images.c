@@ -94,6 +94,17 @@ static void check_window_attention(pm_trial *t, uint32_t rows, uint32_t head_siz
     pm_trial_compare(t, pm_narrows_to_f16(t) ? PM_LAYER_TOLERANCE : 1e-4F);
 }
 
+static void pooled_products(pm_trial *t) {
+    PM_SWEEP(t, 1, squares, 11, 1, 1300) {
+        pm_graph *graph = pm_trial_begin(t, "a product of %u squares of rows, pooled", *squares);
+        pm_value x = pm_trial_input(t, (pm_rows){4 * *squares}, 40);
+        pm_trial_scale(t, x, 40, 40, 3); /* a row with a scale of its own */
+        pm_trial_output(
+            t, pm_graph_max_pool(graph, biased_product(t, x, 50), (pm_images){*squares, 2, 2, 50}, (pm_window){2, 2}));
+        pm_trial_compare(t, pm_product_tolerance(t));
+    }
+}
+
 static void window_attention(pm_trial *t) {
     check_window_attention(t, 49, 24, PM_PAIR_ADJACENT);
     check_window_attention(t, 4, 32, PM_PAIR_HALVES);
@@ -161,6 +172,7 @@ const pm_suite pm_image_suites[] = {
     {"image resizing", PM_ON_BOTH, resizes},
     {"image loading", PM_ON_BOTH, pictures},
     {"image bytes", PM_ON_BOTH, bytes},
+    {"image pools after products", PM_ON_BOTH, pooled_products},
     {"attention in windows", PM_ON_BOTH, window_attention},
     {"attention with padding", PM_ON_BOTH, padded_attention},
     {"attention with climbing scores", PM_ON_BOTH, climbing_scores},

@@ -22,12 +22,15 @@ static bool never_grows(pm_unary unary) {
     return unary == PM_UNARY_RELU || unary == PM_UNARY_SILU || unary == PM_UNARY_GELU || unary == PM_UNARY_GELU_TANH;
 }
 
+/* Than a bias and an activation. */
+static bool has_other_parts(const pm_step *step) {
+    return step->scale != PM_NO_VALUE || step->partner != PM_NO_VALUE || step->residual != PM_NO_VALUE ||
+           step->rope != PM_NO_VALUE || step->cache_write != PM_NO_VALUE;
+}
+
 /* A bound that rests on another would be too loose. */
 static bool has_close_bound(const pm_schedule *s, const pm_step *step) {
-    bool has_other_parts = step->scale != PM_NO_VALUE || step->partner != PM_NO_VALUE ||
-                           step->residual != PM_NO_VALUE || step->rope != PM_NO_VALUE ||
-                           step->cache_write != PM_NO_VALUE;
-    return !has_other_parts && !s->values[pm_node_of(s, step->node)->inputs[0]].has_loose_scales &&
+    return !has_other_parts(step) && !s->values[pm_node_of(s, step->node)->inputs[0]].has_loose_scales &&
            largest_bias(s, step) <= LARGEST_BIAS &&
            (step->activation == PM_NO_VALUE || never_grows(pm_node_of(s, step->activation)->unary));
 }
@@ -62,4 +65,17 @@ pumice_status pm_narrow_result(pm_schedule *s, const pm_step *step, pm_value tak
     launch->immediates.factor = 0x1p15F * (float)matrix->base.columns * matrix->largest;
     launch->immediates.scale = largest_bias(s, step);
     return PUMICE_OK;
+}
+
+pm_value pm_find_pool(const pm_schedule *s, const pm_step *step) {
+    pm_value reader = s->aliases[step->result].last_use;
+    const pm_node *pool = pm_node_of(s, reader);
+    if (s->options.unfused || !step->has_one_reader || pool->op != PM_OP_MAX_POOL || pool->inputs[0] != step->result ||
+        s->aliases[reader].lies_in)
+        return PM_NO_VALUE;
+    bool joins_four_rows = pool->image.from.width == 2 && pool->image.from.height == 2 &&
+                           pool->image.from.channels > 1 && pool->image.window.size == 2;
+    return joins_four_rows && is_simple_gemm(s, step) && !has_other_parts(step) && step->activation == PM_NO_VALUE
+               ? reader
+               : PM_NO_VALUE;
 }

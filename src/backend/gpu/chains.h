@@ -11,3 +11,5 @@ pm_value pm_find_only_product(const pm_schedule *s, const pm_step *step);
 /* Gives the result its places, and the launch what gemm_results.wgsl needs under NARROWS. */
 pumice_status pm_narrow_result(pm_schedule *s, const pm_step *step, pm_value taker, pm_launch *launch,
                                pumice_error *err);
+/* The max pool that the product can do as it stores its result, or PM_NO_VALUE. */
+pm_value pm_find_pool(const pm_schedule *s, const pm_step *step);

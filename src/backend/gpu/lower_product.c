@@ -11,6 +11,7 @@ typedef struct product {
     const pm_step *step;
     const pm_gpu_tensor *matrix, *twin; /* neither, where the weights are values */
     pm_value taker;                     /* the product for which this one narrows its result, or PM_NO_VALUE */
+    pm_value stored;                    /* the step's result, or a pool of it */
     pm_product_shape shape;
     pm_launch launch;
 } product;
@@ -57,7 +58,7 @@ static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part
     pm_recipe_part(&recipe, "product");
     pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin, uses_matrices && p->shape.rows == 1);
     pm_add_batches(s, p->step->node, &recipe, &p->launch);
-    pm_add_epilogue(s, p->step, s->values[p->step->result].type, &recipe, &p->launch);
+    pm_add_epilogue(s, p->step, s->values[p->stored].type, &recipe, &p->launch);
     if (uses_matrices) {
         pm_recipe_lanes(&recipe, &s->gpu->lanes);
         pm_recipe_part(&recipe, "weight_tiles");
@@ -143,6 +144,7 @@ static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error 
     pm_recipe_part(&recipe, operand->narrowing.lane_octets == 1 ? "chunks_of_octets" : "chunks_of_units");
     pm_recipe_part(&recipe, "gemm_results");
     pm_recipe_flag(&recipe, "NARROWS", p->taker != PM_NO_VALUE);
+    pm_recipe_flag(&recipe, "POOLS", p->stored != p->step->result);
     uint32_t row_axis = pm_gemm_row_axis(&p->shape);
     p->launch.immediates.view[0][0] = row_axis;
     pm_gemm_tiling tiling;
@@ -176,9 +178,14 @@ static pumice_status pack_weights(pm_schedule *s, product *p, pm_value weights, 
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err) {
     const pm_node *node = pm_node_of(s, step->node);
     product p = {step, pm_matrix_of(s->graph, step->node), .taker = pm_find_taker(s, step)};
+    pm_value pool = pm_find_pool(s, step);
+    p.stored = pool != PM_NO_VALUE ? pool : step->result;
+    if (pool != PM_NO_VALUE && pm_is_only_read_as_f16(s, pool))
+        s->values[pool].type = PM_TYPE_F16;
     if (p.taker == PM_NO_VALUE)
-        PM_TRY(pm_schedule_value(s, step->result, err));
+        PM_TRY(pm_schedule_value(s, p.stored, err));
     p.launch = pm_launch_for(s, step->result);
+    p.launch.slots[PM_SLOT_OUTPUT] = s->values[p.stored].own;
     if (step->partner != PM_NO_VALUE)
         p.twin = pm_matrix_of(s->graph, step->partner);
     pm_launch_in_batches(&p.launch, node->batches);

@@ -143,6 +143,8 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
     if (node->op == PM_OP_LOAD || node->op == PM_OP_LOAD_INDICES || node->op == PM_OP_STORE || node->op == PM_OP_VIEW ||
         node->op == PM_OP_CONCATENATE)
         return pm_lower_view(s, step, err);
+    if (node->op == PM_OP_MAX_POOL && s->values[step->result].own.region != PM_REGION_NONE)
+        return PUMICE_OK; /* by the product before it */
     bool has_epilogue = step->kind == PM_STEP_PRODUCT || step->kind == PM_STEP_POINTWISE;
     bool is_f16_output = s->options.f16_outputs && pm_node_of(s, step->result)->is_output;
     if (has_epilogue && step->cache_write == PM_NO_VALUE && (is_f16_output || pm_is_only_read_as_f16(s, step->result)))

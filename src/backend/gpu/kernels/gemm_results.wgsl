@@ -2,7 +2,7 @@
 // results, and joins the slices' sums.
 //
 // Under NARROWS the result is stored as rows.wgsl would narrow it for weights that are floats. No result's magnitude
-// passes `factor` times its input row's scale, plus `scale`.
+// passes `factor` times its input row's scale, plus `scale`. Under POOLS each four rows give one, of their largest values.
 
 @group(0) @binding(3) var<storage> row_scales: array<f32>;
 @group(0) @binding(5) var<storage, read_write> result_scales: array<f32>;
@@ -51,7 +51,8 @@ const LINE_QUADS = PLACES / select(4u, 8u, GATED); // of a gate's tiles only the
 const SHARERS = SPLIT * SUBGROUP_SIZE;
 const LINE_SHARERS = min(1u << firstTrailingBit(LINE_QUADS), SUBGROUP_SIZE);
 const OWN_QUADS = LINE_QUADS / LINE_SHARERS;
-const OWN_LINES = (TILE * LINE_SHARERS + SHARERS - 1) / SHARERS;
+const POOL = select(1u, 4u, POOLS);
+const OWN_LINES = (TILE / POOL * LINE_SHARERS + SHARERS - 1) / SHARERS;
 const OWN = OWN_LINES * OWN_QUADS;
 
 // The subgroups that have the same rows and places share out a tile of rows. Threads past its edges repeat another
@@ -68,23 +69,29 @@ fn own_place(i: u32, first_place: u32, thread: u32) -> u32 {
 
 fn own_line(i: u32, lines: u32, thread: u32) -> u32 {
     let line = i / OWN_QUADS * (SHARERS / LINE_SHARERS) + sharer_of(thread) / LINE_SHARERS;
-    return min(line, min(TILE, lines) - 1);
+    return min(line, min(TILE, lines) / POOL - 1);
 }
 
 fn finish_rows(first_place: u32, first_row: u32, rows: u32, thread: u32) {
     var extras: array<Extras, OWN>;
-    var scales: array<f32, OWN>;
+    var scales: array<f32, OWN * POOL>;
     @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < OWN; i++) {
-        let row = batch_row(first_row + own_line(i, rows - first_row, thread));
+        let row = batch_row(first_row / POOL + own_line(i, rows - first_row, thread));
         extras[i] = load_extras(row, column_of(first_place + own_place(i, first_place, thread)));
-        scales[i] = row_scales[row];
+        @unroll for (var j = 0u; j < POOL; j++) {
+            scales[i * POOL + j] = row_scales[row * POOL + j];
+        }
     }
     @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < OWN; i++) {
         let line = own_line(i, rows - first_row, thread);
         let place = own_place(i, first_place, thread);
         let column = column_of(first_place + place);
-        let result = finished_product(extras[i], column, turned_quad(line, place, thread) * scales[i],
-                                      turned_quad(line, (place ^ TILE) % PLACES, thread) * scales[i]);
+        var sums = turned_quad(line * POOL, place, thread) * scales[i * POOL];
+        @unroll for (var j = 1u; j < POOL; j++) {
+            sums = max(sums, turned_quad(line * POOL + j, place, thread) * scales[i * POOL + j]);
+        }
+        let across = turned_quad(line, (place ^ TILE) % PLACES, thread) * scales[i];
+        let result = finished_product(extras[i], column, sums, across);
         if NARROWS {
             store_narrowed(first_row + line, column, result, scales[i]);
         } else {
