@@ -194,8 +194,10 @@ void pm_sam2_store(pm_graph *graph, pm_value x, pm_storage storage) {
 }
 
 pumice_status pm_sam2_run(pm_sam2_runner *runner, const pm_sam2_stage *stage, pumice_error *err) {
-    if (runner->stream)
+    if (runner->stream) {
+        runner->network->backend->ops->count_replay(stage->program);
         return pumice_stream_replay(runner->stream, stage->recording, err);
+    }
     PM_TRY(pm_sam2_require_unchanged(runner->network, err));
     return runner->network->backend->ops->enqueue(stage->program, 0, NULL, err);
 }
@@ -216,6 +218,8 @@ pumice_status pm_sam2_run_encoder(pm_sam2_runner *runner, const pm_sam2_stage *e
     if (!postponed->shared_recording)
         PM_TRY(record(runner, postponed, encoder, &postponed->shared_recording, err));
     PM_TRY(pumice_stream_replay(runner->stream, postponed->shared_recording, err));
+    runner->network->backend->ops->count_replay(postponed->program);
+    runner->network->backend->ops->count_replay(encoder->program);
     runner->postponed = NULL;
     return PUMICE_OK;
 }

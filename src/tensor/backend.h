@@ -56,6 +56,8 @@ typedef struct pm_backend_ops {
     /* Only on a GPU. Queues the first graphs of two reordered programs so that they share their barriers. Only the last
      * level of `program` is sure to come after all of `minor`. */
     pumice_status (*enqueue_beside)(pm_program *program, pm_program *minor, pumice_stream *stream, pumice_error *err);
+    /* Only on a GPU. Says that the first graph was replayed from the caller's own recording, which tuning goes by. */
+    void (*count_replay)(pm_program *program);
 } pm_backend_ops;
 
 /* What every back end begins with. */

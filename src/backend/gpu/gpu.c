@@ -19,6 +19,7 @@ static const pm_backend_ops ops = {
     .port = pm_gpu_program_port,
     .run = pm_gpu_program_run,
     .enqueue = pm_gpu_program_enqueue,
+    .count_replay = pm_gpu_program_count_replay,
     .enqueue_beside = pm_gpu_program_enqueue_beside,
 };
 

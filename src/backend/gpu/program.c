@@ -89,6 +89,10 @@ pumice_status pm_gpu_program_enqueue_beside(pm_program *program, pm_program *min
     return PUMICE_OK;
 }
 
+void pm_gpu_program_count_replay(pm_program *program) {
+    ((gpu_program *)program)->runs[0]++;
+}
+
 static pumice_status record(gpu_program *p, size_t graph, pumice_error *err) {
     PM_TRY(pumice_stream_begin_recording(p->stream, err));
     pumice_status status = pm_gpu_program_enqueue((pm_program *)p, graph, p->stream, err);

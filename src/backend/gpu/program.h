@@ -10,4 +10,6 @@ pm_port pm_gpu_program_port(pm_program *program, size_t graph, pm_value value);
 pumice_status pm_gpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],
                                  pumice_error *err);
 pumice_status pm_gpu_program_enqueue(pm_program *program, size_t graph, pumice_stream *stream, pumice_error *err);
-pumice_status pm_gpu_program_enqueue_beside(pm_program *program, pm_program *minor, pumice_stream *stream, pumice_error *err);
+pumice_status pm_gpu_program_enqueue_beside(pm_program *program, pm_program *minor, pumice_stream *stream,
+                                            pumice_error *err);
+void pm_gpu_program_count_replay(pm_program *program);
