@@ -2,8 +2,8 @@
 // whole chunks only.
 
 const CHUNKS = (COLUMNS + 8 * SHARES - 1) / (8 * SHARES);
-// Short turns leave the driver less room to put loads off. Slices take whole sweeps, so there the length bears on sums.
-const SWEEP_CHUNKS = select(min(STAGE_CHUNKS * select(1u, 2u, DIRECT), 4), 4, SPLIT > 1);
+// Direct loads are put off less in short turns. Slices take whole sweeps, so there the length would bear on the sums.
+const SWEEP_CHUNKS = select(4, min(2 * STAGE_CHUNKS, 4), DIRECT && SPLIT == 1);
 
 // Octets past the row's end repeat earlier ones; the other operand is zero there, or they are skipped.
 fn load_sweep(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits {

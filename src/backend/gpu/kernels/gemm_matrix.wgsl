@@ -23,6 +23,8 @@ const STAGE_LOADS = select((STAGE + SLICE_THREADS - 1) / SLICE_THREADS, ROW_TILE
 // Afterwards the same memory serves gemm_results.wgsl.
 var<workgroup> staged: array<vec4u, SPLIT * max(select(2 * STAGE, 0, DIRECT), SLICE_SUBGROUPS * TURNED)>;
 
+const_assert DIRECT || STAGES > 1;
+
 alias Products = array<array<Sums, TILES>, ROW_TILES>;
 
 // What a thread fetches for one stage. Of each unit only that stage's part is used, so only that part is loaded.
@@ -53,28 +55,44 @@ fn staged_quad(load: u32, thread: u32) -> u32 {
     return select(index, index % STAGE, STAGE % SLICE_THREADS != 0);
 }
 
-// The driver issues a load the later, the more work its address takes, so only a ragged end is clamped load by load.
-fn fetch(group: vec3u, thread: u32, wanted_sweep: u32, phase: u32) -> Fetched {
-    var fetched: Fetched;
+// How many of a stage's loads in a row lie in one tile of rows.
+const STAGE_TILE = STAGE_CHUNKS * CHUNK;
+const IS_EVEN = STAGE % SLICE_THREADS == 0 && STAGE_TILE % (STAGE_LOADS * SUBGROUP_SIZE) == 0;
+const RUN_LOADS = select(select(1, STAGE_LOADS, IS_EVEN), STAGE_CHUNKS * LINES, DIRECT);
+
+// Where a thread's loads start. The driver issues a load the later, the more work its address takes.
+struct Sources {
+    inputs: array<u32, STAGE_LOADS / RUN_LOADS>,
+    last_input: u32,
+    first_tile: u32,
+}
+
+fn find_sources(group: vec3u, thread: u32) -> Sources {
+    var sources: Sources;
     let row_tiles = (launch.most_rows + TILE - 1) / TILE;
+    @unroll for (var i = 0u; i < STAGE_LOADS / RUN_LOADS; i++) {
+        let index = staged_quad(i * RUN_LOADS, thread);
+        let tile = select(index / STAGE_TILE, down_of(thread) * ROW_TILES + i, DIRECT);
+        let row_tile = min(group.x * DOWN * ROW_TILES + tile, row_tiles - 1) + batch * row_tiles;
+        sources.inputs[i] = row_tile * (CHUNKS * CHUNK) + (index - tile * STAGE_TILE);
+    }
+    sources.last_input = (batch + 1) * row_tiles * (CHUNKS * CHUNK) - 1;
+    // The driver cannot work this out anew on every turn.
+    sources.first_tile = subgroupBroadcastFirst(first_tile_of(group, thread));
+    return sources;
+}
+
+// Chunks past a row's end are never used, and only have to lie in the buffer.
+fn fetch(sources: Sources, thread: u32, wanted_sweep: u32, phase: u32) -> Fetched {
+    var fetched: Fetched;
     let sweep = min(wanted_sweep, (CHUNKS - 1) / SWEEP_CHUNKS);
-    var first_chunk = sweep * SWEEP_CHUNKS + phase * STAGE_CHUNKS;
-    if CHUNKS % SWEEP_CHUNKS != 0 {
-        first_chunk = min(first_chunk, (CHUNKS - 1) / STAGE_CHUNKS * STAGE_CHUNKS);
+    @unroll for (var tile = 0u; tile < TILES; tile++) {
+        fetched.weights[tile] = load_sweep(sources.first_tile, tile, sweep, thread);
     }
     @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
-        let index = staged_quad(i, thread);
-        let own_tile = down_of(thread) * ROW_TILES + i / LINES / STAGE_CHUNKS;
-        let tile = select(index / (STAGE_CHUNKS * CHUNK), own_tile, DIRECT);
-        let row_tile = min(group.x * DOWN * ROW_TILES + tile, row_tiles - 1) + batch * row_tiles;
-        var within = index - tile * (STAGE_CHUNKS * CHUNK);
-        if CHUNKS % STAGE_CHUNKS != 0 {
-            within = min(within, (CHUNKS - first_chunk) * CHUNK - 1);
-        }
-        fetched.inputs[i] = narrowed[(row_tile * (CHUNKS * CHUNK) + within) + first_chunk * CHUNK];
-    }
-    @unroll for (var tile = 0u; tile < TILES; tile++) {
-        fetched.weights[tile] = load_sweep(first_tile_of(group, thread), tile, sweep, thread);
+        let further = (sweep * SWEEP_CHUNKS + phase * STAGE_CHUNKS) * CHUNK + staged_quad(i % RUN_LOADS, 0);
+        let index = sources.inputs[i / RUN_LOADS] + further;
+        fetched.inputs[i] = narrowed[select(index, min(index, sources.last_input), CHUNKS % SWEEP_CHUNKS != 0)];
     }
     return fetched;
 }
@@ -133,10 +151,11 @@ fn run(id: vec3u, thread: u32) {
         return;
     }
     let slice = select(0, thread / SLICE_THREADS, SPLIT > 1);
+    let sources = find_sources(group, thread);
     var products: Products;
     var next: Fetched;
     if is_opaquely_true() {
-        next = fetch(group, thread, slice, 0);
+        next = fetch(sources, thread, slice, 0);
     }
     @no_unroll for (var turn = 0u; turn < SLICE_SWEEPS; turn++) {
         let sweep = turn * SPLIT + slice;
@@ -144,14 +163,14 @@ fn run(id: vec3u, thread: u32) {
             if phase * STAGE_CHUNKS + (SLICE_SWEEPS - 1) * SPLIT * SWEEP_CHUNKS >= CHUNKS && turn == SLICE_SWEEPS - 1 {
                 break;
             }
-            let stage = (slice * 2 + (turn * STAGES + phase) % 2) * STAGE;
+            let stage = (slice * 2 + phase % 2) * STAGE;
             let fetched = next;
             if !DIRECT {
                 @unroll for (var i = 0u; i < STAGE_LOADS; i++) {
                     staged[stage + staged_quad(i, thread)] = fetched.inputs[i];
                 }
             }
-            next = fetch(group, thread, sweep + (phase + 1) / STAGES * SPLIT, (phase + 1) % STAGES);
+            next = fetch(sources, thread, sweep + (phase + 1) / STAGES * SPLIT, (phase + 1) % STAGES);
             if !DIRECT {
                 workgroupBarrier();
             }
