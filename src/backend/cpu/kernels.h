@@ -9,6 +9,7 @@ enum {
     PM_SPAN = PM_MAX_BLOCK_VALUES, /* columns that a product takes at a time */
     PM_PANEL_ROWS = 16,            /* rows of weights that are unpacked together, one for each vector lane */
     PM_STREAMS = 4, /* rows that are streamed together: a core draws more from memory at several places than at one */
+    PM_JOINT_TOKENS = 3,
     /* Kernels are fastest on multiples of these numbers of tokens and of outputs. */
     PM_TILE_ROWS = 6,
     PM_TILE_COLUMNS = 2 * PM_PANEL_ROWS,
@@ -67,6 +68,9 @@ typedef struct pm_cpu_integer_kernels {
 typedef struct pm_cpu_type_kernels {
     void (*decode)(const pm_row_piece *piece, float *values, size_t count);
     pm_cpu_dots dots; /* x is f32; required for f32 weights */
+    /* The same sums for several tokens, which share the loads of the weights. */
+    void (*joint_dots)(const pm_cpu_pieces *pieces, const float *const x[PM_JOINT_TOKENS],
+                       float y[PM_JOINT_TOKENS][PM_STREAMS]);
     const pm_cpu_integer_kernels *integer;
 } pm_cpu_type_kernels;
 

@@ -5,7 +5,11 @@
 
 #include <string.h>
 
-enum { CACHE_WAY_BYTES = 8192 };
+enum {
+    MOST_JOINT_TOKENS =
+        6 * PM_JOINT_TOKENS, /* that are streamed where they share loads, on rows that are long enough */
+    CACHE_WAY_BYTES = 8192
+};
 
 static void copy_span(const float *x, size_t count, int centre, void *span) {
     (void)centre;
@@ -93,7 +97,8 @@ void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_chain *chain) {
         product.stored_span_bytes[plane] = pm_plane_offset(weights->type, plane, PM_SPAN);
     }
     size_t tokens = call->rows / call->node->batches;
-    bool streamed = tokens <= PM_MOST_STREAMED_TOKENS;
+    bool shares_loads = workspace->kernels->types[weights->type].joint_dots && weights->columns >= PM_SPAN;
+    bool streamed = tokens <= (shares_loads ? MOST_JOINT_TOKENS : PM_MOST_STREAMED_TOKENS);
     if (product.integer || needs_a_copy(call))
         prepare(workspace, &product, streamed);
     pm_task task = (streamed ? pm_cpu_plan_streams : pm_cpu_plan_panels)(&product, tokens);

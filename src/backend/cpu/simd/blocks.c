@@ -1,4 +1,4 @@
-/* Decoding, streaming and packing the types of PM_BLOCK_TYPES. Only two loops are compiled for each type. */
+/* Decoding, streaming and packing the types of PM_BLOCK_TYPES. Only loading and streaming are compiled for each. */
 #include "backend/cpu/simd/spans.h"
 #include "backend/cpu/simd/table.h"
 
@@ -7,14 +7,18 @@
 typedef void (*span_loader)(const pm_row_piece *row, size_t span, size_t columns, const uint8_t *end,
                             span_part parts[PARTS]);
 
+__attribute__((cold, noinline)) static const uint8_t *padded(const uint8_t *bytes, const uint8_t *end,
+                                                             uint8_t copy[MOST_STORED_BYTES]) {
+    memset(copy, 0, MOST_STORED_BYTES);
+    return memcpy(copy, bytes, (size_t)(end - bytes));
+}
+
 TEMPLATE void load_span(pm_type type, const pm_row_piece *row, size_t span, size_t columns, const uint8_t *end,
                         span_part parts[PARTS]) {
     const uint8_t *stored = row->planes[0] + span * stored_bytes(type);
     uint8_t copy[MOST_STORED_BYTES];
-    if ((size_t)(end - stored) < stored_bytes(type)) {
-        memset(copy, 0, stored_bytes(type));
-        stored = memcpy(copy, stored, (size_t)(end - stored));
-    }
+    if ((size_t)(end - stored) < stored_bytes(type))
+        stored = padded(stored, end, copy);
     UNROLL
     for (size_t part = 0; part < PARTS; part++) {
         load_part(type, stored, row, span, columns, part, &parts[part]);
@@ -77,11 +81,11 @@ TEMPLATE f32v add_part(summing way, f32v sum, const span_part *weights, const na
     return sum;
 }
 
-TEMPLATE f32v add_last_span(pm_type type, span_loader load, f32v sum, const pm_cpu_pieces *rows, size_t row,
-                            const void *x) {
+TEMPLATE f32v add_last_span(pm_type type, f32v sum, const pm_cpu_pieces *rows, size_t row, const void *x) {
     size_t span = rows->columns / PM_SPAN;
     span_part parts[PARTS];
-    load(&rows->starts[row], span, rows->columns % PM_SPAN, rows->matrix_end, parts);
+    load_span(type, &rows->starts[row], span, rows->columns % PM_SPAN, rows->matrix_end, parts);
+    UNROLL
     for (size_t part = 0; part < PARTS; part++) {
         i32v inside = LANE_NUMBERS + (uint32_t)(part * LANES) < (uint32_t)(rows->columns % PM_SPAN / GROUP);
         sum = choose(inside, add_part(summing_of(type), sum, &parts[part], span_at(summing_of(type), x, span), part),
@@ -90,7 +94,7 @@ TEMPLATE f32v add_last_span(pm_type type, span_loader load, f32v sum, const pm_c
     return sum;
 }
 
-TEMPLATE void dots(pm_type type, span_loader load, const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {
+TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {
     f32v sums[PM_STREAMS] = {0};
     for (size_t span = 0; span < rows->columns / PM_SPAN; span++) {
         UNROLL_FOR_SPEED
@@ -106,8 +110,9 @@ TEMPLATE void dots(pm_type type, span_loader load, const pm_cpu_pieces *rows, co
         }
     }
     bool has_last = pm_block_formats[type].values < PM_SPAN && rows->columns % PM_SPAN != 0;
+#pragma GCC unroll 1
     for (size_t row = 0; row < PM_STREAMS; row++)
-        y[row] = sum_lanes(has_last ? add_last_span(type, load, sums[row], rows, row, x) : sums[row]);
+        y[row] = sum_lanes(has_last ? add_last_span(type, sums[row], rows, row, x) : sums[row]);
 }
 
 TEMPLATE void pack_factors(float factors[SPAN_GROUPS][PM_PANEL_ROWS], size_t row, size_t part, f32v a, f32v b, f32v c,
@@ -179,7 +184,7 @@ TEMPLATE pm_cpu_narrowing narrowing_of(pm_type type) {
         decode(PM_TYPE_##type, load_##name, piece, values, count);                                          \
     }                                                                                                       \
     static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                \
-        dots(PM_TYPE_##type, load_##name, rows, x, y);                                                      \
+        dots(PM_TYPE_##type, rows, x, y);                                                                   \
     }                                                                                                       \
     static void pack_##name(const pm_cpu_pieces *pieces, size_t ahead, void *panel) {                       \
         pack(summing_of(PM_TYPE_##type), load_##name, stored_bytes(PM_TYPE_##type), pieces, ahead, panel);  \

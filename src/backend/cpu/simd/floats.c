@@ -3,6 +3,8 @@
 #include "backend/cpu/simd/lanes.h"
 #include "backend/cpu/simd/table.h"
 
+enum { TURN = 32 }; /* columns between two requests for weights */
+
 TEMPLATE size_t value_bytes(pm_type type) {
     return type == PM_TYPE_F32 ? 4 : pm_is_quantised(type) ? 1 : 2;
 }
@@ -41,9 +43,25 @@ TEMPLATE void decode(pm_type type, pm_row_piece row, float *values, size_t count
     }
 }
 
-TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
-    enum { TURN = 32 };
-    f32v sums[PM_STREAMS][2] = {0};
+TEMPLATE void add_columns(pm_type type, size_t tokens, const pm_row_piece rows[PM_STREAMS], const float *const *x,
+                          size_t column, f32v sums[PM_JOINT_TOKENS][PM_STREAMS]) {
+    f32v inputs[PM_JOINT_TOKENS];
+    UNROLL
+    for (size_t token = 0; token < tokens; token++) {
+        inputs[token] = load_floats(x[token] + column) * column_scales(type, rows, column);
+    }
+    UNROLL
+    for (size_t row = 0; row < PM_STREAMS; row++) {
+        f32v weights = load_values(type, &rows[row], column);
+        UNROLL
+        for (size_t token = 0; token < tokens; token++) {
+            sums[token][row] = multiply_add(weights, inputs[token], sums[token][row]);
+        }
+    }
+}
+
+TEMPLATE void dots(pm_type type, size_t tokens, const pm_cpu_pieces *rows, const float *const *x, float *y) {
+    f32v sums[PM_JOINT_TOKENS][PM_STREAMS] = {0};
     size_t count = rows->columns;
     size_t done = 0;
     for (; done + TURN <= count; done += TURN) {
@@ -52,36 +70,35 @@ TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const float *x, floa
             pm_cpu_prefetch(rows->starts[row].planes[0], done * value_bytes(type) + STREAM_AHEAD,
                             TURN * value_bytes(type));
         }
-        UNROLL
-        for (size_t i = 0; i < TURN / LANES; i++) {
-            f32v inputs = load_floats(x + done + i * LANES) * column_scales(type, rows->starts, done + i * LANES);
-            UNROLL
-            for (size_t row = 0; row < PM_STREAMS; row++) {
-                sums[row][i % 2] =
-                    multiply_add(load_values(type, &rows->starts[row], done + i * LANES), inputs, sums[row][i % 2]);
-            }
-        }
+#pragma GCC unroll 1
+        for (size_t i = done; i < done + TURN; i += LANES)
+            add_columns(type, tokens, rows->starts, x, i, sums);
     }
     UNROLL
-    for (size_t row = 0; row < PM_STREAMS; row++) {
-        y[row] = sum_lanes((sums[row][0] + sums[row][1]) * row_scale(type, &rows->starts[row]));
+    for (size_t i = 0; i < tokens * PM_STREAMS; i++) {
+        y[i] = sum_lanes(sums[i / PM_STREAMS][i % PM_STREAMS] * row_scale(type, &rows->starts[i % PM_STREAMS]));
     }
     for (size_t row = 0; row < PM_STREAMS && done < count; row++) {
         float rest[TURN];
         decode(type, piece_from(type, rows->starts[row], done), rest, count - done);
-        for (size_t i = done; i < count; i++)
-            y[row] += rest[i - done] * x[i];
+        for (size_t token = 0; token < tokens; token++)
+            for (size_t i = done; i < count; i++)
+                y[token * PM_STREAMS + row] += rest[i - done] * x[token][i];
     }
 }
 
 #define PLAIN_TYPES(X) X(F32, f32, ) X(F16, f16, ) X(BF16, bf16, ) PM_ROW_TYPES(X)
 
-#define PLAIN_KERNELS(type, name, ...)                                                       \
-    static void decode_##name(const pm_row_piece *piece, float *values, size_t count) {      \
-        decode(PM_TYPE_##type, *piece, values, count);                                       \
-    }                                                                                        \
-    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) { \
-        dots(PM_TYPE_##type, rows, x, y);                                                    \
+#define PLAIN_KERNELS(type, name, ...)                                                              \
+    static void decode_##name(const pm_row_piece *piece, float *values, size_t count) {             \
+        decode(PM_TYPE_##type, *piece, values, count);                                              \
+    }                                                                                               \
+    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {        \
+        dots(PM_TYPE_##type, 1, rows, (const float *[]){x}, y);                                     \
+    }                                                                                               \
+    static void joint_dots_##name(const pm_cpu_pieces *rows, const float *const x[PM_JOINT_TOKENS], \
+                                  float y[PM_JOINT_TOKENS][PM_STREAMS]) {                           \
+        dots(PM_TYPE_##type, PM_JOINT_TOKENS, rows, x, (float *)y);                                 \
     }
 PLAIN_TYPES(PLAIN_KERNELS)
 
@@ -109,8 +126,9 @@ static void transpose(const pm_cpu_pieces *pieces, float *panel) {
     pm_cpu_transpose_from(pieces, whole, panel);
 }
 
-#define PLAIN_ENTRY(type, name, ...) [PM_TYPE_##type] = {decode_##name, dots_##name},
-#define BLOCK_ENTRY(type, name, ...) [PM_TYPE_##type] = {SIMD_NAME(decode_##name), NULL, &SIMD_NAME(integer_##name)},
+#define PLAIN_ENTRY(type, name, ...) [PM_TYPE_##type] = {decode_##name, dots_##name, joint_dots_##name},
+#define BLOCK_ENTRY(type, name, ...) \
+    [PM_TYPE_##type] = {SIMD_NAME(decode_##name), .integer = &SIMD_NAME(integer_##name)},
 
 const pm_cpu_kernels *SIMD_NAME(kernels)(void) {
     static const pm_cpu_kernels kernels = {

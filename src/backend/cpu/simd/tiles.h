@@ -1,11 +1,11 @@
 /* What the tiles of floats and of integers share. A kernel keeps the sums of a few rows and a few vectors of columns in
- * registers; it is compiled for each of four heights. */
+ * registers; it is compiled for each height. */
 #pragma once
 
 #include "backend/cpu/simd/lanes.h"
 
 /* A side is a vector of columns. With more of them, AVX-512's panels would leave the first-level cache. */
-enum { HEIGHTS = 4, SIDES = PIECES == 1 ? 4 : 2, TILE_WIDTH = SIDES * LANES };
+enum { SIDES = PIECES == 1 ? 4 : 2, TILE_WIDTH = SIDES * LANES };
 
 typedef void (*tile_kernel)(const pm_cpu_tile *tile, size_t row, size_t column);
 
@@ -17,9 +17,11 @@ typedef void (*tile_kernel)(const pm_cpu_tile *tile, size_t row, size_t column);
 #define TILE_KERNELS(name, body, ...)       \
     TILE_KERNEL(name, body, 1, __VA_ARGS__) \
     TILE_KERNEL(name, body, 2, __VA_ARGS__) \
+    TILE_KERNEL(name, body, 3, __VA_ARGS__) \
     TILE_KERNEL(name, body, 4, __VA_ARGS__) \
+    TILE_KERNEL(name, body, 5, __VA_ARGS__) \
     TILE_KERNEL(name, body, 6, __VA_ARGS__) \
-    static const tile_kernel name[HEIGHTS] = {name##_1, name##_2, name##_4, name##_6};
+    static const tile_kernel name[PM_TILE_ROWS] = {name##_1, name##_2, name##_3, name##_4, name##_5, name##_6};
 _Static_assert(PM_TILE_ROWS == 6, "the highest kernel is a tile");
 
 /* Works through a tile's wishes at a steady rate. */
@@ -37,9 +39,9 @@ static inline fetcher start_fetching(const pm_cpu_tile *tile) {
 }
 
 /* Runs kernels down all rows, and fetches between them. */
-static inline void run_down(const tile_kernel kernels[HEIGHTS], const pm_cpu_tile *tile, size_t column,
+static inline void run_down(const tile_kernel kernels[PM_TILE_ROWS], const pm_cpu_tile *tile, size_t column,
                             fetcher *ahead) {
-    for (size_t row = 0, half = 0; row < tile->rows; row += PM_MAX(2 * half, 1)) {
+    for (size_t row = 0; row < tile->rows; row += PM_TILE_ROWS) {
         UNROLL
         for (size_t i = 0; i < PM_COUNT(ahead->wishes); i++) {
             pm_cpu_wish *wish = &ahead->wishes[i];
@@ -48,8 +50,7 @@ static inline void run_down(const tile_kernel kernels[HEIGHTS], const pm_cpu_til
                 wish->offset += wish->pitch;
             }
         }
-        half = PM_MIN(tile->rows - row, PM_TILE_ROWS) / 2;
-        kernels[half](tile, row, column);
+        kernels[PM_MIN(tile->rows - row, PM_TILE_ROWS) - 1](tile, row, column);
     }
 }
 
