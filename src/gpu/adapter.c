@@ -304,9 +304,11 @@ static void spell_uuid(char *text, const uint8_t uuid[VK_UUID_SIZE]) {
         text += snprintf(text, sizeof "-00", "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid[i]);
 }
 
-/* Subnormals of f16 are asked for only where that leaves those of f32 free. */
+/* Subnormals of f16 are asked for only where that leaves those of f32 free. NVIDIA's driver has no mode for the
+ * latter and keeps the former anyway; when asked, it slows every f32 division and exponential. */
 static uint32_t specials_of(const VkPhysicalDeviceVulkan12Properties *v12) {
-    bool is_independent = v12->denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+    bool is_independent = v12->denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE &&
+                          (v12->shaderDenormPreserveFloat32 || v12->shaderDenormFlushToZeroFloat32);
     return (v12->shaderSignedZeroInfNanPreserveFloat32 ? PM_F32_NAN : 0) |
            (v12->shaderSignedZeroInfNanPreserveFloat16 ? PM_F16_NAN : 0) |
            (v12->shaderDenormPreserveFloat16 && is_independent ? PM_F16_SUBNORMALS : 0);
