@@ -21,3 +21,8 @@ endforeach()
 pumice_test_program(faults_chat SOURCES chat.c USES pumice_llm test_sweep)
 pumice_test_program(faults_sam2 SOURCES sam2.c USES pumice_sam2 test_sweep)
 pumice_pytest(faults_chat test_chat_sweeps.py)
+
+foreach(name chat llm sam2)
+    target_sources(test_faults_${name} PRIVATE trust.c)
+    target_link_options(test_faults_${name} PRIVATE LINKER:--wrap=pm_guarded_backend_create)
+endforeach()

@@ -98,7 +98,8 @@ static pumice_status run_chat(pumice_device *device) {
 }
 
 static void a_chat_survives(void) {
-    sweep(&(workload){run_chat, 1e-3F, 4 << 20, .samples = 12, .is_costly = true, .cache = NO_CACHE});
+    sweep(&(workload){run_chat, 1e-3F, 4 << 20, .samples = 12, .is_costly = true, .cache = NO_CACHE,
+                      .disable = PLAIN_KERNELS});
 }
 
 static void a_quantised_chat_survives_on_the_cpu(void) {

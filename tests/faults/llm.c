@@ -134,15 +134,17 @@ static pumice_status run_batch(pumice_device *device) {
 }
 
 static void a_session_survives(void) {
-    sweep(&(workload){run_session, 1e-3F, 4 << 20, .samples = 4, .is_costly = true});
+    sweep(&(workload){run_session, 1e-3F, 4 << 20, .samples = 6, .is_costly = true, .cache = NO_CACHE});
 }
 
 static void a_split_model_survives(void) {
-    sweep(&(workload){run_split_session, 1e-3F, SPLITTING_CAP, .samples = 4, .is_costly = true, .cache = NO_CACHE});
+    sweep(&(workload){run_split_session, 1e-3F, SPLITTING_CAP, .samples = 4, .is_costly = true, .cache = NO_CACHE,
+                      .disable = PLAIN_KERNELS});
 }
 
 static void a_batch_survives(void) {
-    sweep(&(workload){run_batch, 1e-3F, 4 << 20, .samples = 6, .is_costly = true, .cache = NO_CACHE});
+    sweep(&(workload){run_batch, 1e-3F, 4 << 20, .samples = 6, .is_costly = true, .cache = NO_CACHE,
+                      .disable = PLAIN_KERNELS});
 }
 
 typedef struct feeding {

@@ -1,13 +1,14 @@
-/* Each submit is finished when it returns, so that the real driver is idle whenever the process forks. The library maps
- * copies of its memory, which a fork makes private. */
+/* Each submit is finished when it returns. The library maps copies of the driver's memory, which show what a submit
+ * changed, and which a fork makes private. */
 #include "faults/quick_driver.h"
 
 #include "gpu/cache.h"
 #include "stand_in.h"
 
+#include <malloc.h>
 #include <string.h>
 
-enum { MOST_KERNELS = 1024, MOST_ALLOCATIONS = 256 };
+enum { MOST_KERNELS = 1024, MOST_ALLOCATIONS = 256, MOST_CHANGES = 1 << 14, PAGE = 4096 };
 
 typedef struct kernel {
     pm_digest code;
@@ -19,8 +20,19 @@ typedef struct kernel {
 typedef struct allocation {
     VkDeviceMemory memory;
     size_t size;
-    void *mapped, *copy;
+    char *mapped, *copy;
 } allocation;
+
+/* A page of mapped memory that a submit changed. */
+typedef struct change {
+    uint64_t submit;
+    size_t allocation, offset, size;
+    char bytes[PAGE];
+} change;
+
+static change changes[MOST_CHANGES];
+static size_t change_count, next_change;
+static bool is_replaying;
 
 static pm_vulkan real;
 static VkDevice kept_device;
@@ -34,6 +46,25 @@ static bool has_pretended;
 /* These bypass the faults and the counts. */
 void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
 void real_free(void *memory) __asm__("__real_free");
+
+void record_run(void) {
+    is_replaying = false;
+    change_count = 0;
+}
+
+void replay_run(void) {
+    for (const kernel *kept = kernels; kept < kernels + kernel_count; kept++) {
+        real.DestroyPipeline(kept_device, kept->pipeline, NULL);
+        real.DestroyPipelineLayout(kept_device, kept->layout, NULL);
+        real.DestroyShaderModule(kept_device, kept->module, NULL);
+    }
+    memset(kernels, 0, sizeof kernels);
+    kernel_count = next_change = 0;
+    real.DestroyDevice(kept_device, NULL);
+    kept_device = VK_NULL_HANDLE;
+    malloc_trim(0);
+    is_replaying = true;
+}
 
 void detach_driver(void (*give_up)(void)) {
     detached = give_up;
@@ -66,14 +97,15 @@ static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo
 
 static VkResult CreateShaderModule(VkDevice device, const VkShaderModuleCreateInfo *info,
                                    const VkAllocationCallbacks *allocator, VkShaderModule *module) {
+    *module = (VkShaderModule)kernels;
+    if (is_replaying)
+        return VK_SUCCESS;
     pm_digest code = {0};
     pm_digest_add(&code, info->pCode, info->codeSize);
     kernel *found = kernels;
     while (found < kernels + kernel_count && !pm_digest_equal(found->code, code))
         found++;
     if (found == kernels + kernel_count) {
-        if (detached)
-            detached();
         CHECK(kernel_count++ < MOST_KERNELS);
         found->code = code;
         CHECK(real.CreateShaderModule(device, info, allocator, &found->module) == VK_SUCCESS);
@@ -85,16 +117,24 @@ static VkResult CreateShaderModule(VkDevice device, const VkShaderModuleCreateIn
 static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
                                        const VkComputePipelineCreateInfo *info, const VkAllocationCallbacks *allocator,
                                        VkPipeline *pipeline) {
+    *pipeline = (VkPipeline)kernels;
+    if (is_replaying)
+        return VK_SUCCESS;
     kernel *found = kernels;
     while (found->module != info->stage.module)
         found++;
     if (!found->pipeline) {
-        CHECK(count == 1 && !detached);
+        CHECK(count == 1);
         CHECK(real.CreateComputePipelines(device, cache, 1, info, allocator, &found->pipeline) == VK_SUCCESS);
         found->layout = info->layout;
     }
     *pipeline = found->pipeline;
     return VK_SUCCESS;
+}
+
+static void CmdBindPipeline(VkCommandBuffer commands, VkPipelineBindPoint point, VkPipeline pipeline) {
+    if (!is_replaying)
+        real.CmdBindPipeline(commands, point, pipeline);
 }
 
 static void DestroyPipelineLayout(VkDevice device, VkPipelineLayout layout, const VkAllocationCallbacks *allocator) {
@@ -123,7 +163,8 @@ static VkResult AllocateMemory(VkDevice device, const VkMemoryAllocateInfo *info
 static VkResult MapMemory(VkDevice device, VkDeviceMemory memory, VkDeviceSize offset, VkDeviceSize size,
                           VkMemoryMapFlags flags, void **mapped) {
     allocation *found = find_allocation(memory);
-    CHECK(real.MapMemory(device, memory, offset, size, flags, &found->mapped) == VK_SUCCESS);
+    CHECK(real.MapMemory(device, memory, offset, size, flags, mapped) == VK_SUCCESS);
+    found->mapped = *mapped;
     CHECK((*mapped = found->copy = real_calloc(1, found->size)));
     return VK_SUCCESS;
 }
@@ -144,25 +185,40 @@ static VkResult AllocateDescriptorSets(VkDevice device, const VkDescriptorSetAll
     return real.AllocateDescriptorSets(device, info, sets);
 }
 
-/* Leaves pages that are equal alone, so that untouched ones cost a fork nothing. */
-static void update(char *to, const char *from, size_t size) {
-    enum { PAGE = 4096 };
-    for (size_t at = 0; at < size; at += PAGE)
-        if (memcmp(to + at, from + at, PM_MIN(size - at, PAGE)) != 0)
-            memcpy(to + at, from + at, PM_MIN(size - at, PAGE));
+static void note_changes(size_t index) {
+    const allocation *mapping = &allocations[index];
+    for (size_t offset = 0; mapping->copy && offset < mapping->size; offset += PAGE) {
+        size_t size = PM_MIN(mapping->size - offset, PAGE);
+        if (memcmp(mapping->copy + offset, mapping->mapped + offset, size) == 0)
+            continue;
+        CHECK(change_count < MOST_CHANGES);
+        changes[change_count] = (change){last_signalled, index, offset, size};
+        memcpy(changes[change_count++].bytes, mapping->mapped + offset, size);
+    }
+}
+
+static void execute(VkQueue queue, const VkSubmitInfo *submit) {
+    for (const allocation *mapping = allocations; mapping < allocations + MOST_ALLOCATIONS; mapping++)
+        if (mapping->copy)
+            memcpy(mapping->mapped, mapping->copy, mapping->size);
+    CHECK(real.QueueSubmit(queue, 1, submit, VK_NULL_HANDLE) == VK_SUCCESS && real.QueueWaitIdle(queue) == VK_SUCCESS);
+    next_change = change_count;
+    for (size_t i = 0; i < MOST_ALLOCATIONS; i++)
+        note_changes(i);
 }
 
 static VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submit, VkFence fence) {
+    CHECK(count == 1 && !fence);
     last_signalled = ((const VkTimelineSemaphoreSubmitInfo *)submit->pNext)->pSignalSemaphoreValues[0];
     if (detached) {
         has_pretended = true;
         return VK_SUCCESS;
     }
-    for (const allocation *a = allocations; a < allocations + MOST_ALLOCATIONS; a++)
-        update(a->mapped, a->copy, a->copy ? a->size : 0);
-    CHECK(real.QueueSubmit(queue, count, submit, fence) == VK_SUCCESS && real.QueueWaitIdle(queue) == VK_SUCCESS);
-    for (const allocation *a = allocations; a < allocations + MOST_ALLOCATIONS; a++)
-        update(a->copy, a->mapped, a->copy ? a->size : 0);
+    if (!is_replaying)
+        execute(queue, submit);
+    for (const change *made; next_change < change_count && (made = &changes[next_change])->submit == last_signalled;
+         next_change++)
+        memcpy(allocations[made->allocation].copy + made->offset, made->bytes, made->size);
     return VK_SUCCESS;
 }
 
@@ -200,7 +256,7 @@ static const wrapper wrappers[] = {
     WRAPPER(GetDeviceProcAddr) WRAPPER(CreateShaderModule) WRAPPER(DestroyShaderModule) WRAPPER(CreateComputePipelines)
     WRAPPER(DestroyPipeline) WRAPPER(DestroyPipelineLayout) WRAPPER(AllocateMemory) WRAPPER(MapMemory)
     WRAPPER(FreeMemory) WRAPPER(AllocateDescriptorSets) WRAPPER(QueueSubmit) WRAPPER(QueueWaitIdle)
-    WRAPPER(GetSemaphoreCounterValue) {0}
+    WRAPPER(GetSemaphoreCounterValue) WRAPPER(CmdBindPipeline) {0}
 };
 /* clang-format on */
 

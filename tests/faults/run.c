@@ -165,13 +165,12 @@ static unsigned check_ending(pumice_status status) {
 static unsigned play(void) {
     if (!is_on_cpu()) {
         pose_as_card();
+        if (run.work->is_costly)
+            (run.before ? replay_run : record_run)();
         stand_in.beneath = run.work->is_costly ? quick_driver : NULL;
         stand_in.memory_cap = run.work->memory_cap;
         /* lavapipe would take minutes to build the matrix kernels. */
-        stand_in.disable =
-            PUMICE_FEATURE_MATRIX | run.work->disable |
-            (run.work->cache == NO_CACHE ? ~(uint32_t)PUMICE_FEATURE_PUSH_DESCRIPTORS & ~(uint32_t)PUMICE_FEATURE_SIMD
-                                         : 0);
+        stand_in.disable = PUMICE_FEATURE_MATRIX | run.work->disable;
         stand_in.threads = run.work->threads;
         stand_in.losing_call = run.where.losing_call;
     }

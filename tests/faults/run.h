@@ -23,7 +23,8 @@ enum { ENDED_IN_ERROR = 1, CPU_TOOK_OVER = 2, CALLED_AGAIN = 4, NEEDS_DRIVER = 8
 
 /* Keeps the results for later runs to be compared with. */
 void run_for_reference(const workload *work, setting where);
-/* `before`, if set, is told of each call that may fail while there is no fault. */
+/* `before`, if set, is told of each call that may fail while there is no fault. The GPU then only
+ * repeats what it gave in the last run. */
 unsigned run_with(const workload *work, setting where, fault planned, void (*before)(fault call));
 /* Of the last run. */
 uint64_t calls_of(fault_kind kind);

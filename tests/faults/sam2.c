@@ -120,11 +120,13 @@ static pumice_status run_tracker(pumice_device *device) {
 }
 
 static void a_picture_survives(void) {
-    sweep(&(workload){run_picture, TOLERANCE, 16 << 20, .samples = 4, .is_costly = true, .cache = NO_CACHE});
+    sweep(&(workload){run_picture, TOLERANCE, 16 << 20, .samples = 4, .is_costly = true, .cache = NO_CACHE,
+                      .disable = PLAIN_KERNELS});
 }
 
 static void a_tracker_survives(void) {
-    sweep(&(workload){run_tracker, TOLERANCE, 16 << 20, .samples = 3, .is_costly = true, .cache = NO_CACHE});
+    sweep(&(workload){run_tracker, TOLERANCE, 16 << 20, .samples = 3, .is_costly = true, .cache = NO_CACHE,
+                      .disable = PLAIN_KERNELS});
 }
 
 int main(int argc, char **argv) {

@@ -1,5 +1,5 @@
 /* Chooses the faults of a sweep, and counts how their runs end. */
-#define _GNU_SOURCE
+#define _XOPEN_SOURCE 700
 #include "faults/sweep.h"
 
 #include "base/system.h"
@@ -10,7 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/times.h>
 #include <unistd.h>
 
@@ -24,7 +23,7 @@ typedef struct series {
 static series by_kind[FAULT_KINDS];
 static fault deferred[MOST_DEFERRED];
 static size_t deferred_count;
-static char cache[32], *heap_start;
+static char cache[32];
 
 static double processor_seconds(void) {
     struct tms used;
@@ -73,17 +72,7 @@ static void fork_at(fault planned) {
     }
 }
 
-/* A fork copies an entry for each page, and the driver's kernels fill the heap. Linux can put that in large pages. */
-static void cheapen_forks(void) {
-    enum { COLLAPSE = 25, LARGE_PAGE = 2 << 20 };
-    for (char *page = heap_start + -(uintptr_t)heap_start % LARGE_PAGE; page + LARGE_PAGE <= (char *)sbrk(0);
-         page += LARGE_PAGE)
-        madvise(page, LARGE_PAGE, COLLAPSE);
-}
-
 static void run_forking(const workload *work, setting where) {
-    deferred_count = 0;
-    cheapen_forks();
     run_with(work, where, (fault){0}, fork_at);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++)
         CHECK_THAT(calls_of(kind) == by_kind[kind].calls, "the workload's calls differ from run to run");
@@ -108,6 +97,7 @@ static void sweep_setting(const workload *work, setting where, unsigned kinds) {
         by_kind[kind] = (series){calls, random_bits() % stride, kinds >> kind & 1 ? stride : 0};
     }
     CHECK_THAT(by_kind[HOST_MEMORY].calls > 0 || where.losing_call, "the allocator is not wrapped");
+    deferred_count = 0;
     double start = processor_seconds();
     (work->is_costly ? run_forking : run_each)(work, where);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
@@ -116,7 +106,9 @@ static void sweep_setting(const workload *work, setting where, unsigned kinds) {
             printf("%s, %s: %" PRIu64 " calls, %" PRIu64 " runs, %" PRIu64 " errors, %" PRIu64 " takeovers\n",
                    where.title, fault_names[kind], done->calls, done->runs, done->errors, done->takeovers);
     }
-    printf("%s: %.1f s\n", where.title, processor_seconds() - start);
+    printf("%s: %.1f s, with %zu runs repeated from the start\n", where.title, processor_seconds() - start,
+           deferred_count);
+    fflush(stdout);
 }
 
 static void sweep_takeover(const workload *work) {
@@ -130,7 +122,6 @@ static void sweep_takeover(const workload *work) {
 
 void sweep(const workload *work) {
     const setting cpu = {"on the CPU", "cpu"}, named = {"on a named GPU", "Card"};
-    heap_start = heap_start ? heap_start : sbrk(0);
     CHECK(mkdtemp(strcpy(cache, "/tmp/pumice-sweep-XXXXXX")) && unsetenv("HOME") == 0);
     CHECK(setenv("XDG_CACHE_HOME", work->cache == NO_CACHE ? "" : cache, true) == 0);
     run_for_reference(work, work->devices == ONLY_GPU ? named : cpu);

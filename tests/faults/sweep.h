@@ -5,8 +5,10 @@
 
 typedef enum swept_devices { CPU_AND_GPU, ONLY_CPU, ONLY_GPU } swept_devices;
 
-/* Without the pipeline cache, the device also has no optional feature, whose kernels would be checked in every run. */
+/* A fault in the pipeline cache is harmless, and so costs a whole run. The small workloads sweep those. */
 typedef enum swept_cache { WARM_CACHE, COLD_CACHE, NO_CACHE } swept_cache;
+
+enum { PLAIN_KERNELS = PUMICE_FEATURE_F16 | PUMICE_FEATURE_SUBGROUPS | PUMICE_FEATURE_DOT };
 
 typedef struct workload {
     /* From opening its model to closing it. It passes what it finds to note_results, and frees all also if it fails. */

@@ -65,7 +65,11 @@ static pumice_status run_graph(pumice_device *device) {
 }
 
 static void a_graph_survives(void) {
-    sweep(&(workload){run_graph, 1e-4F, 1 << 20, .samples = 3, .cache = COLD_CACHE});
+    sweep(&(workload){run_graph, 1e-4F, 1 << 20, .samples = 3});
+}
+
+static void a_graph_survives_while_its_kernels_are_checked(void) {
+    sweep(&(workload){run_graph, 1e-4F, 4 << 20, .samples = 3, .is_costly = true, .cache = NO_CACHE});
 }
 
 /* A graph that doubles x in place. */
@@ -161,8 +165,8 @@ int main(int argc, char **argv) {
         inputs[1][i] = (float)(i % 23) / 8 - 1;
         matrix[i] = (float)(i % 13) / 16 - 0.4F;
     }
-    return RUN_TESTS(argc, argv, TEST(a_graph_survives), TEST(a_run_in_place_happens_once),
-                     TEST(what_only_the_gpu_had_is_an_error_until_it_is_written),
+    return RUN_TESTS(argc, argv, TEST(a_graph_survives), TEST(a_graph_survives_while_its_kernels_are_checked),
+                     TEST(a_run_in_place_happens_once), TEST(what_only_the_gpu_had_is_an_error_until_it_is_written),
                      TEST(a_command_of_the_callers_outdates_the_copy),
                      TEST(a_gpu_without_memory_gives_its_results_back));
 }
