@@ -1,11 +1,12 @@
 // The activations, of which a flag chooses one or none.
 
-// x times the normal distribution's Phi(x), whose tail is Abramowitz and Stegun's 7.1.26, good to 1e-7.
+// x times the normal distribution's Phi(x). The polynomial is fitted to log2 of Phi(-a), so that Phi is good to 3e-8
+// before rounding, and it falls for ever.
 fn gelu(x: vec4f) -> vec4f {
-    let t = 1 / (1 + 0.2316418882 * abs(x));
-    let series = t * (0.127414796 + t * (-0.142248368 + t * (0.7107068705 + t * (-0.7265760135 + t * 0.5307027145))));
-    let tail = series * exp(-0.5 * x * x);
-    return x * select(tail, 1 - tail, x > vec4f());
+    let a = abs(x);
+    let high = 0.00716736295 + a * (-0.000221233819 + a * (-0.000149755345 + a * (3.14536066e-5 - a * 2.155671e-6)));
+    let tail = exp2(-1 + a * (-1.15110698 + a * (-0.459189003 + a * (-0.0525624066 + a * high))));
+    return max(x, vec4f()) - a * tail;
 }
 
 fn times_sigmoid(factor: vec4f, x: vec4f) -> vec4f {
