@@ -90,6 +90,23 @@ static void check_matte_in_buffer(const scene *s, pumice_tracker *tracker, const
     pumice_buffer_destroy(buffer);
 }
 
+/* From a buffer, each frame is encoded beside the making of the last one's memory, which needs the last encoding. */
+static void check_changing_frames(const scene *s, pumice_buffer *buffer) {
+    float logits[2][PIXELS];
+    for (int is_in_buffer = 0; is_in_buffer < 2; is_in_buffer++) {
+        pumice_tracker *tracker = start(s, &s->frame, 1);
+        for (int64_t number = 1; number <= 3; number++) {
+            size_t offset = number % 2 * OFFSET;
+            pumice_frame frame = s->frame;
+            frame.pixels = is_in_buffer ? NULL : s->pixels + offset;
+            frame.range = is_in_buffer ? (pumice_range){buffer, offset} : frame.range;
+            track(tracker, number, &frame, logits[is_in_buffer]);
+        }
+        pumice_tracker_destroy(tracker);
+    }
+    check_close(logits[1], logits[0], 0);
+}
+
 static void frames_and_mattes_may_stay_on_the_gpu(void) {
     scene s;
     open_scene(&s, (pumice_device_desc){0});
@@ -111,6 +128,7 @@ static void frames_and_mattes_may_stay_on_the_gpu(void) {
         check_matte_in_buffer(&s, tracker, mask, PUMICE_MATTE_U8, stride);
         check_matte_in_buffer(&s, tracker, mask, PUMICE_MATTE_F32, stride);
     }
+    check_changing_frames(&s, frame.range.buffer);
     pumice_buffer_destroy(frame.range.buffer);
     pumice_tracker_destroy(tracker);
     close_scene(&s);

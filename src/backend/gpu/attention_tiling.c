@@ -45,25 +45,29 @@ pm_row_attention_tiling pm_choose_row_attention(const pm_gpu_backend *gpu, const
     return tiling;
 }
 
+static uint64_t part_bytes(const pm_attention_shape *shape) {
+    return (uint64_t)shape->batches * shape->rows * shape->heads * shape->value_size * sizeof(uint16_t);
+}
+
 /* Counted in products of two tiles. Eight subgroups fill a processor's registers, so workgroups run in waves. */
 static uint64_t flash_time(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling t) {
-    enum { TURN_WAIT = 16, IDLE_TURNS = 3, MERGE = 128, MERGE_PART = 8 };
+    enum { TURN_WAIT = 16, IDLE_TURNS = 3, MERGE = 128, MERGE_PART = 8, MERGE_BYTES = 1 << 16 };
     uint32_t tile = gpu->lanes.tile;
     uint64_t slots = pm_processors(gpu) * 8 / t.subgroups;
     uint64_t groups =
         (uint64_t)shape->batches * shape->heads * PM_DIVIDE_UP(shape->rows, t.subgroups * t.row_tiles * tile) * t.parts;
     uint64_t turn = t.row_tiles * t.keys / tile * PM_DIVIDE_UP(shape->head_size + shape->value_size, tile) + TURN_WAIT;
     uint64_t turns = PM_DIVIDE_UP(PM_DIVIDE_UP(shape->keys, t.keys), t.parts) + IDLE_TURNS;
-    return PM_DIVIDE_UP(groups, slots) * turns * turn + (t.parts > 1 ? MERGE + t.parts * MERGE_PART : 0);
+    uint64_t merge = MERGE + t.parts * (MERGE_PART + part_bytes(shape) / MERGE_BYTES);
+    return PM_DIVIDE_UP(groups, slots) * turns * turn + (t.parts > 1 ? merge : 0);
 }
 
 static uint32_t choose_parts(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_flash_tiling tiling) {
     enum { MOST_PARTS = 32 };
-    uint64_t part_bytes = (uint64_t)shape->batches * shape->rows * shape->heads * shape->value_size * sizeof(uint16_t);
-    uint64_t most = shape->paged ? 1 : PM_MIN(MOST_PARTS, gpu->base.largest_array_bytes / part_bytes);
+    uint64_t most = shape->paged ? 1 : PM_MIN(MOST_PARTS, gpu->base.largest_array_bytes / part_bytes(shape));
     pm_flash_tiling best = tiling;
     for (tiling.parts = 2; tiling.parts <= most; tiling.parts++)
-        if (flash_time(gpu, shape, tiling) * 17 / 16 < flash_time(gpu, shape, best))
+        if (flash_time(gpu, shape, tiling) * 33 / 32 < flash_time(gpu, shape, best))
             best = tiling;
     return best.parts;
 }
