@@ -49,8 +49,18 @@ static pumice_status copy_to_range(pm_sam2_runner *runner, const pm_sam2_lines *
     return PUMICE_OK;
 }
 
-static pumice_status draw(pm_sam2_runner *runner, const painter_key *key, uint32_t index, const pm_sam2_lines *lines,
-                          void *pixels, pumice_error *err) {
+/* After a frame's last matte, a GPU has the postponed stage to do while the host copies that and the next frame. */
+static pumice_status wait_for_matte(pm_sam2_runner *runner, bool is_last, pumice_error *err) {
+    if (!is_last || !runner->stream)
+        return pm_sam2_wait(runner, err);
+    pumice_event drawn;
+    PM_TRY(pumice_stream_signal(runner->stream, &drawn, err));
+    PM_TRY(pm_sam2_run_postponed(runner, err));
+    return pumice_event_wait(drawn, err);
+}
+
+static pumice_status draw(pm_sam2_runner *runner, const painter_key *key, uint32_t index, bool is_last,
+                          const pm_sam2_lines *lines, void *pixels, pumice_error *err) {
     pm_sam2_stage *painter;
     PM_TRY(pm_sam2_find_stage(runner, &painter_kind, key, &painter, err));
     PM_TRY(pm_sam2_copy(runner, painter->blocks[LOGITS].storage, pm_sam2_logits_at(runner, index), err));
@@ -59,7 +69,7 @@ static pumice_status draw(pm_sam2_runner *runner, const painter_key *key, uint32
     size_t drawn_stride = line_words(key) * sizeof(float);
     if (!pixels)
         PM_TRY(copy_to_range(runner, lines, drawn->storage.range.buffer, drawn_stride, err));
-    PM_TRY(pm_sam2_wait(runner, err));
+    PM_TRY(wait_for_matte(runner, pixels && is_last, err));
     if (pixels)
         pm_sam2_copy_lines(runner, lines, pixels, lines->stride, drawn->host, drawn_stride);
     return PUMICE_OK;
@@ -80,5 +90,6 @@ pumice_status pm_sam2_draw(pm_sam2_runner *runner, const pm_sam2_latest *latest,
     pm_sam2_lines lines = {matte->pixels, matte->range, matte->stride, extent.width * value_bytes, extent.height};
     PM_TRY(pm_sam2_check_lines(runner, &lines, "the matte", err));
     painter_key key = {extent, is_coarse ? PUMICE_MATTE_LOGITS : matte->format, matte->pixels != NULL};
-    return pm_sam2_end_call(runner, draw(runner, &key, index, &lines, matte->pixels, err), err);
+    return pm_sam2_end_call(runner, draw(runner, &key, index, index + 1 == latest->count, &lines, matte->pixels, err),
+                            err);
 }
