@@ -126,7 +126,9 @@ static void a_near_tie_or_a_failure_changes_nothing(void) {
     open_scene(&s);
     CHECK_OK(use(&s, 100));
     scene before = s;
-    CHECK(count_races(&s, 0.5, PUMICE_ERR_DEVICE, INFINITY) == 1);
+    CHECK(count_races(&s, 0.5, PUMICE_ERR_DEVICE_MEMORY, INFINITY) == 2);
+    replace_backend(&s);
+    CHECK_OK(use(&s, 100));
     CHECK(count_races(&s, 0.99, PUMICE_OK, INFINITY) == 2 && script.places[0] == 2 * WIDTH);
     replace_backend(&s);
     CHECK_OK(use(&s, 100));

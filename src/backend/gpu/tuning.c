@@ -6,8 +6,10 @@
 
 #include <math.h>
 
-/* Further products keep the estimate's tiling, and so do those that take less than the launch itself. */
-enum { MOST_PRODUCTS = 1024, LEAST_LAUNCH_WORK = 1 << 25 };
+/* Further products keep the estimate's tiling. So do those that take less than the launch itself, and those that a slow
+ * device could not run uncut within its watchdog's time. */
+enum { MOST_PRODUCTS = 1024 };
+static const uint64_t LEAST_RACED_WORK = 1ULL << 25, MOST_RACED_WORK = 1ULL << 37;
 /* The estimate's tiling gives way only to one that takes less than this share of its time. */
 static const double CLEAR_WIN = 0.97;
 
@@ -84,6 +86,11 @@ static pumice_status find_tally(const pm_gpu_backend *gpu, const pm_untiled *pro
     return pm_fail_memory(err);
 }
 
+/* Which experts have rows, and how many, is up to the tokens. */
+static bool can_race(const pm_product_shape *shape) {
+    return !shape->routed && pm_product_work(shape) >= LEAST_RACED_WORK && pm_product_work(shape) <= MOST_RACED_WORK;
+}
+
 pumice_status pm_tuner_choose(const pm_schedule *s, const pm_recipe *untiled, const pm_product_shape *shape,
                               pm_launch *launch, pm_gemm_tiling *tiling, pumice_error *err) {
     const pm_gpu_backend *gpu = s->gpu;
@@ -93,9 +100,7 @@ pumice_status pm_tuner_choose(const pm_schedule *s, const pm_recipe *untiled, co
     }
     pm_rivals rivals = pm_gemm_rivals(gpu, shape);
     *tiling = rivals.tilings[0];
-    /* Which experts have rows, and how many, is up to the tokens. */
-    if (rivals.count == 1 || shape->routed || pm_product_work(shape) < LEAST_LAUNCH_WORK || untiled->text.failed ||
-        untiled->name.failed)
+    if (rivals.count == 1 || !can_race(shape) || untiled->text.failed || untiled->name.failed)
         return PUMICE_OK;
     pm_untiled product = {*untiled, *shape, launch->immediates};
     size_t index;
@@ -142,13 +147,13 @@ void pm_tune(const pm_gpu_backend *gpu, pm_tuning_terms terms) {
     double deadline = pm_seconds() + terms.seconds;
     for (tally *t; pm_seconds() < deadline && (t = heaviest_unsettled(gpu->tuner, &terms));) {
         double seconds[PM_MOST_RIVALS];
+        t->is_settled = true;
         if (terms.race(gpu, &t->product, &t->rivals, deadline, seconds, NULL) != PUMICE_OK)
-            return;
+            continue;
         seconds[0] *= CLEAR_WIN;
         for (uint32_t i = 1; i < t->rivals.count; i++)
             if (seconds[i] < seconds[t->winner])
                 t->winner = i;
-        t->is_settled = true;
         pm_note_write(gpu->device, t->subject, &t->winner, sizeof t->winner);
     }
 }

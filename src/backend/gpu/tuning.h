@@ -26,5 +26,5 @@ typedef struct pm_tuning_terms {
 
 /* Those for a back end that closes now. */
 pm_tuning_terms pm_usual_tuning_terms(const pm_tuner *tuner);
-/* Needs the back end to be out of use. A race that fails ends the tuning, and is no error. */
+/* Needs the back end to be out of use. A race that fails, as for want of memory, is left to a later one. */
 void pm_tune(const pm_gpu_backend *gpu, pm_tuning_terms terms);

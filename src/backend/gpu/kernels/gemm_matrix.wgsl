@@ -117,22 +117,17 @@ fn input_tile(fetched: Fetched, stage: u32, row_tile: u32, step: u32, thread: u3
 
 fn multiply_chunk(products: ptr<function, Products>, fetched: Fetched, stage: u32, phase: u32, chunk: u32,
                   thread: u32) {
-    // Steps that read the same quad of the input go together.
     const STEPS = 8 / RUN;
-    const TOGETHER = select(1, STEPS, UNROLLS_PRODUCTS);
-    @unroll(UNROLLS_PRODUCTS) for (var first = 0u; first < STEPS; first += TOGETHER) {
-        var left: array<Left, TOGETHER * TILES>;
-        @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < TOGETHER * TILES; i++) {
-            let step = (phase * STAGE_CHUNKS + chunk) * STEPS + first + i / TILES;
-            left[i] = decode_tile(fetched.weights[i % TILES], step);
+    @unroll(UNROLLS_PRODUCTS) for (var step = 0u; step < STEPS; step++) {
+        var left: array<Left, TILES>;
+        @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < TILES; tile++) {
+            left[tile] = decode_tile(fetched.weights[tile], (phase * STAGE_CHUNKS + chunk) * STEPS + step);
         }
         @unroll(UNROLLS_PRODUCTS) for (var row_tile = 0u; row_tile < ROW_TILES; row_tile++) {
-            @unroll for (var step = 0u; step < TOGETHER; step++) {
-                let right = input_tile(fetched, stage, row_tile, chunk * STEPS + first + step, thread);
-                @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < TILES; tile++) {
-                    (*products)[row_tile][tile] =
-                        subgroupMatrixMultiplyAccumulate(left[step * TILES + tile], right, (*products)[row_tile][tile]);
-                }
+            let right = input_tile(fetched, stage, row_tile, chunk * STEPS + step, thread);
+            @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < TILES; tile++) {
+                (*products)[row_tile][tile] =
+                    subgroupMatrixMultiplyAccumulate(left[tile], right, (*products)[row_tile][tile]);
             }
         }
     }
