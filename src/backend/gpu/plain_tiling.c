@@ -91,10 +91,7 @@ pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_prod
     uint32_t threads = groups > 4 * PM_ENOUGH_GROUPS ? 128 : groups > 2 * PM_ENOUGH_GROUPS ? 256 : 512;
     threads = PM_MIN(threads, gpu->info->limits.workgroup_bytes / 64);
     uint32_t most_split = PM_MAX(pm_threads_up_to(gpu, threads) / slice_threads, 1);
-    uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split),
-                            PM_MAX(WORDS_AHEAD / threads / (2 * tiles * pm_unit_words(shape->type)), 1));
-    uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
-    return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
+    return pm_deal_sweeps(tiles, sweeps, most_split, WORDS_AHEAD / threads / (2 * tiles * pm_unit_words(shape->type)));
 }
 
 static bool attention_fits(const pm_gpu_backend *gpu, const pm_attention_shape *shape, pm_plain_attention_tiling t) {

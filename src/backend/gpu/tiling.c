@@ -36,6 +36,12 @@ pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns) {
     return (pm_row_tiling){PM_MAX(team, 128), team};
 }
 
+pm_matvec_tiling pm_deal_sweeps(uint32_t tiles, uint32_t sweeps, uint32_t most_split, uint32_t most_ahead) {
+    uint32_t ahead = PM_MAX(PM_MIN(PM_DIVIDE_UP(sweeps, most_split), most_ahead), 1);
+    uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
+    return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
+}
+
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     const pm_lanes *lanes = &gpu->lanes;
     uint32_t tiles = shape->paired || shape->places >= 4 * PM_ENOUGH_GROUPS * lanes->tile ? 2 : 1;
@@ -45,7 +51,5 @@ pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_pro
                                                   : groups > 2 * PM_ENOUGH_GROUPS ? 8
                                                                                   : 16);
     uint32_t sweep_words = tiles * (lanes->tile / lanes->line_span) * pm_unit_words(shape->type);
-    uint32_t ahead = PM_MIN(PM_DIVIDE_UP(sweeps, most_split), PM_MAX(WORDS_AHEAD / sweep_words, 1));
-    uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
-    return (pm_matvec_tiling){tiles, PM_DIVIDE_UP(batches, PM_DIVIDE_UP(batches, most_split)), ahead};
+    return pm_deal_sweeps(tiles, sweeps, most_split, WORDS_AHEAD / sweep_words);
 }

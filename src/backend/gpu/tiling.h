@@ -41,4 +41,6 @@ uint32_t pm_power_of_two_from(uint32_t least);
 uint32_t pm_sweep_columns(const pm_lanes *lanes);
 
 pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns);
+/* Shares out a row's sweeps evenly, in the fewest turns. */
+pm_matvec_tiling pm_deal_sweeps(uint32_t tiles, uint32_t sweeps, uint32_t most_split, uint32_t most_ahead);
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
