@@ -92,6 +92,31 @@ static void tasks_meet_at_their_edges(void) {
     pm_target_close(&t.actual);
 }
 
+/* Enough values for several threads, where the last row that names a slot must win. */
+static void threads_write_a_cache_in_order(void) {
+    enum { ROWS = 200, COLUMNS = 256, SLOTS = PM_PAGE_ROWS };
+    pm_trial t = {0};
+    CHECK_OK(pm_target_open(&cpu, &t.actual, &test_error));
+    t.expected = t.actual;
+    t.expected.options.reference = true;
+    pm_graph *graph = pm_trial_begin(&t, "repeated slots");
+    pm_value cache = pm_trial_tensor(&t, PM_TYPE_F16, SLOTS, COLUMNS, PM_LAYOUT_ARRAY);
+    pm_value x = pm_trial_input(&t, (pm_rows){ROWS}, COLUMNS);
+    pm_value slots = pm_trial_indices(&t, (pm_rows){ROWS}, SLOTS);
+    cache = pm_graph_cache_write(graph, cache, x, slots);
+    pm_value last = pm_trial_indices(&t, (pm_rows){1}, 1);
+    pm_value page = pm_trial_indices(&t, (pm_rows){1}, 1);
+    uint32_t *position = pm_trial_data(&t, last);
+    CHECK(position);
+    *position = SLOTS - 1;
+    pm_trial_output(&t, pm_graph_attention(graph, pm_trial_input(&t, (pm_rows){1}, COLUMNS), cache, cache, last, page,
+                                           (pm_attention){64, 0.125F}));
+    pm_trial_compare(&t, pm_f32_tolerance(&t));
+    test_error = t.first_failure;
+    CHECK_OK(test_error.status);
+    pm_target_close(&t.actual);
+}
+
 static void threads_and_fusion_change_no_bit(void) {
     pm_trial t = {0};
     CHECK_OK(pm_target_open(&cpu, &t.actual, &test_error));
@@ -105,5 +130,6 @@ static void threads_and_fusion_change_no_bit(void) {
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(with_simd), TEST(without_dot_products), TEST(without_simd),
                      TEST(can_be_narrowed_and_cancelled), TEST(a_difference_is_reported),
-                     TEST(tasks_meet_at_their_edges), TEST(threads_and_fusion_change_no_bit));
+                     TEST(tasks_meet_at_their_edges), TEST(threads_write_a_cache_in_order),
+                     TEST(threads_and_fusion_change_no_bit));
 }

@@ -23,10 +23,10 @@ static pm_cpu_interval whole_panels(pm_cpu_interval rows) {
 }
 
 /* Where the block's head starts in the first row of a page of the keys or the values. */
-static uint8_t *head_in(const pm_cpu_attending *job, const pm_cpu_query_block *b, const pm_cpu_operand *cache,
-                        size_t page) {
+static const uint8_t *head_in(const pm_cpu_attending *job, const pm_cpu_query_block *b, const pm_cpu_operand *cache,
+                              size_t page) {
     size_t row = pm_cpu_key_row(job->call, b->first_query / job->queries_per_row, (uint32_t)(page * PM_PAGE_ROWS));
-    return (uint8_t *)pm_cpu_row(cache, row) + b->key_head * (cache->row_bytes / job->key_heads);
+    return (const uint8_t *)pm_cpu_row(cache, row) + b->key_head * (cache->row_bytes / job->key_heads);
 }
 
 static pm_cpu_wish wish_for(const pm_cpu_attending *job, const pm_cpu_query_block *b, const pm_cpu_operand *cache,
@@ -44,15 +44,15 @@ static size_t distance_to(const pm_cpu_query_block *b, const uint8_t *head, pm_c
 }
 
 /* `count` keys from a row on. The nearest of `rows` stands in for each that is not among them. */
-static void find_keys(const pm_cpu_attending *job, uint8_t *head, pm_cpu_interval rows, size_t first, size_t count,
-                      pm_cpu_pieces *keys) {
+static void find_keys(const pm_cpu_attending *job, const uint8_t *head, pm_cpu_interval rows, size_t first,
+                      size_t count, pm_cpu_pieces *keys) {
     keys->columns = job->head_size;
     for (size_t i = 0; i < count; i++)
         keys->starts[i] = (pm_row_piece){
-            {head + PM_MIN(PM_MAX(first + i, rows.first), rows.end - 1) * job->call->inputs[1].row_bytes}};
+            {(uint8_t *)head + PM_MIN(PM_MAX(first + i, rows.first), rows.end - 1) * job->call->inputs[1].row_bytes}};
 }
 
-static void score_streamed_keys(const pm_cpu_attending *job, const pm_cpu_query_block *b, uint8_t *head,
+static void score_streamed_keys(const pm_cpu_attending *job, const pm_cpu_query_block *b, const uint8_t *head,
                                 pm_cpu_interval rows, size_t ahead) {
     const pm_cpu_operand *cache = &job->call->inputs[1];
     pm_cpu_dots dots = job->workspace->kernels->types[cache->type].dots;
@@ -67,8 +67,8 @@ static void score_streamed_keys(const pm_cpu_attending *job, const pm_cpu_query_
     }
 }
 
-static void score_keys(const pm_cpu_attending *job, const pm_cpu_query_block *b, uint8_t *head, pm_cpu_interval rows,
-                       pm_cpu_wish next) {
+static void score_keys(const pm_cpu_attending *job, const pm_cpu_query_block *b, const uint8_t *head,
+                       pm_cpu_interval rows, pm_cpu_wish next) {
     size_t ahead = distance_to(b, head, &next);
     const pm_cpu_kernels *kernels = job->workspace->kernels;
     pm_type type = job->call->inputs[1].type;
@@ -97,12 +97,12 @@ static void score_keys(const pm_cpu_attending *job, const pm_cpu_query_block *b,
                                      .wishes = {next}});
 }
 
-static void decode_values(const pm_cpu_attending *job, const pm_cpu_query_block *b, uint8_t *head, pm_cpu_interval rows,
-                          size_t ahead) {
+static void decode_values(const pm_cpu_attending *job, const pm_cpu_query_block *b, const uint8_t *head,
+                          pm_cpu_interval rows, size_t ahead) {
     const pm_cpu_operand *cache = &job->call->inputs[2];
     size_t head_bytes = cache->row_bytes / job->key_heads;
     for (size_t row = rows.first; row < rows.end; row++) {
-        pm_row_piece piece = {{head + row * cache->row_bytes}};
+        pm_row_piece piece = {{(uint8_t *)head + row * cache->row_bytes}};
         pm_cpu_prefetch_far(piece.planes[0], ahead, head_bytes);
         pm_cpu_decode(job->workspace->kernels, cache->type, &piece, b->decoded + row * job->pitch, job->value_size);
     }
@@ -180,8 +180,8 @@ void pm_cpu_attend_pages(const pm_cpu_attending *job, const pm_cpu_query_block *
     for (size_t page = pages.first; page < pages.end; page++) {
         pm_cpu_interval rows = {visible_rows(b, 0, page).first, visible_rows(b, b->queries - 1, page).end};
         size_t next = PM_MIN(page + 1, pages.end - 1);
-        uint8_t *keys = head_in(job, b, &job->call->inputs[1], page);
-        uint8_t *values = head_in(job, b, &job->call->inputs[2], page);
+        const uint8_t *keys = head_in(job, b, &job->call->inputs[1], page);
+        const uint8_t *values = head_in(job, b, &job->call->inputs[2], page);
         score_keys(job, b, keys, rows, wish_for(job, b, &job->call->inputs[1], next));
         pm_cpu_wish next_values = wish_for(job, b, &job->call->inputs[2], next);
         decode_values(job, b, values, rows, distance_to(b, values, &next_values));
