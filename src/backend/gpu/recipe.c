@@ -101,13 +101,22 @@ static char *join_source(const pm_recipe *recipe) {
     return source.bytes;
 }
 
+static void reverse(pumice_kernel **kernels, size_t count) {
+    for (size_t i = 0; i < count / 2; i++) {
+        pumice_kernel *first = kernels[i];
+        kernels[i] = kernels[count - 1 - i];
+        kernels[count - 1 - i] = first;
+    }
+}
+
+/* Later graphs are larger, and their kernels take the longest to build. Those start first, so that no core waits. */
 pumice_status pm_cookbook_build(pm_cookbook *book, pumice_device *device, pumice_error *err) {
     size_t count = book->recipes.count;
     pumice_kernel_desc *descs = PM_NEW(pumice_kernel_desc, count);
     book->kernels = PM_NEW(pumice_kernel *, count);
     size_t joined = 0;
     for (; descs && book->kernels && joined < count; joined++) {
-        const pm_recipe *recipe = &book->recipes.items[joined];
+        const pm_recipe *recipe = &book->recipes.items[count - 1 - joined];
         descs[joined] = *PUMICE_DESC(pumice_kernel_desc, .source = join_source(recipe), .name = recipe->name.bytes,
                                      .unchecked = true);
         if (!descs[joined].source)
@@ -116,6 +125,8 @@ pumice_status pm_cookbook_build(pm_cookbook *book, pumice_device *device, pumice
     pumice_status status = descs && book->kernels && joined == count
                                ? pumice_kernels_create(device, descs, count, book->kernels, err)
                                : pm_fail_memory(err);
+    if (status == PUMICE_OK)
+        reverse(book->kernels, count);
     for (size_t i = 0; i < joined; i++)
         pm_free((char *)descs[i].source);
     pm_free(descs);
