@@ -44,12 +44,15 @@ pm_matvec_tiling pm_deal_sweeps(uint32_t tiles, uint32_t sweeps, uint32_t most_s
 
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     const pm_lanes *lanes = &gpu->lanes;
-    uint32_t tiles = shape->paired || shape->places >= 4 * PM_ENOUGH_GROUPS * lanes->tile ? 2 : 1;
+    uint32_t tiles = shape->paired ? 2 : 1;
     uint32_t sweeps = PM_DIVIDE_UP(shape->columns, pm_sweep_columns(lanes));
     uint32_t groups = PM_DIVIDE_UP(shape->places, tiles * lanes->tile);
     uint32_t most_split = pm_subgroups_up_to(gpu, groups > 4 * PM_ENOUGH_GROUPS   ? 4
                                                   : groups > 2 * PM_ENOUGH_GROUPS ? 8
                                                                                   : 16);
     uint32_t sweep_words = tiles * (lanes->tile / lanes->line_span) * pm_unit_words(shape->type);
-    return pm_deal_sweeps(tiles, sweeps, most_split, WORDS_AHEAD / sweep_words);
+    /* The narrowed input may take half of the workgroup's memory. */
+    uint32_t narrowed_sweeps = gpu->info->limits.workgroup_bytes / 2 / (pm_sweep_columns(lanes) * sizeof(uint16_t));
+    most_split = PM_MIN(most_split, narrowed_sweeps);
+    return pm_deal_sweeps(tiles, sweeps, most_split, PM_MIN(WORDS_AHEAD / sweep_words, narrowed_sweeps / most_split));
 }

@@ -107,11 +107,12 @@ fn store_result(task: Task, index: u32, joined: Weighted) {
     output[query_of(task, 0) * VALUE_QUADS + index] = joined.sum / joined.total;
 }
 
-// Gives 0. It draws the queries and the page table near while the position is on its way; a driver would put off their
-// real loads until it knows that the workgroup has work.
+// Gives 0. It asks for the queries, the page table and the position at once; a driver would put off their real
+// loads until it knows that the workgroup has work.
 fn touch_inputs(task: Task, thread: u32) -> u32 {
     let quad = input[query_of(task, 0) * HEAD_QUADS + min(thread, task.heads * HEAD_QUADS - 1)];
-    return (bitcast<u32>(quad.x) | cache_row(task.span.first) | cache_row(task.first_key)) & launch.zero;
+    let rows = cache_row(task.span.first) | cache_row(task.first_key);
+    return (bitcast<u32>(quad.x) | rows | task.span.last) & launch.zero;
 }
 
 fn run(group: vec3u, thread: u32) {

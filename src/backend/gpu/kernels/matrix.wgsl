@@ -2,8 +2,8 @@
 // one run of BAND_QUADS quads, split into planes, and a plane holds the same unit of all 16 rows side by side: lanes
 // that take a row each then read one run of memory. Rows and columns are padded with zeros to whole bands and units.
 //
-// A family (formats/dense.wgsl or formats/quantised.wgsl) defines Unit, load_unit, unit_pair and unit_pair_f16,
-// and for repacking, pack_unit and store_units.
+// A family (formats/dense.wgsl or formats/quantised.wgsl) defines Unit, load_unit, unit_pair and unit_pair_f16;
+// unscaled_pair_f16 and deferred_scale, whose product is the pair; and for repacking, pack_unit and store_units.
 enable f16;
 
 const BAND = 16u;

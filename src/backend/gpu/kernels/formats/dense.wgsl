@@ -38,6 +38,14 @@ fn unit_word(unit: Unit, word: u32) -> u32 {
     return unit.quads[word / 4][word % 4];
 }
 
+fn unscaled_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
+    return unit_pair_f16(unit, pair);
+}
+
+fn deferred_scale(unit: Unit, half: u32) -> f32 {
+    return 1;
+}
+
 fn pack_unit(source_row: u32, unit: u32) -> Unit {
     var packed: Unit;
     @unroll for (var half = 0u; half < UNIT_QUADS * 8; half++) {

@@ -30,9 +30,11 @@ struct Unit {
     columns: array<vec4u, max(COLUMN_QUADS, 1)>,
 }
 
-// Codes of 2 bits fill half a quad, so lines i and i + 8 share one.
+// Codes of 2 bits fill half a quad, so lines i and i + 8 share one. As in dense.wgsl, the order of the lines changes
+// from unit to unit, for the banks of the cache.
 fn low_index(line: u32, unit: u32, quad: u32) -> u32 {
-    return select((unit * LOW_QUADS + quad) * BAND + line, unit * 8 + line % 8, LOW_BITS == 2);
+    let place = (line % 8) ^ (unit % 4 * 2);
+    return select((unit * LOW_QUADS + quad) * BAND + (line & 8) + place, unit * 8 + place, LOW_BITS == 2);
 }
 
 fn high_index(line: u32, unit: u32, word: u32) -> u32 {
@@ -172,15 +174,31 @@ fn unit_pair(unit: Unit, pair: u32) -> vec2f {
     return select(scaled, scaled - scale.y, HAS_LEAST != 0);
 }
 
-fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
+fn pair_levels_f16(unit: Unit, pair: u32) -> vec2<f16> {
     var levels = unbiased_f16(biased_pair(unit, pair));
     if HAS_LEVEL_TABLE && pair % 4 >= 2 {
         levels = bitcast<vec2<f16>>(level_table[extractBits(unit.low[0][pair / 4], pair % 2 * 16 + 8, 8)]);
     } else if IS_CURVED != 0 {
         levels = curved_f16(levels);
     }
+    return levels;
+}
+
+fn unit_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
+    let levels = pair_levels_f16(unit, pair);
     if COLUMN_QUADS > 0 {
         return levels * vec2<f16>(pair_scale(unit, pair).x * column_scales(unit, pair));
     }
     return scaled_f16(levels, unit.scales >> unit.scales_shift, unit.block_scales, pair / 8);
+}
+
+// Deferring a least value too would take the sum of the input, which costs as much as it saves.
+const DEFERS_SCALE = HAS_LEAST == 0 && COLUMN_QUADS == 0;
+
+fn unscaled_pair_f16(unit: Unit, pair: u32) -> vec2<f16> {
+    return select(unit_pair_f16(unit, pair), pair_levels_f16(unit, pair), DEFERS_SCALE);
+}
+
+fn deferred_scale(unit: Unit, half: u32) -> f32 {
+    return select(1, pair_scale(unit, half * 8).x, DEFERS_SCALE);
 }
