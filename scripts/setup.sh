@@ -52,19 +52,19 @@ build() {
 } >&2 </dev/null
 
 # run_tests FOLDER [CTEST_OPTION...] runs the quick tests, or those that the options choose, and lists the skips.
-run_tests() (
+run_tests() {
     local folder=$1 status=0
     shift
     # Tests that move Pumice's cache would move the driver's along, and build every kernel again.
-    export MESA_SHADER_CACHE_DIR=${MESA_SHADER_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}}
+    local -x MESA_SHADER_CACHE_DIR=${MESA_SHADER_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}}
     if [[ ${1-} == --long ]]; then
         set -- --label-regex long --timeout 7200 "${@:2}"
     else
         set -- --label-exclude long --timeout 900 "$@"
-        export GALLIVM_PERF=nopt # lavapipe spends these tests building kernels, and hardly runs them
-        export OMP_NUM_THREADS=1 # each core has a test already, so more threads of torch's would only spin
+        local -x GALLIVM_PERF=nopt # lavapipe spends these tests building kernels, and hardly runs them
+        local -x OMP_NUM_THREADS=1 # each core has a test already, so more threads of torch's would only spin
     fi
     ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@" || status=$?
     grep -sE '^(skipped: |SKIPPED )' "$folder/Testing/Temporary/LastTest.log" | sort -u || true
     return "$status"
-)
+}
