@@ -151,7 +151,7 @@ def write_large_sam2(path):
 @pytest.mark.parametrize(
     "case",
     [
-        "models_at_context_32768",
+        "models_at_contexts_512_and_32768",
         "tiles_fit_subgroups_of_4_to_128",
         "large_tensors",
         "an_upload",

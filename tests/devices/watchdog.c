@@ -17,22 +17,22 @@ static double seconds_for(idle_pose card, double multiply_adds) {
 }
 
 /* A step's commands are the same at every position, so a first one stands for the last of the context. */
-static void feed_model(idle_pose card, const char *name, double layer_weights) {
-    enum { CONTEXT = 32768, LAYERS = 4, QUERY_COLUMNS = 4096 };
+static void feed_model(idle_pose card, const char *name, double layer_weights, uint32_t context) {
+    enum { LAYERS = 4, QUERY_COLUMNS = 4096 };
     static const int32_t tokens[2048];
     pumice_device *device = open_idle_device(card);
     pumice_model *model;
     pumice_session *session;
     CHECK_OK(pumice_model_open(device, model_path(name),
-                               PUMICE_DESC(pumice_model_desc, .context = CONTEXT, .quant = PUMICE_WEIGHTS_Q4_0), &model,
+                               PUMICE_DESC(pumice_model_desc, .context = context, .quant = PUMICE_WEIGHTS_Q4_0), &model,
                                &test_error));
-    CHECK_OK(pumice_session_create(model, PUMICE_DESC(pumice_session_desc, .context = CONTEXT), &session, &test_error));
-    size_t count = PM_MIN(pumice_session_get_info(session)->step, PM_COUNT(tokens));
+    CHECK_OK(pumice_session_create(model, PUMICE_DESC(pumice_session_desc, .context = context), &session, &test_error));
+    size_t count = PM_MIN(pumice_session_get_info(session)->step, PM_MIN(PM_COUNT(tokens), context - 1));
     forget_submits();
     CHECK_OK(pumice_session_feed(session, tokens, count, NULL, &test_error));
-    check_watchdog(name, seconds_for(card, (double)count * LAYERS * (layer_weights + 2.0 * QUERY_COLUMNS * CONTEXT)));
+    check_watchdog(name, seconds_for(card, (double)count * LAYERS * (layer_weights + 2.0 * QUERY_COLUMNS * context)));
     CHECK_OK(pumice_session_feed(session, tokens, 1, NULL, &test_error));
-    check_watchdog("a token", LAYERS * (layer_weights + (double)QUERY_COLUMNS * CONTEXT) / BYTES_PER_SECOND);
+    check_watchdog("a token", LAYERS * (layer_weights + (double)QUERY_COLUMNS * context) / BYTES_PER_SECOND);
     pumice_session_destroy(session);
     pumice_model_close(model);
     pumice_device_close(device);
@@ -40,10 +40,11 @@ static void feed_model(idle_pose card, const char *name, double layer_weights) {
 
 static const double DENSE_LAYER = 218e6, EXPERT_LAYER = 394e6; /* the weights that a token meets */
 
-static void models_at_context_32768(void) {
+static void models_at_contexts_512_and_32768(void) {
     for (size_t i = 0; i < PM_COUNT(cards); i++) {
-        feed_model(cards[i], "wide", DENSE_LAYER);
-        feed_model(cards[i], "wide_experts", EXPERT_LAYER);
+        feed_model(cards[i], "wide", DENSE_LAYER, 512);
+        feed_model(cards[i], "wide", DENSE_LAYER, 32768);
+        feed_model(cards[i], "wide_experts", EXPERT_LAYER, 32768);
     }
 }
 
@@ -52,7 +53,7 @@ static void tiles_fit_subgroups_of_4_to_128(void) {
     for (uint32_t size = 4; size <= 128; size *= 2)
         for (int has_matrices = 0; has_matrices <= (size >= 16); has_matrices++)
             feed_model((idle_pose){PUMICE_DEVICE_DISCRETE, size, has_matrices, .has_least_limits = true}, "wide",
-                       DENSE_LAYER);
+                       DENSE_LAYER, 32768);
 }
 
 static void track_two_frames(idle_pose card) {
@@ -159,6 +160,6 @@ static void a_circuit(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(models_at_context_32768), TEST(tiles_fit_subgroups_of_4_to_128), TEST(sam2_large),
-                     TEST(large_tensors), TEST(an_upload), TEST(a_circuit));
+    return RUN_TESTS(argc, argv, TEST(models_at_contexts_512_and_32768), TEST(tiles_fit_subgroups_of_4_to_128),
+                     TEST(sam2_large), TEST(large_tensors), TEST(an_upload), TEST(a_circuit));
 }
