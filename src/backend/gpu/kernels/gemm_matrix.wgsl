@@ -142,7 +142,8 @@ fn run(id: vec3u, thread: u32) {
     }
     let first_place = first_tile_of(group, thread) * TILE;
     let first_row = (group.x * DOWN + down_of(thread)) * ROW_TILES * TILE;
-    if DIRECT && SPLIT == 1 && (first_row >= rows || column_of(first_place) == NO_COLUMN) {
+    // A driver that emulates matrix units takes a subgroup's barrier for the workgroup's, which none may then miss.
+    if UNROLLS_PRODUCTS && DIRECT && SPLIT == 1 && (first_row >= rows || column_of(first_place) == NO_COLUMN) {
         return;
     }
     let slice = select(0, thread / SLICE_THREADS, SPLIT > 1);
