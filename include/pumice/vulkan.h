@@ -40,7 +40,8 @@ PUMICE_API pumice_status pumice_vulkan_get_buffer(pumice_buffer *buffer, VkDescr
                                                   pumice_error *err);
 
 /* Both flush. The first holds up the whole queue until the semaphore has the value, so its signal must come from
- * another queue, from the host, or from an earlier submit. The second sets it when all work issued so far is done. */
+ * another queue, from the host, or from an earlier submit. The second sets it when all work issued so far is done.
+ * Compiling or destroying a graph or a model waits for the queue, so do neither while the host owes that signal. */
 PUMICE_API pumice_status pumice_vulkan_wait_semaphore(pumice_stream *stream, VkSemaphore timeline, uint64_t value,
                                                       pumice_error *err);
 PUMICE_API pumice_status pumice_vulkan_signal_semaphore(pumice_stream *stream, VkSemaphore timeline, uint64_t value,

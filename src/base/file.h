@@ -7,13 +7,14 @@
 typedef struct pm_mapping {
     const uint8_t *bytes;
     size_t size;
-    uint64_t volume, number, modified; /* which file it is, and as of when */
+    int descriptor; /* stays open on POSIX, as a path may come to lead elsewhere */
+    uint64_t modified;
 } pm_mapping;
 pumice_status pm_file_map(const char *path, pm_mapping *mapping, pumice_error *err);
 void pm_file_unmap(pm_mapping *mapping);
 /* Whether the file has been written to since, so that reading the mapping may give other bytes or end the process. A
  * file that has been removed, or replaced by renaming, has not: the mapping keeps the old one. */
-bool pm_file_was_rewritten(const char *path, const pm_mapping *mapping);
+bool pm_file_was_rewritten(const pm_mapping *mapping);
 /* Brings part of a mapping in with one request, which is far cheaper than a fault for each page. Only a hint. */
 void pm_mapping_prefetch(const void *bytes, size_t size);
 

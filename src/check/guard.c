@@ -60,6 +60,7 @@ static pm_digest family_subject_of(const hearing *h, pm_digest sources) {
 static pm_digest subject_of(const hearing *h, pm_digest sources) {
     if (h->s->gpu->info->kind == PUMICE_DEVICE_SOFTWARE)
         return family_subject_of(h, sources);
+    pm_digest_add(&sources, &h->options.precision, sizeof h->options.precision);
     for (const pm_launch *launch = h->launches; launch < h->end; launch++)
         if (launch == h->launches || launch->kernel != launch[-1].kernel)
             pm_digest_add(&sources, recipe_of(h, launch)->text.bytes, recipe_of(h, launch)->text.size);

@@ -71,7 +71,7 @@ void pm_checkpoint_close(pm_checkpoint *checkpoint) {
 
 pumice_status pm_checkpoint_require_unchanged(const pm_checkpoint *checkpoint, pumice_error *err) {
     for (size_t i = 0; i < checkpoint->file_paths.count; i++)
-        if (pm_file_was_rewritten(checkpoint->file_paths.items[i], &checkpoint->files.items[i]))
+        if (pm_file_was_rewritten(&checkpoint->files.items[i]))
             return pm_fail(err, PUMICE_ERR_IO, "%s was written to while in use; open the model again",
                            checkpoint->file_paths.items[i]);
     return PUMICE_OK;

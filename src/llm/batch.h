@@ -60,6 +60,7 @@ pumice_status pm_batch_catch_up(pumice_batch *batch, uint32_t count, pumice_erro
 pumice_status pm_batch_run_round(pumice_batch *batch, uint32_t count, pumice_error *err);
 /* Says what is wrong with a broken session. */
 pumice_status pm_batch_fail_broken(const pumice_batch *batch, pumice_error *err);
+bool pm_are_finite(const float *values, size_t count);
 
 /* session.c */
 

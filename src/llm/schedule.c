@@ -5,8 +5,7 @@
 #include "llm/batch.h"
 
 #include "gpu/device.h"
-
-#include <math.h>
+#include "text/heap.h"
 
 static uint32_t unread(const pumice_session *session) {
     return session->info.length - session->sequence.cached;
@@ -78,14 +77,21 @@ static uint32_t admit(pumice_batch *batch, uint32_t count, bool may_wait) {
     return admitted;
 }
 
+/* An exponent of all ones carries into the sign bit. With no early exit, compilers use vectors. */
+bool pm_are_finite(const float *values, size_t count) {
+    uint32_t carries = 0;
+    for (size_t i = 0; i < count; i++)
+        carries |= ((pm_float_bits){values[i]}.bits & 0x7F800000) + 0x00800000;
+    return carries >> 31 == 0;
+}
+
 /* A NaN anywhere in the layers reaches every logit of its row, and one among the output's weights shows in every row.
- * So once a whole row has been finite, one logit tells. That spares generating a second scan, after the sampler's. */
-static bool are_finite(pumice_batch *batch, const pumice_logits *logits) {
+ * So once a whole row has been finite, one logit tells whether the cache is spoilt. Whoever takes the row scans it. */
+static bool look_finite(pumice_batch *batch, const pumice_logits *logits) {
     size_t columns = batch->options.all_logits || !batch->had_finite_row ? batch->model->info.vocabulary : 1;
     for (size_t row = 0; row < logits->rows; row++)
-        for (size_t column = 0; column < columns; column++)
-            if (!isfinite(logits->values[row * logits->pitch + column]))
-                return false;
+        if (!pm_are_finite(logits->values + row * logits->pitch, columns))
+            return false;
     batch->had_finite_row = true;
     return true;
 }
@@ -113,7 +119,7 @@ static pumice_status run_step(pumice_batch *batch, pumice_session *const *sessio
         pm_batch_drop_runner(batch);
     }
     for (uint32_t i = 0; i < count && batch->runner; i++) {
-        if (are_finite(batch, &runs[i].logits)) {
+        if (look_finite(batch, &runs[i].logits)) {
             pm_sequence_advance(&sessions[i]->sequence, &batch->pool, runs[i].count);
             sessions[i]->logits = runs[i].logits;
             sessions[i]->logits_step = batch->steps;

@@ -82,6 +82,29 @@ pumice_status pumice_session_assign(pumice_session *session, const int32_t *toke
     return PUMICE_OK;
 }
 
+static pumice_status fail_not_finite(const pumice_batch *batch, pumice_error *err) {
+    return pm_fail(err, PUMICE_ERR_NUMERIC, "%s: a logit is not finite; the weights may be damaged",
+                   pm_checkpoint_path(batch->model->checkpoint));
+}
+
+static void scan_logits(void *context, size_t index, uint32_t thread) {
+    (void)thread;
+    pumice_session *session = ((pumice_session *const *)context)[index];
+    session->is_broken = !pm_are_finite(session->logits.values, session->batch->model->info.vocabulary);
+}
+
+/* Of a step's one row for each session, the step itself looks at little. */
+static pumice_status require_finite(pumice_session **sessions, size_t count, pumice_error *err) {
+    const pumice_batch *batch = sessions[0]->batch;
+    if (batch->options.all_logits)
+        return PUMICE_OK;
+    pm_pool_run(pm_device_pool(batch->model->device), count, scan_logits, (void *)sessions);
+    for (size_t i = 0; i < count; i++)
+        if (sessions[i]->is_broken)
+            return fail_not_finite(batch, err);
+    return PUMICE_OK;
+}
+
 pumice_status pumice_session_feed(pumice_session *session, const int32_t *tokens, size_t count, pumice_logits *logits,
                                   pumice_error *err) {
     uint32_t length_before = session->info.length;
@@ -93,6 +116,8 @@ pumice_status pumice_session_feed(pumice_session *session, const int32_t *tokens
     append_tokens(session, tokens, count);
     uint32_t rows = all_logits && count > 0 ? (uint32_t)count : 1;
     pumice_status status = pm_session_catch_up(session, rows, err);
+    if (status == PUMICE_OK && logits)
+        status = require_finite(&session, 1, err);
     if (status != PUMICE_OK) {
         truncate_tokens(session, length_before);
         return status;
@@ -126,6 +151,8 @@ pumice_status pumice_batch_feed(pumice_batch *batch, pumice_feed *feeds, size_t 
         batch->chosen[i] = feeds[i].session;
     }
     pumice_status status = pm_batch_catch_up(batch, (uint32_t)count, err);
+    if (status == PUMICE_OK)
+        status = require_finite(batch->chosen, count, err);
     for (pumice_feed *feed = feeds; feed < feeds + count; feed++) {
         feed->logits = status == PUMICE_OK ? feed->session->logits.values : NULL;
         if (status != PUMICE_OK)
@@ -161,6 +188,8 @@ static pumice_status score_tokens(pumice_session *session, const int32_t *tokens
         job.log_probabilities = log_probabilities + done;
         job.logits.values += (job.logits.rows - rows) * job.logits.pitch;
         pm_pool_run(pm_device_pool(batch->model->device), rows, score_row, &job);
+        if (!pm_are_finite(job.log_probabilities, rows))
+            return fail_not_finite(batch, err);
         append_tokens(session, tokens + done + rows - 1, 1);
     }
     return PUMICE_OK;

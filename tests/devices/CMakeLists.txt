@@ -7,4 +7,6 @@ pumice_test_program(devices_watchdog SOURCES watchdog.c idle.c USES test_workloa
 target_link_options(test_devices_watchdog PRIVATE
     LINKER:--wrap=pm_queue_submit,--wrap=pm_lanes_discover,--wrap=pm_upload_matrices,--wrap=pm_rehearse)
 pumice_pytest(devices test_devices.py)
+pumice_validate(devices)
+pumice_validate(devices_long)
 pumice_pytest(devices_not_finite test_not_finite.py)

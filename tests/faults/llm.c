@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum { PROMPT = 70, SCORED = 3, GENERATED = 4, SESSIONS = 3, CONTEXT = 128, STEP = 16, SPLITTING_CAP = 480 << 10 };
@@ -200,7 +201,9 @@ static void a_file_in_use_may_be_replaced_or_cut_short(void) {
     CHECK_OK(open_model(gpu, &on_gpu));
     pumice_tokenizer *tokenizer = NULL;
     CHECK_OK(pumice_tokenizer_open(tiny.path, &tokenizer, &test_error));
-    CHECK(truncate(tiny.path, 0) == 0);
+    char moved[sizeof tiny.path + sizeof ".old"];
+    snprintf(moved, sizeof moved, "%s.old", tiny.path);
+    CHECK(rename(tiny.path, moved) == 0 && truncate(moved, 0) == 0);
 
     parts *all[] = {&replaced, &on_cpu, &on_gpu};
     for (size_t i = 0; i < PM_COUNT(all); i++)
@@ -221,6 +224,7 @@ static void a_file_in_use_may_be_replaced_or_cut_short(void) {
     pumice_device_close(cpu);
     close_card(gpu);
     pm_file_unmap(&whole);
+    CHECK(rename(moved, tiny.path) == 0);
 }
 
 int main(int argc, char **argv) {

@@ -7,6 +7,8 @@ foreach(name batch generate session sizes)
     add_test(NAME llm_${name}_cpu COMMAND test_llm_${name})
     set_tests_properties(llm_${name}_cpu PROPERTIES ENVIRONMENT PUMICE_TEST_DEVICE=cpu)
 endforeach()
+pumice_validate(llm_session)
+set_property(TEST llm_session PROPERTY LABELS gpu)
 pumice_test_program(llm_same_description SOURCES same_description.c USES pumice_llm)
 pumice_test_program(llm_host_locale SOURCES host_locale.c USES pumice_llm)
 

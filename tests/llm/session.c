@@ -126,6 +126,31 @@ static void a_cache_full_of_nan_leaves_no_trace(void) {
     tiny_model_close(&tiny);
 }
 
+static void one_late_infinite_logit_is_an_error(void) {
+    const int32_t hello = TINY_HELLO, huge_and_hello[] = {TINY_HUGE, TINY_HELLO};
+    tiny_model tiny = tiny_model_open(&hello, 1);
+    pumice_batch *batch = NULL;
+    CHECK_OK(pumice_batch_create(tiny.model,
+                                 PUMICE_DESC(pumice_batch_desc, .sequences = 2, .precision = PUMICE_PRECISION_F32),
+                                 &batch, &test_error));
+    pumice_feed feeds[] = {{NULL, &hello, 1}, {NULL, huge_and_hello, 1}};
+    for (size_t i = 0; i < PM_COUNT(feeds); i++)
+        CHECK_OK(pumice_batch_add_session(batch, &feeds[i].session, &test_error));
+    pumice_session *session = feeds[1].session;
+    feed(session, &hello, 1);
+    CHECK_FAILS(pumice_session_feed(session, huge_and_hello, 1, &(pumice_logits){0}, &test_error), PUMICE_ERR_NUMERIC,
+                "a logit is not finite");
+    CHECK_FAILS(pumice_session_score(session, huge_and_hello, 2, (float[2]){0}, &test_error), PUMICE_ERR_NUMERIC,
+                "a logit is not finite");
+    CHECK_FAILS(pumice_batch_feed(batch, feeds, 2, &test_error), PUMICE_ERR_NUMERIC, "a logit is not finite");
+    CHECK(pumice_session_get_info(session)->length == 1);
+    feed(session, &hello, 1);
+    for (size_t i = 0; i < PM_COUNT(feeds); i++)
+        pumice_session_destroy(feeds[i].session);
+    pumice_batch_destroy(batch);
+    tiny_model_close(&tiny);
+}
+
 static void values_beyond_f16_move_the_cache_to_f32(void) {
     tiny_model tiny = tiny_model_open(NULL, 0);
     int32_t tokens[50];
@@ -317,8 +342,9 @@ static void scores_are_the_logarithms_of_the_softmax(void) {
 
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(the_last_logits_do_not_depend_on_the_steps), TEST(rewound_tokens_leave_no_trace),
-                     TEST(a_cache_full_of_nan_leaves_no_trace), TEST(values_beyond_f16_move_the_cache_to_f32),
-                     TEST(refused_tokens_change_nothing), TEST(a_cancelled_feed_is_undone),
-                     TEST(sessions_on_several_threads_match_serial_ones), TEST(a_value_is_fetched_once_it_is_watched),
-                     TEST(assigning_keeps_the_common_start), TEST(scores_are_the_logarithms_of_the_softmax));
+                     TEST(a_cache_full_of_nan_leaves_no_trace), TEST(one_late_infinite_logit_is_an_error),
+                     TEST(values_beyond_f16_move_the_cache_to_f32), TEST(refused_tokens_change_nothing),
+                     TEST(a_cancelled_feed_is_undone), TEST(sessions_on_several_threads_match_serial_ones),
+                     TEST(a_value_is_fetched_once_it_is_watched), TEST(assigning_keeps_the_common_start),
+                     TEST(scores_are_the_logarithms_of_the_softmax));
 }

@@ -129,6 +129,8 @@ static void put_weights(writer *out, const int32_t *script, size_t script_length
     float *output = put_tensor(out, "output", -1, TINY_VOCABULARY, WIDTH, 0, script ? 0 : 0.2F);
     for (size_t i = 1; i < script_length; i++)
         memcpy(output + (size_t)script[i] * WIDTH, embedding[script[i - 1]], sizeof embedding[0]);
+    if (script)
+        output[(size_t)TINY_NAN * WIDTH] = 3e38F; /* it too meets the column that only TINY_HUGE has */
     /* Logits of 0 keep the special tokens out of the likeliest few. */
     const int32_t special[] = {TINY_END, TINY_END_OF_TURN, TINY_HUGE, TINY_NAN};
     for (size_t i = 0; !script && i < PM_COUNT(special); i++)

@@ -10,7 +10,7 @@ enum {
     TINY_END_OF_TURN = 259,
     TINY_HELLO = 260, /* " Hello" */
     TINY_WORLD = 261, /* " world" */
-    TINY_HUGE = 262,  /* gives values beyond f16's range */
+    TINY_HUGE = 262,  /* gives values beyond f16's range, and in a scripted model one infinite logit */
     TINY_NAN = 263,   /* has an embedding of NaN */
     TINY_VOCABULARY = 264,
     TINY_CONTEXT = 256

@@ -49,16 +49,16 @@ void pm_tuner_destroy(pm_tuner *tuner) {
     pm_free(tuner);
 }
 
-static pm_digest subject_of(pm_tuner *tuner, const pm_recipe *untiled, const pm_product_shape *shape,
-                            const pm_rivals *rivals) {
+static pm_digest subject_of(pm_tuner *tuner, const pm_untiled *product, const pm_rivals *rivals) {
     if (tuner->tallies.count == 0) {
         tuner->parts = (pm_digest){0};
         pm_digest_add_parts(&tuner->parts);
     }
     pm_digest subject = tuner->parts;
-    const uint32_t sizes[] = {shape->batches, shape->rows, shape->places};
+    const pm_product_shape *shape = &product->shape;
+    const uint32_t sizes[] = {shape->batches, shape->rows, shape->places, product->immediates.pitch};
     pm_digest_add(&subject, sizes, sizeof sizes);
-    pm_digest_add(&subject, untiled->text.bytes, untiled->text.size);
+    pm_digest_add(&subject, product->recipe.text.bytes, product->recipe.text.size);
     pm_digest_add(&subject, rivals->tilings, rivals->count * sizeof *rivals->tilings);
     return subject;
 }
@@ -67,7 +67,7 @@ static pm_digest subject_of(pm_tuner *tuner, const pm_recipe *untiled, const pm_
 static pumice_status find_tally(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals,
                                 size_t *index, pumice_error *err) {
     pm_tuner *tuner = gpu->tuner;
-    tally fresh = {subject_of(tuner, &product->recipe, &product->shape, rivals), *rivals};
+    tally fresh = {subject_of(tuner, product, rivals), *rivals};
     for (*index = 0; *index < tuner->tallies.count; ++*index)
         if (pm_digest_equal(tuner->tallies.items[*index].subject, fresh.subject))
             return PUMICE_OK;

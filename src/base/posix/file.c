@@ -44,8 +44,7 @@ static pumice_status map_open_file(int file, const char *path, pm_mapping *mappi
     void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (bytes == MAP_FAILED)
         return fail_with_errno(err, "map", path);
-    *mapping =
-        (pm_mapping){bytes, (size_t)facts.st_size, (uint64_t)facts.st_dev, facts.st_ino, nanoseconds_modified(&facts)};
+    *mapping = (pm_mapping){bytes, (size_t)facts.st_size, file, nanoseconds_modified(&facts)};
     return PUMICE_OK;
 }
 
@@ -55,19 +54,22 @@ pumice_status pm_file_map(const char *path, pm_mapping *mapping, pumice_error *e
     if (file < 0)
         return fail_with_errno(err, "open", path);
     pumice_status status = map_open_file(file, path, mapping, err);
-    close(file);
+    if (!mapping->bytes)
+        close(file);
     return status;
 }
 
 void pm_file_unmap(pm_mapping *mapping) {
-    if (mapping->bytes)
+    if (mapping->bytes) {
         munmap((void *)mapping->bytes, mapping->size);
+        close(mapping->descriptor);
+    }
     *mapping = (pm_mapping){0};
 }
 
-bool pm_file_was_rewritten(const char *path, const pm_mapping *mapping) {
+bool pm_file_was_rewritten(const pm_mapping *mapping) {
     struct stat facts;
-    return stat(path, &facts) == 0 && (uint64_t)facts.st_dev == mapping->volume && facts.st_ino == mapping->number &&
+    return mapping->bytes && fstat(mapping->descriptor, &facts) == 0 &&
            ((size_t)facts.st_size != mapping->size || nanoseconds_modified(&facts) != mapping->modified);
 }
 

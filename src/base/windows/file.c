@@ -62,8 +62,7 @@ void pm_file_unmap(pm_mapping *mapping) {
 }
 
 /* Windows refuses to shorten or overwrite a file that is mapped. */
-bool pm_file_was_rewritten(const char *path, const pm_mapping *mapping) {
-    (void)path;
+bool pm_file_was_rewritten(const pm_mapping *mapping) {
     (void)mapping;
     return false;
 }
