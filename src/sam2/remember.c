@@ -32,8 +32,8 @@ static void build_memories(const pm_sam2_runner *runner, pm_sam2_stage *stage, c
 
 static const pm_sam2_stage_kind memory_kind = {sizeof(memory_key), 4, build_memories};
 
-pumice_status pm_sam2_remember_later(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sightings, uint32_t count,
-                               pumice_error *err) {
+pumice_status pm_sam2_remember_later(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sightings,
+                                     uint32_t count, pumice_error *err) {
     pm_sam2_stage *stage;
     PM_TRY(pm_sam2_find_stage(runner, &memory_kind, &(memory_key){edge, count}, &stage, err));
     for (uint32_t i = 0; i < count; i++) {
@@ -46,7 +46,8 @@ pumice_status pm_sam2_remember_later(pm_sam2_runner *runner, pm_sam2_edge edge, 
     return PUMICE_OK;
 }
 
-pumice_status pm_sam2_remember(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sighting, pumice_error *err) {
+pumice_status pm_sam2_remember(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sighting,
+                               pumice_error *err) {
     PM_TRY(pm_sam2_remember_later(runner, edge, sighting, 1, err));
     return pm_sam2_run_postponed(runner, err);
 }

@@ -20,4 +20,5 @@ typedef struct pm_sam2_sighting {
 pumice_status pm_sam2_remember_later(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sightings,
                                      uint32_t count, pumice_error *err);
 /* Queues one memory at once. */
-pumice_status pm_sam2_remember(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sighting, pumice_error *err);
+pumice_status pm_sam2_remember(pm_sam2_runner *runner, pm_sam2_edge edge, pm_sam2_sighting *sighting,
+                               pumice_error *err);

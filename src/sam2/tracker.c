@@ -194,7 +194,8 @@ static pumice_status track_batch(pumice_tracker *tracker, const search *wanted, 
     for (uint32_t i = 0; i < count; i++) {
         pm_sam2_origin origin = {tracker->cache.source, pm_sam2_arrived_logits(runner, indices[i]),
                                  sightings[i].hidden};
-        pm_sam2_keep_recent(&tracker->objects[indices[i]], &runner->network->sizes, wanted->moment, sightings[i].memory, origin, pointers[i]);
+        pm_sam2_keep_recent(&tracker->objects[indices[i]], &runner->network->sizes, wanted->moment, sightings[i].memory,
+                            origin, pointers[i]);
     }
     return PUMICE_OK;
 }

@@ -6,8 +6,8 @@
 #include "llm/tiny_model.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { PROMPT = 70, SCORED = 3, GENERATED = 4, SESSIONS = 3, CONTEXT = 128, STEP = 16, SPLITTING_CAP = 480 << 10 };

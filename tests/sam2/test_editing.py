@@ -14,6 +14,7 @@ from sam2.harness import (
     refused,
     run,
 )
+from sam2.scenes import Clip
 
 
 def test_a_blank_painting_hides_its_object(session):
@@ -35,6 +36,20 @@ def test_objects_join_and_leave_without_disturbing_others(session):
         masks = session.track(number, CLIP[number])
         assert [mask.object for mask in masks] == names
         assert difference(masks[0], alone[number]) < TRACKED_TOLERANCE
+
+
+def test_an_object_that_leaves_the_picture_follows_its_solo_run(session):
+    clip = Clip(CLIP.width, CLIP.height, away=range(15, 19))
+    session.prompt(0, clip[0], 1, **DISC)
+    alone = [session.track(number, clip[number])[0] for number in range(21)]
+    session.start_tracker()
+    session.prompt(0, clip[0], 1, **DISC)
+    for number, solo in enumerate(alone):
+        if number == 10:
+            session.prompt(number, clip[number], 2, box=clip.box(1, number))
+        masks = session.track(number, clip[number])
+        assert [mask.object for mask in masks] == [1, 2][: 1 + (number >= 10)]
+        assert masks[0].hidden == solo.hidden and difference(masks[0], solo) < TRACKED_TOLERANCE
 
 
 def test_32_objects_run_together_and_a_33rd_is_refused(session):

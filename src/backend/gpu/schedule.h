@@ -31,7 +31,7 @@ typedef struct pm_launch {
     uint64_t work;
     uint32_t tally;      /* the tuner's, counted from 1 */
     const pm_step *step; /* NULL for the copy of an input */
-    uint32_t level; /* see levels.h */
+    uint32_t level;      /* see levels.h */
 } pm_launch;
 
 /* What a product's narrowed input depends on. Zero is none. */
