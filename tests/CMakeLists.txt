@@ -54,4 +54,4 @@ function(pumice_pytest name files)
     endforeach()
 endfunction()
 
-pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 circuit hub cli chat serve python install faults devices fuzz threads project)
+pumice_add_folders(base wgsl gpu tensor backend ops checkpoint text llm sam2 circuit hub cli chat serve python install faults devices fuzz threads bench project)

@@ -1,4 +1,4 @@
-"""The README's chart: bars for Pumice and its peers in the headline cases, as SVG for light and dark pages."""
+"""The README's chart: bars for Pumice and its two fastest peers in the headline cases, as SVG for light and dark pages."""
 
 from collections.abc import Iterator, Sequence
 from html import escape
@@ -24,7 +24,8 @@ STYLE = """text { font: 13px system-ui, sans-serif; fill: #1f2328 } .ground { fi
 def panel(case: Case, results: Results) -> Iterator[str]:
     times = {name: figure["seconds"] for name, figure in results.figures[case.key].items()}
     yield f'<text y="14"><tspan class="bold">{escape(PANELS[case.key])}</tspan>, {case.unit}</text>'
-    for line, name in enumerate(sorted(times, key=times.__getitem__), 1):
+    peers = sorted(times.keys() - {PUMICE}, key=times.__getitem__)
+    for line, name in enumerate([PUMICE, *peers[:2]], 1):
         top, length = 4 + line * LINE, LONGEST_BAR * min(times.values()) / times[name]
         kind = "ours" if name == PUMICE else "peer"
         yield f'<text y="{top + 13}">{escape(name)}</text>'
@@ -33,7 +34,7 @@ def panel(case: Case, results: Results) -> Iterator[str]:
 
 
 def draw(cases: Sequence[Case], results: Results) -> str:
-    measured = {case.key: case for case in cases if case.key in results.figures}
+    measured = {case.key: case for case in cases if PUMICE in results.figures.get(case.key, {})}
     shown = [measured[key] for key in PANELS if key in measured]
     width, height = COLUMNS * PANEL_WIDTH, -(-len(shown) // COLUMNS) * PANEL_HEIGHT + 8
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" viewBox="0 0 {width} {height}">']

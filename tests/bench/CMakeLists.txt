@@ -1,0 +1,1 @@
+pumice_pytest(compare test_compare.py)
