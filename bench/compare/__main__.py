@@ -1,7 +1,6 @@
 """The command line: build the peers, prepare the inputs, run the cases, and report."""
 
 import argparse
-import contextlib
 import dataclasses
 import datetime
 import json
@@ -13,7 +12,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Hashable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -76,22 +75,14 @@ def hardware_of(setup: Setup) -> str:
     return "; ".join([*(f"{device['name']} ({device['driver']})" for device in used), threads])
 
 
-def rehearse(setup: Setup, timer: Timer[Any], batch: Batch) -> None:
-    with contextlib.suppress(Absent, Failure):  # the timed run reports them
-        list(timer.measure(dataclasses.replace(setup, repeats=1), list(batch)))
-
-
 def run(setup: Setup, options: argparse.Namespace) -> None:
     results, failures, start = Results.load(options.results), 0, time.monotonic()
     options.results.parent.mkdir(parents=True, exist_ok=True)
     results.runs[options.name] = hardware_of(setup)
-    batches = batches_of(select(options), options)
-    with ThreadPoolExecutor(options.rehearsals) as pool:
-        for (timer, _), batch in batches.items():
-            if not options.shrink and any(task.needs_rehearsal() for task in batch):
-                pool.submit(rehearse, setup, timer, batch)
-    for (timer, _), batch in batches.items():
+    for (timer, _), batch in batches_of(select(options), options).items():
         try:
+            if not (options.cold or options.shrink) and any(task.needs_rehearsal() for task in batch):
+                list(timer.measure(dataclasses.replace(setup, repeats=1), list(batch)))
             for task, seconds in timer.measure(setup, list(batch)):
                 for case, column in batch[task]:
                     results.record(case.key, column, seconds, options.name)
@@ -141,7 +132,7 @@ def parse() -> argparse.Namespace:
     add("--device", default="gpu", help="Pumice's (default: %(default)s)")
     add("--threads", type=int, default=os.cpu_count(), help="for the CPU's cases, for building and for preparing")
     add("--repeats", type=int, default=5, help="take the median of so many (default: %(default)s)")
-    add("--rehearsals", type=int, default=1, metavar="N", help="models that compile their kernels at once")
+    add("--cold", action="store_true", help="do not run each model once beforehand")
     add("--only", action="append", metavar="CONTENDER", help="time only this column, such as Pumice; may repeat")
     add("--shrink", action="store_true", help="take tiny inputs, to try the script")
     add("--name", default=f"{datetime.datetime.now():%Y-%m-%d %H:%M}", help="of this run (default: the time)")

@@ -103,7 +103,7 @@ class Task:
         return {}
 
     def needs_rehearsal(self) -> bool:
-        """Whether to run once beforehand, to fill the shader caches. A GPU slows down while kernels compile."""
+        """Whether to run once beforehand, to fill the shader caches. A GPU may slow down while kernels compile."""
         return False
 
     def shrunk(self) -> Self:

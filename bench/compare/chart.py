@@ -1,4 +1,4 @@
-"""The README's chart: bars for Pumice and its two fastest peers in the headline cases, as SVG for light and dark pages."""
+"""The README's chart: Pumice and its two fastest peers in the headline cases, as SVG for light and dark pages."""
 
 from collections.abc import Iterator, Sequence
 from html import escape

@@ -113,19 +113,12 @@ def run_llama(setup: Setup, name: str, target: Target, *options: object, env: Ma
         raise Failure(f"{name} ended with status {process.returncode}: {notices[-800:].strip()}")
 
 
-def own_cache(setup: Setup, task: Tokens) -> dict[str, str]:
-    """NVIDIA's driver does not share one shader cache among processes that run at once."""
-    folder = setup.inputs / "shaders" / f"{task.model.file_name}-{task.target.value}-{task.depth}-{task.sequences > 1}"
-    folder.mkdir(parents=True, exist_ok=True)
-    return {"__GL_SHADER_DISK_CACHE_PATH": str(folder)}
-
-
 @timer(LLAMA, lambda task: (task.model, task.target, task.depth))
 def time_llama(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
     first = tasks[0]
     options = ["-m", setup.path(first.model), "-d", first.depth, "-r", setup.repeats, "-o", "jsonl"]
     options += "-p", counts_of(tasks, "read"), "-n", counts_of(tasks, "generate")
-    for line in run_llama(setup, "llama-bench", first.target, *options, env=own_cache(setup, first)):
+    for line in run_llama(setup, "llama-bench", first.target, *options):
         if first.target is not Target.CPU and not line["gpu_info"]:
             raise Failure("llama.cpp found no GPU")
         kind, count = ("read", line["n_prompt"]) if line["n_prompt"] else ("generate", line["n_gen"])
@@ -139,7 +132,7 @@ def time_batches(setup: Setup, tasks: list[Tokens]) -> Timings[Tokens]:
     options = ["-m", setup.path(first.model), "-c", max(by_size) * (first.depth + first.count + 256)]
     options += "-npp", first.depth, "-ntg", f"2,{first.count}", "-npl", ",".join(map(str, by_size))
     options += "--output-format", "jsonl"
-    for line in run_llama(setup, "llama-batched-bench", first.target, *options, env=own_cache(setup, first)):
+    for line in run_llama(setup, "llama-batched-bench", first.target, *options):
         if line["tg"] == first.count:
             yield by_size[line["pl"]], 1 / line["speed_tg"]
 
