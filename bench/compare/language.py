@@ -166,7 +166,8 @@ def cases() -> Iterator[Case]:
     for model, has_caches in (MODEL_8B, True), (MODEL_8B, False), (MODEL_135M, True):
         name = f"{model.title}, {'with' if has_caches else 'without'} shader caches"
         yield Case("start", name, "s", Start(model, has_caches), [start_pumice, start_llama])
-    for model in MODEL_7B, MODEL_8B, MODEL_1B:
-        yield from (task.case("plain") for task in both_ways(model, target=Target.PLAIN))
+    for model in MODEL_7B, MODEL_8B, MODEL_1B, Model(models.LLAMA3_1B, "F16", 16), MODEL_135M:
+        yield from (task.case("plain") for task in both_ways(model, 64, target=Target.PLAIN))
+    yield from (Tokens(MODEL_8B, "read", count, target=Target.PLAIN).case("plain") for count in (2, 7, 33, 200))
     for recipe in "Q4_0", "Q4_K_M", "Q8_0", "F16":
         yield from (task.case("cpu") for task in both_ways(Model(models.LLAMA3_1B, recipe, 16), 16, 128, Target.CPU))
