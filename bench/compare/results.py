@@ -34,4 +34,4 @@ class Results:
         partial.replace(path)
 
     def record(self, case: str, contender: str, seconds: float, run: str) -> None:
-        self.figures.setdefault(case, {})[contender] = {"seconds": float(f"{seconds:.5g}"), "run": run}
+        self.figures.setdefault(case, {})[contender] = {"seconds": float(f"{seconds:.7g}"), "run": run}
