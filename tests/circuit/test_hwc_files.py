@@ -186,7 +186,7 @@ DAMAGED = {
     "layer 1: a position that is read is 2": damaged(rows=[(0, [(2, 1)])]),
     "a row's number is 2": damaged(gates=[2]),
     "a row's number is 7": damaged(booleans=[7]),
-    "a row's number is 0, and must be below 0": damaged(out=0, rows=[], booleans=[0]),
+    "a row's number is 0, and must be below 0": damaged(out=0, rows=[], booleans=[0], roots=[0]),
     "a row's number is 5": damaged(indexes=[(0, 5, 0, [0])]),
     "a gather slot is 1": damaged(computes=[(1, [0])]),
     "a gather slot is 3": damaged(gathers=[(0, 3, 0, [0])]),
