@@ -53,7 +53,8 @@ build() {
 
 # run_tests FOLDER [CTEST_OPTION...] runs the quick tests, or those that the options choose, and lists the skips.
 run_tests() {
-    local folder=$1 status=0
+    local folder=$1 status=0 cores
+    cores=$(nproc) # which would give OMP_NUM_THREADS below
     shift
     # Tests that move Pumice's cache would move the driver's along, and build every kernel again.
     local -x MESA_SHADER_CACHE_DIR=${MESA_SHADER_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}}
@@ -64,7 +65,7 @@ run_tests() {
         local -x GALLIVM_PERF=nopt # lavapipe spends these tests building kernels, and hardly runs them
         local -x OMP_NUM_THREADS=1 # each core has a test already, so more threads of torch's would only spin
     fi
-    ctest --test-dir "$folder" --parallel "$(nproc)" --output-on-failure --no-tests=error "$@" || status=$?
+    ctest --test-dir "$folder" --parallel "$cores" --output-on-failure --no-tests=error "$@" || status=$?
     grep -sE '^(skipped: |SKIPPED )' "$folder/Testing/Temporary/LastTest.log" | sort -u || true
     return "$status"
 }

@@ -110,4 +110,4 @@ def test_2000_frames_need_no_more_memory_than_100(session):
     ],
 )
 def test_what_only_c_can_ask(folder, case):
-    run_case("sam2_devices", case, PUMICE_TEST_SAM2=folder)
+    run_case("sam2_devices", case, PUMICE_TEST_SAM2=folder, PUMICE_TEST_DEVICE=GPU)
