@@ -137,6 +137,12 @@ static void CmdBindPipeline(VkCommandBuffer commands, VkPipelineBindPoint point,
         real.CmdBindPipeline(commands, point, pipeline);
 }
 
+/* A replay has no pipelines, and a dispatch without one is invalid. */
+static void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+    if (!is_replaying)
+        real.CmdDispatch(commands, x, y, z);
+}
+
 static void DestroyPipelineLayout(VkDevice device, VkPipelineLayout layout, const VkAllocationCallbacks *allocator) {
     for (size_t i = 0; i < kernel_count; i++)
         if (kernels[i].layout == layout)
@@ -256,7 +262,7 @@ static const wrapper wrappers[] = {
     WRAPPER(GetDeviceProcAddr) WRAPPER(CreateShaderModule) WRAPPER(DestroyShaderModule) WRAPPER(CreateComputePipelines)
     WRAPPER(DestroyPipeline) WRAPPER(DestroyPipelineLayout) WRAPPER(AllocateMemory) WRAPPER(MapMemory)
     WRAPPER(FreeMemory) WRAPPER(AllocateDescriptorSets) WRAPPER(QueueSubmit) WRAPPER(QueueWaitIdle)
-    WRAPPER(GetSemaphoreCounterValue) WRAPPER(CmdBindPipeline) {0}
+    WRAPPER(GetSemaphoreCounterValue) WRAPPER(CmdBindPipeline) WRAPPER(CmdDispatch) {0}
 };
 /* clang-format on */
 
