@@ -164,4 +164,5 @@ def test_real_sizes_on_a_driver_that_executes_nothing(case, tmp_path):
     widen(tmp_path / "wide_experts", EXPERT_CONFIG, expert_weights())
     if case == "sam2_large":
         write_large_sam2(tmp_path / case)
-    run("watchdog", case, tmp_path, {})
+    # That driver claims features that the device under it was not made with, which validation would object to.
+    run("watchdog", case, tmp_path, {"VK_INSTANCE_LAYERS": ""})

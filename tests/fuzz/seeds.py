@@ -175,7 +175,7 @@ struct Block { m: mat3x3f, v: vec3f, rest: array<vec2u> }
 @group(1) @binding(2) var<storage, read_write> block: Block;
 @group(0) @binding(0) var<uniform> scale: vec4f;
 var<workgroup> shared_flags: array<bool, 4>;
-@compute @keep_nan @workgroup_size(2, 3) fn main() { block.v = select(scale.xyz, vec3f(), shared_flags[1]); }
+@compute @keep_specials @workgroup_size(2, 3) fn main() { block.v = select(scale.xyz, vec3f(), shared_flags[1]); }
 """
 
 
