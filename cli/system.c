@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 static atomic_bool interrupted;
+static bool finishes_transfers;
 static double start_time;
 
 static double read_clock(clockid_t clock) {
@@ -23,16 +24,17 @@ static void note_interrupt(int number) {
 }
 
 static void catch_one_interrupt(void) {
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND}, NULL);
+    int flags = (int)SA_RESETHAND | (finishes_transfers ? SA_RESTART : 0);
+    /* A shell has background jobs ignore the signal, and that stays. */
+    struct sigaction before;
+    if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN && !interrupted)
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = note_interrupt, .sa_flags = flags}, NULL);
 }
 
 void cli_system_start(void) {
     /* The processor time so far is what loading the program took. */
     start_time = read_clock(CLOCK_MONOTONIC) - read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    /* A shell has background jobs ignore the signal, and that stays. */
-    struct sigaction before;
-    if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
-        catch_one_interrupt();
+    catch_one_interrupt();
     /* A write past the limit on a file's size then fails like any other, and its draft is removed. */
     sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
 }
@@ -59,6 +61,11 @@ bool cli_interrupted(void) {
 void cli_forget_interrupt(void) {
     if (atomic_exchange(&interrupted, false))
         catch_one_interrupt();
+}
+
+void cli_finish_transfers(bool finishes) {
+    finishes_transfers = finishes;
+    catch_one_interrupt();
 }
 
 void cli_exit_if_interrupted(void) {

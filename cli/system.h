@@ -13,5 +13,7 @@ bool cli_is_same_file(const char *path, const char *other_path);
 bool cli_interrupted(void);
 /* Lets the work go on after Ctrl-C, and makes the next one a first one again. */
 void cli_forget_interrupt(void);
+/* Whether a read or a write that is waiting goes on after Ctrl-C. At first it fails. */
+void cli_finish_transfers(bool finishes);
 /* After Ctrl-C, ends the process by that signal, so that a calling script stops too. */
 void cli_exit_if_interrupted(void);

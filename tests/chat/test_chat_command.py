@@ -21,7 +21,7 @@ TELLING = (
     "{% set held = held | map('length') if messages[-1].content == '?lengths' else held %}"
     "{{ raise_exception('held=' ~ held | list | tojson(true) ~ '=held') }}{% endif %}" + TEMPLATE
 )
-UP, LEFT, CTRL_C, CTRL_D = "\033[A", "\033[D", "\x03", "\x04"
+UP, LEFT, CTRL_C, CTRL_D, CTRL_S = "\033[A", "\033[D", "\x03", "\x04", "\x13"
 edits_lines = pytest.mark.skipif(
     "PUMICE_LINE_EDITING:BOOL=ON" not in (BUILD / "CMakeCache.txt").read_text(), reason="built without line editing"
 )
@@ -130,14 +130,14 @@ class Terminal:
         shown, self.unread = self.unread[: match.end()], self.unread[match.end() :]
         return shown.decode()
 
-    def await_reading(self):
-        """Waits for the command to sleep in its read, so that a signal cannot come just before."""
+    def await_sleep(self):
+        """Waits for the command to sleep in a read or a write, so that a signal cannot come just before."""
         while Path(f"/proc/{self.process.pid}/stat").read_text().split()[2] in "RD":
             time.sleep(0.01)
 
     def await_prompt(self):
         shown = self.expect(rb"\n(\033\[\?2004[hl])*> ")
-        self.await_reading()
+        self.await_sleep()
         return shown
 
     def press(self, keys):
@@ -172,11 +172,14 @@ def terminal(model):
 
 
 def test_ctrl_c_stops_the_answer_and_keeps_the_conversation(terminal):
-    chat = terminal("--context", 100_000, "--logit-bias", f"{3 + ord('x')}=100", "--stats")
+    chat = terminal("--context", 100_000, "--logit-bias", f"{3 + ord('x')}=100", "--stats", "--threads", 1)
     lengths = []
     for message in "one", "two":
         chat.press(message + "\r")
         chat.expect(rb"xxxx")
+        if message == "two":  # while it waits for the terminal to take its text
+            chat.press(CTRL_S)
+            chat.await_sleep()
         chat.press(CTRL_C)
         lengths.append(int(re.search(r"(\d+) generated", chat.await_prompt())[1]))
     assert all(4 <= length < 50_000 for length in lengths)
@@ -189,7 +192,7 @@ def test_ctrl_c_at_the_prompt_drops_the_line(terminal):
     for _ in range(2):
         chat.press("never mind")
         chat.expect(rb"mind")
-        chat.await_reading()
+        chat.await_sleep()
         chat.press(CTRL_C)
         assert "Ctrl-D" in chat.await_prompt()
     chat.say("two")
