@@ -4,6 +4,8 @@
 #include "ops/tensor.h"
 #include "sam2/weights.h"
 
+#include <string.h>
+
 static void load_stages(pm_sam2_loader *load, pm_sam2_network *network) {
     pm_sam2_architecture model = pm_sam2_read_architecture(load);
     network->sizes = model.sizes;
@@ -59,7 +61,13 @@ static pumice_status open_checkpoint(pm_sam2_network *network, const char *path,
     PM_TRY(pm_checkpoint_open(path, &network->weights->checkpoint, err));
     /* The published variants need no config.json. */
     const pm_checkpoint *checkpoint = network->weights->checkpoint;
-    return pm_checkpoint_tensor_count(checkpoint) > 0 ? PUMICE_OK : pm_checkpoint_require_model(checkpoint, err);
+    if (pm_checkpoint_tensor_count(checkpoint) > 0)
+        return PUMICE_OK;
+    /* The settings alone spare the download of another kind of model. */
+    const char *kind = json_string_value(json_object_get(pm_checkpoint_settings(checkpoint), "model_type"));
+    if (kind && strncmp(kind, "sam2", 4) != 0)
+        return pm_fail(err, PUMICE_ERR_UNSUPPORTED, "%s: not a SAM 2 model: its model_type is \"%.60s\"", path, kind);
+    return pm_checkpoint_require_model(checkpoint, err);
 }
 
 pumice_status pm_sam2_network_open(pumice_device *device, const char *path, pumice_precision precision,

@@ -398,6 +398,7 @@ def listed():
 def test_an_unsupported_model_is_refused_before_its_weights_come(hub):
     hub.files = MODEL | {"config.json": b'{"model_type": "novel"}'}
     assert 'acme/tiny: the setting model_type is "novel"' in command("run", "acme/tiny", "Hi", status=1).stderr
+    assert "acme/tiny: not a SAM 2 model" in command("bench", "sam2", "acme/tiny", status=1).stderr
     assert "model.safetensors" not in hub.downloads()
     hub.commit, hub.files = "2" * 40, MODEL
     assert "model.safetensors: not a safetensors file" in command("run", "acme/tiny", "Hi", status=1).stderr
