@@ -29,6 +29,8 @@ static pm_view view_of_pixels(const pm_sam2_runner *runner) {
     return (pm_view){2, 0, {count, 3}, {runner->pixels.storage.count / count, 1}};
 }
 
+/* The last frame's memories may be made beside this stage, from the features that it overwrites. So nothing may depend
+ * on storing those, which keeps it in the last level. */
 static void build_encoder(const pm_sam2_runner *runner, pm_sam2_stage *stage, const void *key) {
     (void)key;
     pm_graph *graph = &stage->graph;

@@ -42,7 +42,7 @@ static void copy_band(void *context, size_t band, uint32_t thread) {
         memcpy(copy->to + line * copy->to_stride, copy->from + line * copy->from_stride, copy->shape->line_bytes);
 }
 
-/* A GPU has nothing to do meanwhile, and one thread would take a good part of its time for a frame. */
+/* One thread would take a good part of a GPU's time for a frame. */
 void pm_sam2_copy_lines(const pm_sam2_runner *runner, const pm_sam2_lines *shape, void *to, size_t to_stride,
                         const void *from, size_t from_stride) {
     const size_t band_bytes = 512 << 10;

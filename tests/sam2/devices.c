@@ -94,7 +94,7 @@ static void check_matte_in_buffer(const scene *s, pumice_tracker *tracker, const
 static void check_changing_frames(const scene *s, pumice_buffer *buffer) {
     float logits[2][PIXELS];
     for (int is_in_buffer = 0; is_in_buffer < 2; is_in_buffer++) {
-        pumice_tracker *tracker = start(s, &s->frame, 1);
+        pumice_tracker *tracker = start(s, &s->frame, 2);
         for (int64_t number = 1; number <= 3; number++) {
             size_t offset = number % 2 * OFFSET;
             pumice_frame frame = s->frame;

@@ -119,6 +119,15 @@ def test_a_preview_shows_the_prompt_and_changes_nothing(session):
     assert session.prompt(2, None, 1, **NOT_HERE) == shown
 
 
+def test_a_look_at_a_cached_frame_leaves_the_last_memory_alone(session):
+    session.prompt(0, CLIP[0], 1, **DISC)
+    expected = run(session, range(5))[4]
+    session.start_tracker(keep_prompts=True)
+    run(session, range(4))
+    session.preview(2, None, 1, **NOT_HERE)
+    assert session.track(4, CLIP[4]) == [expected]
+
+
 def test_an_earlier_mask_is_refined_as_in_a_picture(session):
     session.encode(CLIP[0])
     session.segment(**DISC)
