@@ -14,12 +14,11 @@ static uint32_t races;
 
 /* With few rows, for the sake of software drivers. The last rival wins. */
 static pumice_status rigged_race(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals,
-                                 double deadline, double seconds[PM_MOST_RIVALS], pumice_error *err) {
-    (void)deadline;
+                                 double seconds[PM_MOST_RIVALS], pumice_error *err) {
     (void)err;
     pm_untiled shorter = *product;
     shorter.shape.rows = RACED_ROWS;
-    CHECK_OK(pm_race(gpu, &shorter, rivals, 0, seconds, &test_error));
+    CHECK_OK(pm_race(gpu, &shorter, rivals, seconds, &test_error));
     for (uint32_t i = 0; i < rivals->count; i++)
         CHECK(isfinite(seconds[i]));
     seconds[rivals->count - 1] = -1;

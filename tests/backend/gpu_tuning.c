@@ -29,8 +29,7 @@ static struct {
 } script;
 
 static pumice_status scripted_race(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals,
-                                   double deadline, double seconds[PM_MOST_RIVALS], pumice_error *err) {
-    (void)deadline;
+                                   double seconds[PM_MOST_RIVALS], pumice_error *err) {
     (void)err;
     CHECK(script.races < PRODUCTS && rivals->count > 1);
     script.places[script.races++] = product->shape.places;

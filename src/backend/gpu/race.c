@@ -118,7 +118,7 @@ static pumice_status try_out(race *r, size_t rival, pm_digest *results, pumice_e
     return PUMICE_OK;
 }
 
-static pumice_status run(race *r, double deadline, double *seconds, pumice_error *err) {
+static pumice_status run(race *r, double *seconds, pumice_error *err) {
     PM_TRY(pumice_stream_create(r->gpu->device, &r->stream, err));
     PM_TRY(make_up_data(r, err));
     PM_TRY(build_kernels(r, err));
@@ -128,7 +128,7 @@ static pumice_status run(race *r, double deadline, double *seconds, pumice_error
         seconds[i] = INFINITY;
     }
     /* Rivals take turns, so that a change of the device's clock meets them all. */
-    for (int round = 0; round < ROUNDS && (round == 0 || pm_seconds() < deadline); round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         for (size_t i = 0; i < r->rivals->count; i++) {
             if (!pm_digest_equal(results[i], results[0]))
                 continue;
@@ -141,7 +141,7 @@ static pumice_status run(race *r, double deadline, double *seconds, pumice_error
     return PUMICE_OK;
 }
 
-pumice_status pm_race(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals, double deadline,
+pumice_status pm_race(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals,
                       double seconds[PM_MOST_RIVALS], pumice_error *err) {
     const pm_product_shape *shape = &product->shape;
     uint64_t bands = (uint64_t)shape->batches * PM_DIVIDE_UP(shape->places >> shape->gated, PM_BAND_ROWS);
@@ -149,7 +149,7 @@ pumice_status pm_race(const pm_gpu_backend *gpu, const pm_untiled *product, cons
               PM_ROUND_UP(bands * pm_band_bytes(shape->type, shape->columns), gpu->info->limits.binding_alignment)};
     r.launches = (uint32_t)PM_MIN(PM_DIVIDE_UP(LAP_WORK, pm_product_work(shape)), MOST_LAUNCHES);
     r.matrices = (uint32_t)PM_MIN(PM_DIVIDE_UP(LAP_WEIGHT_BYTES, r.matrix_bytes << shape->gated), r.launches);
-    pumice_status status = run(&r, deadline, seconds, err);
+    pumice_status status = run(&r, seconds, err);
     for (size_t i = 0; i < rivals->count; i++)
         pumice_recording_destroy(r.laps[i]);
     pumice_stream_destroy(r.stream);

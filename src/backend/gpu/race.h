@@ -10,7 +10,6 @@ typedef struct pm_untiled {
     pm_immediates immediates;
 } pm_untiled;
 
-/* Gives each rival's time in seconds, or infinity if its results differ in any bit from the first one's. After
- * `deadline`, by pm_seconds, it repeats no measurement. */
-pumice_status pm_race(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals, double deadline,
+/* Gives each rival's time in seconds, or infinity if its results differ in any bit from the first one's. */
+pumice_status pm_race(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals,
                       double seconds[PM_MOST_RIVALS], pumice_error *err);

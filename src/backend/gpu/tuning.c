@@ -148,7 +148,7 @@ void pm_tune(const pm_gpu_backend *gpu, pm_tuning_terms terms) {
     for (tally *t; pm_seconds() < deadline && (t = heaviest_unsettled(gpu->tuner, &terms));) {
         double seconds[PM_MOST_RIVALS];
         t->is_settled = true;
-        if (terms.race(gpu, &t->product, &t->rivals, deadline, seconds, NULL) != PUMICE_OK)
+        if (terms.race(gpu, &t->product, &t->rivals, seconds, NULL) != PUMICE_OK)
             continue;
         seconds[0] *= CLEAR_WIN;
         for (uint32_t i = 1; i < t->rivals.count; i++)

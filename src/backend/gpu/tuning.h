@@ -21,7 +21,7 @@ typedef struct pm_tuning_terms {
     uint64_t least_launches, least_work; /* that a product must have had */
     double seconds;                      /* after which no race starts */
     pumice_status (*race)(const pm_gpu_backend *gpu, const pm_untiled *product, const pm_rivals *rivals,
-                          double deadline, double seconds[PM_MOST_RIVALS], pumice_error *err);
+                          double seconds[PM_MOST_RIVALS], pumice_error *err);
 } pm_tuning_terms;
 
 /* Those for a back end that closes now. */
