@@ -10,6 +10,8 @@ enum { MAX_REPEATS = 1000, MOST_RUNS = 1000 };
 
 /* Runs are queued back to back for about this long, so that the wait at their end counts for little. */
 static const double SAMPLE_SECONDS = 0.02;
+/* A GPU lowers its clocks while the host prepares and checks a case. */
+static const double WARMING_SECONDS = 0.2;
 /* As shares of the sum of the terms' magnitudes. */
 static const double F16_TOLERANCE = 1.5e-3, F32_TOLERANCE = 1e-5;
 
@@ -71,8 +73,12 @@ static pumice_status time_runs(const cli_bench *bench, uint32_t runs, double *se
 static pumice_status time_graph(const cli_bench *bench, cli_spread *seconds, pumice_error *err) {
     double samples[MAX_REPEATS];
     uint32_t repeats = (uint32_t)cli_integer(bench->arguments, "repeats", 11);
-    CLI_TRY(time_runs(bench, 1, samples, err));
-    uint32_t runs = (uint32_t)fmin(ceil(SAMPLE_SECONDS / samples[0]), MOST_RUNS);
+    uint32_t runs = 1;
+    double warm_at = cli_seconds() + WARMING_SECONDS;
+    do {
+        CLI_TRY(time_runs(bench, runs, samples, err));
+        runs = (uint32_t)fmin(ceil(SAMPLE_SECONDS / samples[0]), MOST_RUNS);
+    } while (cli_seconds() < warm_at);
     for (uint32_t i = 0; i < repeats; i++)
         CLI_TRY(time_runs(bench, runs, &samples[i], err));
     *seconds = cli_spread_of(samples, repeats);
