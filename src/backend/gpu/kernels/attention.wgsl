@@ -1,7 +1,7 @@
 // What all attention kernels share. `input` holds the queries. Under PAGED, `indices` holds their positions and `count`
 // is the length of a page table; else each batch has `count` keys, or under LENGTHS as many of them as `indices` says.
 // Under WINDOWED `limit` is the window, and under CAPPED `scale` is the cap. Scores are kept in units of log2, and the
-// softmax is taken piece by piece: `top` is the largest score so far, and sums are relative to it.
+// softmax is taken piece by piece: `top` is the largest score so far, or a little less, and sums are relative to it.
 
 @group(0) @binding(3) var<storage> pages: array<u32>;
 

@@ -8,6 +8,7 @@
 
 @group(0) @binding(2) var<storage> narrowed: array<vec4u>;
 
+const SCALES_SUMS = false;
 const SLICE_SUBGROUPS = DOWN * ACROSS;
 const SLICE_THREADS = SLICE_SUBGROUPS * SUBGROUP_SIZE;
 const THREADS = SPLIT * SLICE_THREADS;

@@ -4,6 +4,7 @@
 // Each share has a column of the right operand to itself, and zeros in the others. So a lane gets the sums of its own
 // units, half by half, and can scale those in place of each weight.
 
+const SCALES_SUMS = true;
 const THREADS = SPLIT * SUBGROUP_SIZE;
 const TURN_SWEEPS = SPLIT * AHEAD;
 const TURNS = (SWEEPS + TURN_SWEEPS - 1) / TURN_SWEEPS;
@@ -94,7 +95,7 @@ fn add_sweep(sums: ptr<function, LineSums>, weights: array<TileUnits, TILES>, oc
             let step = half * HALF_STEPS + i;
             let right = input_tile(octets, step, thread);
             @unroll(UNROLLS_PRODUCTS) for (var tile = 0u; tile < TILES; tile++) {
-                let left = decode_tile_as(weights[tile], step, false);
+                let left = decode_tile(weights[tile], step);
                 products[tile] = subgroupMatrixMultiplyAccumulate(left, right, products[tile]);
             }
         }

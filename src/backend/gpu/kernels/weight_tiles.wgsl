@@ -19,20 +19,21 @@ fn load_tile(first_tile: u32, offset: u32, sweep: u32, thread: u32) -> TileUnits
     return load_units(first_tile, offset, min(sweep * SHARES + share_of(thread), UNITS - 1), thread);
 }
 
-// Unless `is_whole`, the weights lack their deferred_scale.
-fn decode_tile_as(units: TileUnits, step: u32, is_whole: bool) -> Left {
+// For a kernel that SCALES_SUMS, the weights lack their deferred_scale. Only a constant condition spares the driver the
+// code of the other form.
+fn decode_tile(units: TileUnits, step: u32) -> Left {
     var tile = Left();
     @unroll for (var element = 0u; element < LINES * RUN; element += AT_ONCE) {
         let weight = step * RUN + element % RUN;
-        let unit = units[element / RUN];
-        let pair = select(unscaled_pair_f16(unit, weight / 2), unit_pair_f16(unit, weight / 2), is_whole);
+        var pair: vec2<f16>;
+        if SCALES_SUMS {
+            pair = unscaled_pair_f16(units[element / RUN], weight / 2);
+        } else {
+            pair = unit_pair_f16(units[element / RUN], weight / 2);
+        }
         @unroll for (var i = 0u; i < AT_ONCE; i++) {
             tile[element + i] = pair[weight % 2 + i];
         }
     }
     return tile;
-}
-
-fn decode_tile(units: TileUnits, step: u32) -> Left {
-    return decode_tile_as(units, step, true);
 }
