@@ -210,5 +210,6 @@ def cases() -> Iterator[Case]:
         baseline = Case("video", name, "frames/s", Frames(tiny, "track"), [time_pumice])
         yield Case("video", name, "frames/s", task, [timed_by], baseline)
     yield Case("plain", "SAM 2.1 Tiny, track", "frames/s", Frames(tiny, "track", target=Target.PLAIN), [time_pumice])
-    on_cpu = Frames(tiny, "encode", target=Target.CPU)
-    yield Case("cpu", "SAM 2.1 Tiny, encode a picture", "ms", on_cpu, [time_pumice, time_eager])
+    for name, kind in ("encode a picture", "encode"), ("track a frame", "track"):
+        on_cpu = Frames(tiny, kind, count=3, target=Target.CPU)
+        yield Case("cpu", f"SAM 2.1 Tiny, {name}", "ms", on_cpu, [time_pumice, time_eager])
