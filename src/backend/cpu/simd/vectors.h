@@ -44,9 +44,15 @@ enum {
     PIECE_BYTES = 16,
     VECTOR_BYTES = PIECES * PIECE_BYTES,
     LANES = VECTOR_BYTES / 4,
-    LANE_BITS = PIECES / 2 + 2,
-    STREAM_AHEAD = 768 /* bytes between the weights that are fetched and those that are read */
+    LANE_BITS = PIECES / 2 + 2
 };
+
+/* Bytes between the weights that are fetched and those that are read. Newer cores keep more requests in flight. */
+#ifdef __AVX512F__
+enum { STREAM_AHEAD = 2048 };
+#else
+enum { STREAM_AHEAD = 768 };
+#endif
 
 typedef uint8_t u8v __attribute__((vector_size(VECTOR_BYTES)));
 typedef int16_t i16v __attribute__((vector_size(VECTOR_BYTES)));
