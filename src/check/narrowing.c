@@ -27,9 +27,9 @@ static void check_both_precisions(pm_trial *t, pm_product_case shape) {
 
 static void cpu_tile_edges(pm_trial *t) {
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
-        PM_EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 96, 97, 257, 258, 259)
+        PM_EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 24, 25, 96, 97, 257, 258, 259)
             check_both_precisions(t, (pm_product_case){type, *rows, *rows + 2, 17, 288});
-        PM_EACH(rows, 1, 5, 7) {
+        PM_EACH(rows, 1, 5, 25) {
             PM_EACH(outputs, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 65, 191, 192, 193, 1553)
                 check_both_precisions(t, (pm_product_case){type, *rows, 0, *outputs, 64});
             PM_EACH(columns, 1, 7, 8, 9, 31, 32, 33, 224, 255, 256, 257, 576, 1056)
@@ -57,14 +57,14 @@ static void narrowing(pm_trial *t) {
     t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
         bool is_quantised = pm_is_quantised(type);
-        PM_EACH(rows, 2, 7)
+        PM_EACH(rows, 1, 2, 9)
             PM_EACH(fill, 0x00, 0x7f, 0x80, 0xff)
                 if (is_quantised)
                     check_largest_codes(t, type, *rows, (int)*fill);
         float tolerance = is_quantised ? PM_BYTE_TOLERANCE : pm_f32_tolerance(t);
         for (size_t i = 0; i < PM_COUNT(outliers); i++)
-            PM_EACH(rows, 2, 13)
-                pm_check_product(t, (pm_product_case){type, *rows, 16, 40, 512, outliers[i]}, tolerance);
+            PM_EACH(rows, 2, 25)
+                pm_check_product(t, (pm_product_case){type, *rows, 28, 40, 512, outliers[i]}, tolerance);
     }
 }
 

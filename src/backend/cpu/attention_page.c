@@ -63,7 +63,8 @@ static void score_streamed_keys(const pm_cpu_attending *job, const pm_cpu_query_
         for (size_t i = 0; i < PM_STREAMS; i++)
             pm_cpu_prefetch_far(keys.starts[i].planes[0], ahead, head_bytes);
         for (size_t query = 0; query < b->queries; query++)
-            dots(&keys, b->scaled_queries + query * job->pitch, b->scores + query * PM_PAGE_ROWS + row);
+            dots(&keys, (pm_cpu_tokens){b->scaled_queries + query * job->pitch, .count = 1},
+                 b->scores + query * PM_PAGE_ROWS + row);
     }
 }
 

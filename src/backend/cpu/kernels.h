@@ -9,7 +9,7 @@ enum {
     PM_SPAN = PM_MAX_BLOCK_VALUES, /* columns that a product takes at a time */
     PM_PANEL_ROWS = 16,            /* rows of weights that are unpacked together, one for each vector lane */
     PM_STREAMS = 4, /* rows that are streamed together: a core draws more from memory at several places than at one */
-    PM_JOINT_TOKENS = 3,
+    PM_JOINT_TOKENS = 12, /* the most that share a pass over such rows */
     /* Kernels are fastest on multiples of these numbers of tokens and of outputs. */
     PM_TILE_ROWS = 6,
     PM_TILE_COLUMNS = 2 * PM_PANEL_ROWS,
@@ -42,8 +42,14 @@ typedef struct pm_cpu_pieces {
     const uint8_t *matrix_end;
 } pm_cpu_pieces;
 
-/* y[i] = piece i . x, for the first PM_STREAMS pieces. */
-typedef void (*pm_cpu_dots)(const pm_cpu_pieces *pieces, const void *x, float y[PM_STREAMS]);
+/* Up to PM_JOINT_TOKENS rows of activations, `pitch` bytes apart. */
+typedef struct pm_cpu_tokens {
+    const void *first;
+    uint32_t pitch, count;
+} pm_cpu_tokens;
+
+/* y[t * PM_STREAMS + i] = piece i . token t, for the first PM_STREAMS pieces. */
+typedef void (*pm_cpu_dots)(const pm_cpu_pieces *pieces, pm_cpu_tokens x, float *y);
 
 /* How activations become integers. Types that agree in it can share the result. */
 typedef struct pm_cpu_narrowing {
@@ -57,7 +63,7 @@ typedef struct pm_cpu_narrowing {
  */
 typedef struct pm_cpu_integer_kernels {
     pm_cpu_narrowing (*narrowing)(void);
-    pm_cpu_dots dots; /* x is a row's spans, one after the other */
+    pm_cpu_dots dots; /* a token is its spans, one after the other */
     /* Unpacks pieces of at most PM_SPAN columns, and fetches what lies `ahead` bytes after each. */
     void (*pack)(const pm_cpu_pieces *pieces, size_t ahead, void *panel);
     /* A row of `left` is a span, and follows the last. Panels and starts are read to a multiple of PM_TILE_COLUMNS. */
@@ -67,10 +73,7 @@ typedef struct pm_cpu_integer_kernels {
 /* Each member may be NULL, and then products with that type are made of decoding and f32 kernels. */
 typedef struct pm_cpu_type_kernels {
     void (*decode)(const pm_row_piece *piece, float *values, size_t count);
-    pm_cpu_dots dots; /* x is f32; required for f32 weights */
-    /* The same sums for several tokens, which share the loads of the weights. */
-    void (*joint_dots)(const pm_cpu_pieces *pieces, const float *const x[PM_JOINT_TOKENS],
-                       float y[PM_JOINT_TOKENS][PM_STREAMS]);
+    pm_cpu_dots dots; /* of f32 tokens; required for f32 weights */
     const pm_cpu_integer_kernels *integer;
 } pm_cpu_type_kernels;
 
@@ -109,6 +112,10 @@ static inline void pm_cpu_transpose_from(const pm_cpu_pieces *pieces, size_t col
     for (size_t k = column; k < pieces->columns; k++)
         for (size_t n = 0; n < PM_PANEL_ROWS; n++)
             memcpy(&panel[k * PM_PANEL_ROWS + n], pieces->starts[n].planes[0] + k * sizeof *panel, sizeof *panel);
+}
+
+static inline const void *pm_cpu_token(pm_cpu_tokens tokens, size_t index) {
+    return (const uint8_t *)tokens.first + index * tokens.pitch;
 }
 
 static inline float *pm_cpu_floats_at(const void *base, size_t bytes) {

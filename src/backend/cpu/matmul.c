@@ -5,11 +5,7 @@
 
 #include <string.h>
 
-enum {
-    MOST_JOINT_TOKENS =
-        6 * PM_JOINT_TOKENS, /* that are streamed where they share loads, on rows that are long enough */
-    CACHE_WAY_BYTES = 8192
-};
+enum { CACHE_WAY_BYTES = 8192 };
 
 static void copy_span(const float *x, size_t count, int centre, void *span) {
     (void)centre;
@@ -80,6 +76,15 @@ void pm_cpu_finish(const pm_cpu_product *product, pm_cpu_region region) {
         product->workspace->kernels->pointwise(&product->chain->calls[i], region);
 }
 
+/* Streaming costs more for each token than panels do, and spares their unpacking. Short rows spend it on adding lanes.
+ */
+static size_t most_streamed_tokens(const pm_cpu_product *product, const pm_cpu_operand *weights) {
+    enum { WITH_CODES = 8, WITH_FLOATS = 2 * PM_JOINT_TOKENS };
+    if (weights->columns < PM_SPAN)
+        return PM_MOST_STREAMED_TOKENS;
+    return product->workspace->kernels->types[weights->type].dots ? WITH_FLOATS : WITH_CODES;
+}
+
 void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_chain *chain) {
     const pm_cpu_call *call = chain->calls;
     const pm_cpu_operand *weights = &call->inputs[1];
@@ -97,8 +102,7 @@ void pm_cpu_matmul(pm_cpu_workspace *workspace, const pm_cpu_chain *chain) {
         product.stored_span_bytes[plane] = pm_plane_offset(weights->type, plane, PM_SPAN);
     }
     size_t tokens = call->rows / call->node->batches;
-    bool shares_loads = workspace->kernels->types[weights->type].joint_dots && weights->columns >= PM_SPAN;
-    bool streamed = tokens <= (shares_loads ? MOST_JOINT_TOKENS : PM_MOST_STREAMED_TOKENS);
+    bool streamed = tokens <= most_streamed_tokens(&product, weights);
     if (product.integer || needs_a_copy(call))
         prepare(workspace, &product, streamed);
     pm_task task = (streamed ? pm_cpu_plan_streams : pm_cpu_plan_panels)(&product, tokens);

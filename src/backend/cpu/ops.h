@@ -4,7 +4,7 @@
 #include "backend/cpu/kernels.h"
 #include "base/thread.h"
 
-/* Up to this many tokens meet weights and keys as those are stored. */
+/* Up to this many tokens meet keys, and short rows of weights, as those are stored. */
 enum { PM_MOST_STREAMED_TOKENS = 5 };
 
 /* Bytes that all threads share, and bytes for each thread. */

@@ -13,8 +13,7 @@ static vector load(const void *bytes) {
     return values;
 }
 
-static void dots(const pm_cpu_pieces *rows, const void *activations, float y[PM_STREAMS]) {
-    const float *x = activations;
+static void dots_of_token(const pm_cpu_pieces *rows, const float *x, float y[PM_STREAMS]) {
     vector sums[PM_STREAMS] = {0};
     size_t done = 0;
     for (; done + LANES <= rows->columns; done += LANES)
@@ -28,6 +27,11 @@ static void dots(const pm_cpu_pieces *rows, const void *activations, float y[PM_
             y[row] += weight * x[column];
         }
     }
+}
+
+static void dots(const pm_cpu_pieces *rows, pm_cpu_tokens x, float *y) {
+    for (size_t token = 0; token < x.count; token++)
+        dots_of_token(rows, pm_cpu_token(x, token), y + token * PM_STREAMS);
 }
 
 static void transpose(const pm_cpu_pieces *pieces, float *panel) {

@@ -5,10 +5,11 @@
 
 enum { TASKS_PER_THREAD = 4 };
 
-static void decode_and_dot(const pm_cpu_product *product, pm_type type, const pm_cpu_pieces *rows, const float *x,
-                           float y[PM_STREAMS]) {
+static void decode_and_dot(const pm_cpu_product *product, pm_type type, const pm_cpu_pieces *rows, pm_cpu_tokens x,
+                           float *y) {
     const pm_cpu_kernels *kernels = product->workspace->kernels;
-    memset(y, 0, PM_STREAMS * sizeof *y);
+    size_t results = (size_t)x.count * PM_STREAMS;
+    memset(y, 0, results * sizeof *y);
     float values[PM_STREAMS][PM_SPAN];
     pm_cpu_pieces decoded;
     decoded.matrix_end = (const uint8_t *)(&values + 1);
@@ -19,30 +20,21 @@ static void decode_and_dot(const pm_cpu_product *product, pm_type type, const pm
             pm_cpu_decode(kernels, type, &span, values[i], decoded.columns);
             decoded.starts[i].planes[0] = (uint8_t *)values[i];
         }
-        float sums[PM_STREAMS];
-        kernels->types[PM_TYPE_F32].dots(&decoded, x + column, sums);
-        for (size_t i = 0; i < PM_STREAMS; i++)
+        float sums[PM_JOINT_TOKENS * PM_STREAMS];
+        kernels->types[PM_TYPE_F32].dots(&decoded, (pm_cpu_tokens){(const float *)x.first + column, x.pitch, x.count},
+                                         sums);
+        for (size_t i = 0; i < results; i++)
             y[i] += sums[i];
     }
 }
 
-/* Multiplies the rows with some tokens from `token` on, and returns how many. */
-static size_t multiply_rows(const pm_cpu_product *product, pm_type type, const pm_cpu_pieces *rows, size_t token,
-                            size_t end, float y[PM_JOINT_TOKENS][PM_STREAMS]) {
-    const pm_cpu_type_kernels *kernels = &product->workspace->kernels->types[type];
-    pm_cpu_dots dots = product->integer ? product->integer->dots : kernels->dots;
-    if (kernels->joint_dots && end - token > 1) {
-        const float *x[PM_JOINT_TOKENS];
-        for (size_t i = 0; i < PM_JOINT_TOKENS; i++)
-            x[i] = pm_cpu_span_of(product, PM_MIN(token + i, end - 1), 0);
-        kernels->joint_dots(rows, x, y);
-        return PM_MIN(PM_JOINT_TOKENS, end - token);
-    }
+static void multiply_rows(const pm_cpu_product *product, pm_type type, const pm_cpu_pieces *rows, pm_cpu_tokens x,
+                          float *y) {
+    pm_cpu_dots dots = product->integer ? product->integer->dots : product->workspace->kernels->types[type].dots;
     if (dots)
-        dots(rows, pm_cpu_span_of(product, token, 0), y[0]);
+        dots(rows, x, y);
     else
-        decode_and_dot(product, type, rows, pm_cpu_span_of(product, token, 0), y[0]);
-    return 1;
+        decode_and_dot(product, type, rows, x, y);
 }
 
 static void stream_rows(void *context, size_t task, uint32_t thread) {
@@ -58,12 +50,14 @@ static void stream_rows(void *context, size_t task, uint32_t thread) {
     for (size_t row = region.first_column; row < region.first_column + step && region.rows > 0; row++) {
         pm_cpu_find_pieces(product, &share, row, step, PM_STREAMS, 0, &rows);
         for (size_t token = region.first_row; token < end_token;) {
-            float sums[PM_JOINT_TOKENS][PM_STREAMS];
-            size_t count = multiply_rows(product, share.weights.type, &rows, token, end_token, sums);
-            for (size_t done = 0; done < count; done++, token++) {
+            pm_cpu_tokens x = {pm_cpu_span_of(product, token, 0), (uint32_t)product->token_pitch,
+                               (uint32_t)PM_MIN(PM_JOINT_TOKENS, end_token - token)};
+            float sums[PM_JOINT_TOKENS * PM_STREAMS];
+            multiply_rows(product, share.weights.type, &rows, x, sums);
+            for (size_t done = 0; done < x.count; done++, token++) {
                 float *y = pm_cpu_row(&product->chain->calls->output, token);
                 for (size_t i = 0; i < PM_STREAMS && row + i * step < end; i++)
-                    y[row + i * step] = sums[done][i];
+                    y[row + i * step] = sums[done * PM_STREAMS + i];
             }
         }
     }

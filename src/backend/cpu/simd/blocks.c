@@ -81,21 +81,25 @@ TEMPLATE f32v add_part(summing way, f32v sum, const span_part *weights, const na
     return sum;
 }
 
-TEMPLATE f32v add_last_span(pm_type type, f32v sum, const pm_cpu_pieces *rows, size_t row, const void *x) {
+TEMPLATE void add_last_span(pm_type type, const pm_cpu_pieces *rows, size_t row, pm_cpu_tokens x,
+                            f32v sums[][PM_STREAMS]) {
+    summing way = summing_of(type);
     size_t span = rows->columns / PM_SPAN;
     span_part parts[PARTS];
     load_span(type, &rows->starts[row], span, rows->columns % PM_SPAN, rows->matrix_end, parts);
-    UNROLL
-    for (size_t part = 0; part < PARTS; part++) {
-        i32v inside = LANE_NUMBERS + (uint32_t)(part * LANES) < (uint32_t)(rows->columns % PM_SPAN / GROUP);
-        sum = choose(inside, add_part(summing_of(type), sum, &parts[part], span_at(summing_of(type), x, span), part),
-                     sum);
+    for (size_t token = 0; token < x.count; token++) {
+        UNROLL
+        for (size_t part = 0; part < PARTS; part++) {
+            i32v inside = LANE_NUMBERS + (uint32_t)(part * LANES) < (uint32_t)(rows->columns % PM_SPAN / GROUP);
+            f32v sum = add_part(way, sums[token][row], &parts[part], span_at(way, pm_cpu_token(x, token), span), part);
+            sums[token][row] = choose(inside, sum, sums[token][row]);
+        }
     }
-    return sum;
 }
 
-TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {
-    f32v sums[PM_STREAMS] = {0};
+/* Each row has loads of its own, whose steady stride the processor's prefetcher can follow. */
+TEMPLATE void add_whole_spans(pm_type type, const pm_cpu_pieces *rows, pm_cpu_tokens x, f32v sums[][PM_STREAMS]) {
+    summing way = summing_of(type);
     for (size_t span = 0; span < rows->columns / PM_SPAN; span++) {
         UNROLL_FOR_SPEED
         for (size_t row = 0; row < PM_STREAMS; row++) {
@@ -105,14 +109,33 @@ TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, const void *x, float
             for (size_t part = 0; part < PARTS; part++) {
                 span_part weights;
                 load_part(type, stored, &rows->starts[row], span, PM_SPAN, part, &weights);
-                sums[row] = add_part(summing_of(type), sums[row], &weights, span_at(summing_of(type), x, span), part);
+#pragma GCC unroll 1
+                for (size_t token = 0; token < x.count; token++)
+                    sums[token][row] =
+                        add_part(way, sums[token][row], &weights, span_at(way, pm_cpu_token(x, token), span), part);
             }
         }
     }
+}
+
+TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, pm_cpu_tokens x, float *y) {
+    f32v sums[PM_JOINT_TOKENS][PM_STREAMS];
+    if (x.count == 1) {
+        f32v in_registers[1][PM_STREAMS] = {0};
+        add_whole_spans(type, rows, (pm_cpu_tokens){x.first, .count = 1}, in_registers);
+        memcpy(sums, in_registers, sizeof in_registers);
+    } else {
+        memset(sums, 0, x.count * sizeof *sums);
+        add_whole_spans(type, rows, x, sums);
+    }
     bool has_last = pm_block_formats[type].values < PM_SPAN && rows->columns % PM_SPAN != 0;
 #pragma GCC unroll 1
-    for (size_t row = 0; row < PM_STREAMS; row++)
-        y[row] = sum_lanes(has_last ? add_last_span(type, sums[row], rows, row, x) : sums[row]);
+    for (size_t row = 0; row < PM_STREAMS; row++) {
+        if (has_last)
+            add_last_span(type, rows, row, x, sums);
+        for (size_t token = 0; token < x.count; token++)
+            y[token * PM_STREAMS + row] = sum_lanes(sums[token][row]);
+    }
 }
 
 TEMPLATE void pack_factors(float factors[SPAN_GROUPS][PM_PANEL_ROWS], size_t row, size_t part, f32v a, f32v b, f32v c,
@@ -183,7 +206,7 @@ TEMPLATE pm_cpu_narrowing narrowing_of(pm_type type) {
     void SIMD_NAME(decode_##name)(const pm_row_piece *piece, float *values, size_t count) {                 \
         decode(PM_TYPE_##type, load_##name, piece, values, count);                                          \
     }                                                                                                       \
-    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {                \
+    static void dots_##name(const pm_cpu_pieces *rows, pm_cpu_tokens x, float *y) {                         \
         dots(PM_TYPE_##type, rows, x, y);                                                                   \
     }                                                                                                       \
     static void pack_##name(const pm_cpu_pieces *pieces, size_t ahead, void *panel) {                       \

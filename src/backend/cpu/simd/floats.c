@@ -3,7 +3,11 @@
 #include "backend/cpu/simd/lanes.h"
 #include "backend/cpu/simd/table.h"
 
-enum { TURN = 32 }; /* columns between two requests for weights */
+enum {
+    TURN = 32, /* columns between two requests for weights */
+    FEW_TOKENS = 3,
+    MANY_TOKENS = PIECES == 2 ? FEW_TOKENS : 2 * FEW_TOKENS /* whose sums fit the registers */
+};
 
 TEMPLATE size_t value_bytes(pm_type type) {
     return type == PM_TYPE_F32 ? 4 : pm_is_quantised(type) ? 1 : 2;
@@ -44,8 +48,8 @@ TEMPLATE void decode(pm_type type, pm_row_piece row, float *values, size_t count
 }
 
 TEMPLATE void add_columns(pm_type type, size_t tokens, const pm_row_piece rows[PM_STREAMS], const float *const *x,
-                          size_t column, f32v sums[PM_JOINT_TOKENS][PM_STREAMS]) {
-    f32v inputs[PM_JOINT_TOKENS];
+                          size_t column, f32v sums[MANY_TOKENS][PM_STREAMS]) {
+    f32v inputs[MANY_TOKENS];
     UNROLL
     for (size_t token = 0; token < tokens; token++) {
         inputs[token] = load_floats(x[token] + column) * column_scales(type, rows, column);
@@ -60,8 +64,15 @@ TEMPLATE void add_columns(pm_type type, size_t tokens, const pm_row_piece rows[P
     }
 }
 
-TEMPLATE void dots(pm_type type, size_t tokens, const pm_cpu_pieces *rows, const float *const *x, float *y) {
-    f32v sums[PM_JOINT_TOKENS][PM_STREAMS] = {0};
+/* Takes `tokens` of those given from `first` on, where the last stands in for any beyond it. */
+TEMPLATE void dots_together(pm_type type, size_t tokens, const pm_cpu_pieces *rows, pm_cpu_tokens given, size_t first,
+                            float *results) {
+    const float *x[MANY_TOKENS];
+    UNROLL
+    for (size_t token = 0; token < tokens; token++) {
+        x[token] = pm_cpu_token(given, PM_MIN(first + token, given.count - 1));
+    }
+    f32v sums[MANY_TOKENS][PM_STREAMS] = {0};
     size_t count = rows->columns;
     size_t done = 0;
     for (; done + TURN <= count; done += TURN) {
@@ -74,31 +85,44 @@ TEMPLATE void dots(pm_type type, size_t tokens, const pm_cpu_pieces *rows, const
         for (size_t i = done; i < done + TURN; i += LANES)
             add_columns(type, tokens, rows->starts, x, i, sums);
     }
+    float *y = results + first * PM_STREAMS;
+    size_t kept = PM_MIN(tokens, given.count - first);
     UNROLL
-    for (size_t i = 0; i < tokens * PM_STREAMS; i++) {
-        y[i] = sum_lanes(sums[i / PM_STREAMS][i % PM_STREAMS] * row_scale(type, &rows->starts[i % PM_STREAMS]));
+    for (size_t token = 0; token < tokens; token++) {
+        UNROLL
+        for (size_t row = 0; row < PM_STREAMS; row++) {
+            if (token < kept)
+                y[token * PM_STREAMS + row] = sum_lanes(sums[token][row] * row_scale(type, &rows->starts[row]));
+        }
     }
     for (size_t row = 0; row < PM_STREAMS && done < count; row++) {
         float rest[TURN];
         decode(type, piece_from(type, rows->starts[row], done), rest, count - done);
-        for (size_t token = 0; token < tokens; token++)
+        for (size_t token = 0; token < kept; token++)
             for (size_t i = done; i < count; i++)
                 y[token * PM_STREAMS + row] += rest[i - done] * x[token][i];
     }
 }
 
+TEMPLATE void dots(pm_type type, const pm_cpu_pieces *rows, pm_cpu_tokens x, float *y) {
+    for (size_t first = 0; first < x.count; first += MANY_TOKENS) {
+        if (x.count - first == 1)
+            dots_together(type, 1, rows, x, first, y);
+        else if (PM_MIN(x.count - first, MANY_TOKENS) <= FEW_TOKENS)
+            dots_together(type, FEW_TOKENS, rows, x, first, y);
+        else
+            dots_together(type, MANY_TOKENS, rows, x, first, y);
+    }
+}
+
 #define PLAIN_TYPES(X) X(F32, f32, ) X(F16, f16, ) X(BF16, bf16, ) PM_ROW_TYPES(X)
 
-#define PLAIN_KERNELS(type, name, ...)                                                              \
-    static void decode_##name(const pm_row_piece *piece, float *values, size_t count) {             \
-        decode(PM_TYPE_##type, *piece, values, count);                                              \
-    }                                                                                               \
-    static void dots_##name(const pm_cpu_pieces *rows, const void *x, float y[PM_STREAMS]) {        \
-        dots(PM_TYPE_##type, 1, rows, (const float *[]){x}, y);                                     \
-    }                                                                                               \
-    static void joint_dots_##name(const pm_cpu_pieces *rows, const float *const x[PM_JOINT_TOKENS], \
-                                  float y[PM_JOINT_TOKENS][PM_STREAMS]) {                           \
-        dots(PM_TYPE_##type, PM_JOINT_TOKENS, rows, x, (float *)y);                                 \
+#define PLAIN_KERNELS(type, name, ...)                                                  \
+    static void decode_##name(const pm_row_piece *piece, float *values, size_t count) { \
+        decode(PM_TYPE_##type, *piece, values, count);                                  \
+    }                                                                                   \
+    static void dots_##name(const pm_cpu_pieces *rows, pm_cpu_tokens x, float *y) {     \
+        dots(PM_TYPE_##type, rows, x, y);                                               \
     }
 PLAIN_TYPES(PLAIN_KERNELS)
 
@@ -126,7 +150,7 @@ static void transpose(const pm_cpu_pieces *pieces, float *panel) {
     pm_cpu_transpose_from(pieces, whole, panel);
 }
 
-#define PLAIN_ENTRY(type, name, ...) [PM_TYPE_##type] = {decode_##name, dots_##name, joint_dots_##name},
+#define PLAIN_ENTRY(type, name, ...) [PM_TYPE_##type] = {decode_##name, dots_##name},
 #define BLOCK_ENTRY(type, name, ...) \
     [PM_TYPE_##type] = {SIMD_NAME(decode_##name), .integer = &SIMD_NAME(integer_##name)},
 
