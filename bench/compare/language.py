@@ -171,3 +171,5 @@ def cases() -> Iterator[Case]:
     yield from (Tokens(MODEL_8B, "read", count, target=Target.PLAIN).case("plain") for count in (2, 7, 33, 200))
     for recipe in "Q4_0", "Q4_K_M", "Q8_0", "F16":
         yield from (task.case("cpu") for task in both_ways(Model(models.LLAMA3_1B, recipe, 16), 16, 128, Target.CPU))
+    yield from (Tokens(MODEL_1B, "read", count, target=Target.CPU).case("cpu") for count in (4, 7, 33))
+    yield from (Tokens(MODEL_1B, "generate", 16, 32, count, Target.CPU).case("cpu") for count in (3, 12))
