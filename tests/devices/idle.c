@@ -7,6 +7,7 @@
 #include "stand_in.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { TILE = 16, SLOWDOWN = 100, WATCHDOG_SECONDS = 2 };
 
@@ -37,6 +38,15 @@ WRAP(pm_queue_submit, pumice_device *device, const pm_submission *submission, ui
     total_work += work;
     most_work = PM_MAX(most_work, work);
     return __real_pm_queue_submit(device, submission, ticket, err);
+}
+
+/* Nothing will write these, and a driver's new memory may hold anything. */
+WRAP(pumice_buffer_create, pumice_device *device, const pumice_buffer_desc *desc, pumice_buffer **buffer,
+     pumice_error *err) {
+    PM_TRY(__real_pumice_buffer_create(device, desc, buffer, err));
+    if (desc && desc->memory == PUMICE_MEMORY_READBACK)
+        memset(pumice_buffer_mapped(*buffer), 0, pumice_buffer_size(*buffer));
+    return PUMICE_OK;
 }
 
 /* Four lanes share a line, in pairs of columns, or eight where a lane holds a single pair. */
