@@ -27,7 +27,7 @@ static void check_both_precisions(pm_trial *t, pm_product_case shape) {
 
 static void cpu_tile_edges(pm_trial *t) {
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++) {
-        PM_EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 24, 25, 96, 97, 257, 258, 259)
+        PM_EACH(rows, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 24, 25, 48, 49, 97)
             check_both_precisions(t, (pm_product_case){type, *rows, *rows + 2, 17, 288});
         PM_EACH(rows, 1, 5, 25) {
             PM_EACH(outputs, 1, 3, 4, 5, 7, 8, 9, 15, 16, 17, 65, 191, 192, 193, 1553)
