@@ -133,7 +133,18 @@ static pumice_status keep_text(cli_bytes *text, const char *bytes, size_t size, 
     return PUMICE_OK;
 }
 
+/* The device is idle during a write, so tokens that come faster than a screen shows them share one. */
+static pumice_status flush_if_due(double *due, pumice_error *err) {
+    const double interval = 0.01;
+    double now = cli_seconds();
+    if (now < *due)
+        return PUMICE_OK;
+    *due = now + interval;
+    return cli_flush_output(err);
+}
+
 static pumice_status stream(pumice_session *session, bool as_json, cli_answer *answer, pumice_error *err) {
+    double flush_at = 0;
     while (answer->stop == PUMICE_STOP_NONE && !cli_interrupted()) {
         const pumice_piece *piece = NULL;
         pumice_status status = pumice_session_next(session, &piece, err);
@@ -144,7 +155,7 @@ static pumice_status stream(pumice_session *session, bool as_json, cli_answer *a
             fwrite(piece->text, 1, piece->size, stdout);
         else if (piece->token >= 0)
             CLI_TRY(print_as_json(piece, err));
-        CLI_TRY(cli_flush_output(err));
+        CLI_TRY(flush_if_due(&flush_at, err));
         CLI_TRY(keep_text(&answer->text, piece->text, piece->size, err));
         answer->stop = piece->stop;
     }
@@ -167,5 +178,6 @@ pumice_status cli_generate(const cli_model *model, const cli_arguments *argument
     const cli_bytes *text = &answer->text;
     if (!desc.log_probabilities && text->size > 0 && text->bytes[text->size - 1] != '\n' && cli_is_terminal(stdout))
         putchar('\n');
-    return status;
+    pumice_status flushed = cli_flush_output(status == PUMICE_OK ? err : &(pumice_error){0});
+    return status == PUMICE_OK ? flushed : status;
 }
