@@ -40,12 +40,7 @@
 #define PIECES 1
 #endif
 
-enum {
-    PIECE_BYTES = 16,
-    VECTOR_BYTES = PIECES * PIECE_BYTES,
-    LANES = VECTOR_BYTES / 4,
-    LANE_BITS = PIECES / 2 + 2
-};
+enum { PIECE_BYTES = 16, VECTOR_BYTES = PIECES * PIECE_BYTES, LANES = VECTOR_BYTES / 4, LANE_BITS = PIECES / 2 + 2 };
 
 /* Bytes between the weights that are fetched and those that are read. Newer cores keep more requests in flight. */
 #ifdef __AVX512F__
