@@ -1,6 +1,8 @@
 /* Reading users' files whole, pipes included. */
 #include "files.h"
 
+#include "system.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +13,13 @@ const char *cli_display_name(const char *path) {
 }
 
 pumice_status cli_open_input(const char *path, FILE **stream, pumice_error *err) {
+    cli_await_input(true);
     *stream = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     return *stream ? PUMICE_OK : cli_fail(err, PUMICE_ERR_IO, "%s: %s", path, strerror(errno));
 }
 
 void cli_close_input(FILE *stream) {
+    cli_await_input(false);
     if (stream && stream != stdin)
         fclose(stream);
 }

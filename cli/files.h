@@ -13,7 +13,7 @@ typedef struct cli_bytes {
 
 /* What messages call the input. */
 const char *cli_display_name(const char *path);
-/* The path "-" is standard input. Closing accepts NULL. */
+/* The path "-" is standard input. Ctrl-C ends a wait for it until it is closed. Closing accepts NULL. */
 pumice_status cli_open_input(const char *path, FILE **stream, pumice_error *err);
 void cli_close_input(FILE *stream);
 /* Reads the rest into an empty `content`, which needs free() also after a failure. */

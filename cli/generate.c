@@ -137,7 +137,7 @@ static pumice_status keep_text(cli_bytes *text, const char *bytes, size_t size, 
 static pumice_status flush_if_due(double *due, pumice_error *err) {
     const double interval = 0.01;
     double now = cli_seconds();
-    if (now < *due)
+    if (now < *due && !ferror(stdout))
         return PUMICE_OK;
     *due = now + interval;
     return cli_flush_output(err);

@@ -8,8 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static atomic_bool interrupted;
-static bool finishes_transfers;
+static atomic_bool interrupted, awaits_input;
 static double start_time;
 
 static double read_clock(clockid_t clock) {
@@ -24,7 +23,7 @@ static void note_interrupt(int number) {
 }
 
 static void catch_one_interrupt(void) {
-    int flags = (int)SA_RESETHAND | (finishes_transfers ? SA_RESTART : 0);
+    int flags = (int)SA_RESETHAND | (awaits_input ? 0 : SA_RESTART);
     /* A shell has background jobs ignore the signal, and that stays. */
     struct sigaction before;
     if (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN && !interrupted)
@@ -63,8 +62,8 @@ void cli_forget_interrupt(void) {
         catch_one_interrupt();
 }
 
-void cli_finish_transfers(bool finishes) {
-    finishes_transfers = finishes;
+void cli_await_input(bool awaits) {
+    awaits_input = awaits;
     catch_one_interrupt();
 }
 

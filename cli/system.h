@@ -13,7 +13,8 @@ bool cli_is_same_file(const char *path, const char *other_path);
 bool cli_interrupted(void);
 /* Lets the work go on after Ctrl-C, and makes the next one a first one again. */
 void cli_forget_interrupt(void);
-/* Whether a read or a write that is waiting goes on after Ctrl-C. At first it fails. */
-void cli_finish_transfers(bool finishes);
+/* While input is awaited, Ctrl-C fails a read that waits. At other times calls go on, as stdio would drop the bytes of
+ * a write that failed, and leave a hole in the output. */
+void cli_await_input(bool awaits);
 /* After Ctrl-C, ends the process by that signal, so that a calling script stops too. */
 void cli_exit_if_interrupted(void);

@@ -119,9 +119,7 @@ static pumice_status converse(chat *self, pumice_error *err) {
         cli_notice("Ctrl-C stops an answer, /undo forgets the last turn, /clear forgets all, and Ctrl-D ends the chat");
     for (;;) {
         const char *message = NULL;
-        cli_finish_transfers(false);
         CLI_TRY(cli_lines_read(&self->input, &message, err));
-        cli_finish_transfers(true); /* a failed write would end the chat */
         if (!message || strcmp(message, "/exit") == 0)
             return PUMICE_OK;
         if (strcmp(message, "/clear") == 0)

@@ -64,8 +64,13 @@ static pumice_status take_text(cli_lines *input, const char **text, pumice_error
 }
 
 pumice_status cli_lines_read(cli_lines *input, const char **message, pumice_error *err) {
+    if (input->is_typed)
+        cli_forget_interrupt(); /* one that came late was meant for the answer */
     for (*message = NULL;;) {
-        CLI_TRY(read_line(input, err));
+        cli_await_input(true);
+        pumice_status status = read_line(input, err);
+        cli_await_input(false);
+        CLI_TRY(status);
         bool has_ended = input->size == 0 || cli_interrupted();
         if (has_ended && input->is_typed)
             fputc('\n', stderr);

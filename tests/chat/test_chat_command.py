@@ -1,5 +1,6 @@
 """`pumice chat` from a pipe and on a pseudo-terminal."""
 
+import fcntl
 import json
 import os
 import re
@@ -7,12 +8,10 @@ import select
 import signal
 import subprocess
 import termios
-import time
-from pathlib import Path
 
 import pytest
 from cli.test_command import TEMPLATE, TOKENIZER, write_model
-from llm.command import BUILD, PUMICE, output_of, pumice, refusal_of
+from llm.command import BUILD, PUMICE, await_sleep, output_of, pumice, refusal_of
 
 GREEDY = ("--temp", 0, "-n", 8)
 # A message that starts with ? makes this template fail with the conversation so far, or with its messages' lengths.
@@ -106,8 +105,9 @@ def test_thinking_reaches_the_template(model, tmp_path):
 class Terminal:
     """The command on a pseudo-terminal of its own, in the C locale."""
 
-    def __init__(self, arguments):
+    def __init__(self, arguments, output):
         self.end, self.device = os.openpty()
+        self.output = output or self.device
         termios.tcsetwinsize(self.device, (24, 80))
         self.modes = termios.tcgetattr(self.device)
         self.unread = b""
@@ -119,7 +119,9 @@ class Terminal:
         self.await_prompt()
 
     def enter(self):
+        output = os.dup(self.output)
         os.login_tty(self.device)
+        os.dup2(output, 1)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     def expect(self, pattern):
@@ -130,14 +132,9 @@ class Terminal:
         shown, self.unread = self.unread[: match.end()], self.unread[match.end() :]
         return shown.decode()
 
-    def await_sleep(self):
-        """Waits for the command to sleep in a read or a write, so that a signal cannot come just before."""
-        while Path(f"/proc/{self.process.pid}/stat").read_text().split()[2] in "RD":
-            time.sleep(0.01)
-
     def await_prompt(self):
         shown = self.expect(rb"\n(\033\[\?2004[hl])*> ")
-        self.await_sleep()
+        await_sleep(self.process)
         return shown
 
     def press(self, keys):
@@ -155,8 +152,8 @@ class Terminal:
 def terminal(model):
     started = []
 
-    def start(*options):
-        started.append(Terminal([model, "--temp", 0, *options]))
+    def start(*options, output=None):
+        started.append(Terminal([model, "--temp", 0, *options], output))
         return started[0]
 
     yield start
@@ -179,11 +176,28 @@ def test_ctrl_c_stops_the_answer_and_keeps_the_conversation(terminal):
         chat.expect(rb"xxxx")
         if message == "two":  # while it waits for the terminal to take its text
             chat.press(CTRL_S)
-            chat.await_sleep()
+            await_sleep(chat.process)
         chat.press(CTRL_C)
         lengths.append(int(re.search(r"(\d+) generated", chat.await_prompt())[1]))
     assert all(4 <= length < 50_000 for length in lengths)
     assert chat.held("lengths") == [3, lengths[0], 3, lengths[1]]
+
+
+def test_ctrl_c_just_after_the_answer_spares_the_next_message(terminal):
+    reader, writer = os.pipe()
+    filled = os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    chat = terminal("-n", 0, "--threads", 1, output=writer)
+    chat.press("one\r")
+    chat.expect(rb"one.*\n")
+    await_sleep(chat.process)  # it cannot end the answer's line
+    chat.process.send_signal(signal.SIGINT)
+    os.read(reader, filled)
+    chat.expect(rb"> ")
+    await_sleep(chat.process)
+    assert "Ctrl-D" not in chat.say("two")
+    assert chat.held() == ["one", "", "two", ""]
+    os.close(reader)
+    os.close(writer)
 
 
 def test_ctrl_c_at_the_prompt_drops_the_line(terminal):
@@ -192,7 +206,7 @@ def test_ctrl_c_at_the_prompt_drops_the_line(terminal):
     for _ in range(2):
         chat.press("never mind")
         chat.expect(rb"mind")
-        chat.await_sleep()
+        await_sleep(chat.process)
         chat.press(CTRL_C)
         assert "Ctrl-D" in chat.await_prompt()
     chat.say("two")

@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from llm.command import PUMICE, check_full_disk, environment_for, logits_of, output_of, pumice, refusal_of
+from llm.command import PUMICE, await_sleep, check_full_disk, environment_for, logits_of, output_of, pumice, refusal_of
 from llm.model_files import TINY_CONFIG, random_weights, write_folder, write_gguf
 
 WORDS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "b", "▁a", "ab"]
@@ -251,16 +251,40 @@ def test_a_terminal_gets_a_final_newline(model):
     os.close(terminal)
 
 
-def test_ctrl_c_stops_quietly(tmp_path):
-    endless = write_model(tmp_path, TOKENIZER | {"llama.context_length": 1 << 20})
-    command = [PUMICE, "run", endless, "ab", "--temp", "0", "--context", "1000000", "--device", "cpu"]
-    with subprocess.Popen(
-        command,
+def start_endless_run(folder, *options):
+    endless = write_model(folder, TOKENIZER | {"llama.context_length": 1 << 20})
+    return subprocess.Popen(
+        [PUMICE, "run", endless, "--temp", "0", "--context", "1000000", "--device", "cpu", "--threads", "1", *options],
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    )
+
+
+def test_ctrl_c_stops_quietly(tmp_path):
+    with start_endless_run(tmp_path, "ab") as process:
         assert process.stdout.read(1).isalpha()
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     assert (process.returncode, errors) == (-signal.SIGINT, b"")
+
+
+def test_ctrl_c_leaves_no_hole_in_output_that_waits_for_its_reader(tmp_path):
+    with start_endless_run(tmp_path, "ab", "--logprobs", "20") as process:
+        process.stdout.peek()
+        await_sleep(process)
+        process.send_signal(signal.SIGINT)
+        await_sleep(process)
+        output = process.stdout.read().decode()
+    assert process.returncode == -signal.SIGINT
+    assert output == output_of(*process.args[1:], "-n", output.count("\n"))
+
+
+def test_ctrl_c_ends_the_wait_for_a_prompt(tmp_path):
+    with start_endless_run(tmp_path) as process:
+        process.stdin.write(b"a" * 100_000)  # more than a pipe holds, so the reading has begun
+        process.stdin.flush()
+        await_sleep(process)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == -signal.SIGINT

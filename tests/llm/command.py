@@ -6,6 +6,7 @@ import os
 import resource
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,12 @@ def refusal_of(*arguments, status=1, **options):
     assert (result.returncode, len(lines)) == (status, 1), lines
     assert not result.stdout
     return lines[0]
+
+
+def await_sleep(process):
+    """Waits for the command to sleep in a read or a write, so that a signal cannot come just before."""
+    while Path(f"/proc/{process.pid}/stat").read_text().split()[2] in "RD":
+        time.sleep(0.01)
 
 
 def check_full_disk(path, *arguments, room=5, **options):
