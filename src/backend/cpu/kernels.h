@@ -45,7 +45,7 @@ typedef struct pm_cpu_pieces {
 /* Up to PM_JOINT_TOKENS rows of activations, `pitch` bytes apart. */
 typedef struct pm_cpu_tokens {
     const void *first;
-    uint32_t pitch, count;
+    size_t pitch, count;
 } pm_cpu_tokens;
 
 /* y[t * PM_STREAMS + i] = piece i . token t, for the first PM_STREAMS pieces. */

@@ -8,7 +8,7 @@ enum { TASKS_PER_THREAD = 4 };
 static void decode_and_dot(const pm_cpu_product *product, pm_type type, const pm_cpu_pieces *rows, pm_cpu_tokens x,
                            float *y) {
     const pm_cpu_kernels *kernels = product->workspace->kernels;
-    size_t results = (size_t)x.count * PM_STREAMS;
+    size_t results = x.count * PM_STREAMS;
     memset(y, 0, results * sizeof *y);
     float values[PM_STREAMS][PM_SPAN];
     pm_cpu_pieces decoded;
@@ -50,8 +50,8 @@ static void stream_rows(void *context, size_t task, uint32_t thread) {
     for (size_t row = region.first_column; row < region.first_column + step && region.rows > 0; row++) {
         pm_cpu_find_pieces(product, &share, row, step, PM_STREAMS, 0, &rows);
         for (size_t token = region.first_row; token < end_token;) {
-            pm_cpu_tokens x = {pm_cpu_span_of(product, token, 0), (uint32_t)product->token_pitch,
-                               (uint32_t)PM_MIN(PM_JOINT_TOKENS, end_token - token)};
+            pm_cpu_tokens x = {pm_cpu_span_of(product, token, 0), product->token_pitch,
+                               PM_MIN(PM_JOINT_TOKENS, end_token - token)};
             float sums[PM_JOINT_TOKENS * PM_STREAMS];
             multiply_rows(product, share.weights.type, &rows, x, sums);
             for (size_t done = 0; done < x.count; done++, token++) {
