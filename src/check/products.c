@@ -206,7 +206,7 @@ static void check_large_sums(pm_trial *t, pm_type type, uint32_t rows) {
         for (size_t i = 0; i < (size_t)rows * OUTPUTS; i++) {
             double expected = 262144 + (i < OUTPUTS ? 8 * (*first - 8) : 0);
             /* Narrowing to int8 may lose the 31 neighbours of the outlier. */
-            double lost = *first > 8 && i < OUTPUTS && pm_on_cpu(t) ? 31 * 64 : 0;
+            double lost = *first > 8 && i < OUTPUTS && pm_on_cpu(t) && pm_is_quantised(type) ? 31 * 64 : 0;
             pm_trial_expect(t, p.y, i, expected, 1e-3 * expected + lost);
         }
     }
