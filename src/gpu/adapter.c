@@ -121,18 +121,26 @@ static pumice_status find_extensions(pm_adapter *adapter, const pm_vulkan *vk, p
     return pm_vulkan_check(result, action, err);
 }
 
+/* A queue that cannot draw starts dependent kernels sooner, and does not hold up the frames of other programs. */
+static int merit_of(const VkQueueFamilyProperties *family) {
+    if (!(family->queueFlags & VK_QUEUE_COMPUTE_BIT))
+        return 0;
+    return 1 + 2 * (family->timestampValidBits > 0) + !(family->queueFlags & VK_QUEUE_GRAPHICS_BIT);
+}
+
 static bool find_queue_family(pm_adapter *adapter, const pm_vulkan *vk, uint32_t wanted) {
     VkQueueFamilyProperties families[32];
     uint32_t count = PM_COUNT(families);
     vk->GetPhysicalDeviceQueueFamilyProperties(adapter->physical, &count, families);
+    int best = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if ((families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) && (wanted == VK_QUEUE_FAMILY_IGNORED || wanted == i)) {
+        if (merit_of(&families[i]) > best && (wanted == VK_QUEUE_FAMILY_IGNORED || wanted == i)) {
+            best = merit_of(&families[i]);
             adapter->queue_family = i;
             adapter->timestamp_bits = families[i].timestampValidBits;
-            return true;
         }
     }
-    return false;
+    return best > 0;
 }
 
 static bool scalar_of(uint32_t component_type, pumice_scalar *scalar) {

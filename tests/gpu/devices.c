@@ -1,6 +1,7 @@
 /* Choosing, listing and masking devices, and the default one. */
 #define _POSIX_C_SOURCE 200809L
 #include "base/thread.h"
+#include "gpu/adapter.h"
 #include "stand_in.h"
 
 #include <stdio.h>
@@ -173,6 +174,36 @@ static void take_default(void *devices, size_t index, uint32_t thread) {
     CHECK_OK(pumice_device_default((pumice_device **)devices + index, &test_error));
 }
 
+static const VkQueueFamilyProperties *posed_families;
+
+static void list_three_families(VkPhysicalDevice physical, uint32_t *count, VkQueueFamilyProperties *families) {
+    (void)physical;
+    *count = 3;
+    memcpy(families, posed_families, *count * sizeof *families);
+}
+
+static uint32_t family_among(const VkQueueFamilyProperties families[3], uint32_t wanted) {
+    pm_vulkan vk;
+    pm_adapter adapter;
+    CHECK_OK(pm_vulkan_open(&vk, real_loader(), &test_error));
+    posed_families = families;
+    vk.GetPhysicalDeviceQueueFamilyProperties = list_three_families;
+    CHECK_OK(pm_adapter_describe(&adapter, &vk, find_test_device(&vk), wanted,
+                                 PUMICE_DESC(pumice_device_desc, .threads = 1), &test_error));
+    pm_vulkan_close(&vk);
+    return adapter.queue_family;
+}
+
+static void a_queue_that_cannot_draw_is_preferred_if_it_can_be_timed(void) {
+    VkQueueFamilyProperties families[] = {{VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT, 1, 64},
+                                          {VK_QUEUE_TRANSFER_BIT, 1, 64},
+                                          {VK_QUEUE_COMPUTE_BIT, 1, 64}};
+    CHECK(family_among(families, VK_QUEUE_FAMILY_IGNORED) == 2);
+    CHECK(family_among(families, 0) == 0);
+    families[2].timestampValidBits = 0;
+    CHECK(family_among(families, VK_QUEUE_FAMILY_IGNORED) == 0);
+}
+
 static void the_default_device_opens_once(void) {
     pumice_device *devices[4];
     pm_pool *pool = NULL;
@@ -188,9 +219,10 @@ static void the_default_device_opens_once(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(selections_take_the_right_device),
-                     TEST(without_a_gpu_auto_says_why_and_gpu_fails), TEST(the_cpu_never_touches_vulkan),
-                     TEST(an_older_gpu_runs_with_less), TEST(f16_is_refused_where_the_device_cannot_hold_it),
-                     TEST(a_buffer_beyond_the_heap_is_never_asked_for), TEST(the_list_agrees_with_opening),
-                     TEST(masks_take_dependent_features_along), TEST(the_default_device_opens_once));
+    return RUN_TESTS(
+        argc, argv, TEST(selections_take_the_right_device), TEST(without_a_gpu_auto_says_why_and_gpu_fails),
+        TEST(the_cpu_never_touches_vulkan), TEST(an_older_gpu_runs_with_less),
+        TEST(f16_is_refused_where_the_device_cannot_hold_it), TEST(a_buffer_beyond_the_heap_is_never_asked_for),
+        TEST(the_list_agrees_with_opening), TEST(masks_take_dependent_features_along),
+        TEST(a_queue_that_cannot_draw_is_preferred_if_it_can_be_timed), TEST(the_default_device_opens_once));
 }
