@@ -106,7 +106,7 @@ static pumice_status choose(pm_generation *generation, pm_sampler *sampler, cons
         return pm_fail(err, PUMICE_ERR_NUMERIC, "a logit is not finite");
     piece->log_probability = (float)(logits[piece->token] - log_sum);
     int32_t best[PUMICE_MAX_ALTERNATIVES];
-    piece->alternative_count = (uint32_t)pm_sampler_rank(sampler, logits, desc->alternatives, best);
+    piece->alternative_count = (uint32_t)pm_sampler_rank(sampler, desc->alternatives, best);
     for (uint32_t i = 0; i < piece->alternative_count; i++)
         generation->alternatives[i] = (pumice_candidate){best[i], (float)(logits[best[i]] - log_sum)};
     return PUMICE_OK;

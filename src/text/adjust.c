@@ -2,6 +2,7 @@
 #include "text/adjust.h"
 
 #include <math.h>
+#include <string.h>
 
 static bool penalizes_repetition(const pm_adjustments *adjustments) {
     return adjustments->repetition_penalty != 0 && adjustments->repetition_penalty != 1;
@@ -33,6 +34,16 @@ pumice_status pm_adjustments_check(const pm_adjustments *adjustments, size_t voc
             return pm_fail(err, PUMICE_ERR_ARGUMENT, "the bias of token %d is %g", given.token, given.bias);
     }
     return PUMICE_OK;
+}
+
+void pm_adjustments_mark(const pm_adjustments *adjustments, size_t vocabulary, size_t block_tokens, bool *marks) {
+    memset(marks, adjustments->allowed != NULL, PM_DIVIDE_UP(vocabulary, block_tokens) * sizeof *marks);
+    for (size_t i = 0; i < adjustments->bias_count; i++)
+        marks[(size_t)adjustments->biases[i].token / block_tokens] = true;
+    uint32_t counted = PM_MAX(penalizes_repetition(adjustments) ? adjustments->repetition_window : 0,
+                              penalizes_generated(adjustments) ? adjustments->generated : 0);
+    for (; counted > 0; counted--)
+        marks[(size_t) * (adjustments->end_of_tokens - counted) / block_tokens] = true;
 }
 
 /* No setting makes a logit infinite, forbids a token by accident, or allows one that is forbidden. */

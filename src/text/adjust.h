@@ -23,5 +23,7 @@ typedef struct pm_adjustments {
 
 pumice_status pm_adjustments_check(const pm_adjustments *adjustments, size_t vocabulary, pumice_error *err);
 bool pm_adjustments_are_none(const pm_adjustments *adjustments);
-/* Changes finite logits in place. `seen` is all false, before and after. */
+/* Marks each block of tokens that has one whose logit may change. */
+void pm_adjustments_mark(const pm_adjustments *adjustments, size_t vocabulary, size_t block_tokens, bool *marks);
+/* Changes finite logits in place, and reads no others than it may change. `seen` is all false, before and after. */
 void pm_adjust(const pm_adjustments *adjustments, float *logits, bool *seen, size_t vocabulary);

@@ -19,12 +19,13 @@ enum { BLOCK = 256, LANES = 32 };
 struct pm_sampler {
     size_t vocabulary;
     bool has_avx2;
+    const float **blocks; /* of the logits that were surveyed last, or of their adjusted copies */
     float *block_largest, *block_weight;
     float *weights;     /* padded to whole blocks; stale where the block's weight is 0 */
     uint64_t *best;     /* a heap of logits' keys above their inverted ids */
     float *best_logits; /* in the heap's order */
-    float *adjusted;
-    bool *seen;
+    float *adjusted;    /* stale outside the blocks that are marked */
+    bool *marks, *seen;
 };
 
 pumice_status pm_sampler_create(size_t vocabulary, pm_sampler **sampler, pumice_error *err) {
@@ -36,15 +37,17 @@ pumice_status pm_sampler_create(size_t vocabulary, pm_sampler **sampler, pumice_
     size_t blocks = PM_DIVIDE_UP(vocabulary, BLOCK);
     *created = (pm_sampler){.vocabulary = vocabulary,
                             .has_avx2 = pm_cpu_has_avx2(),
+                            .blocks = PM_NEW(const float *, blocks),
                             .block_largest = PM_NEW(float, blocks),
                             .block_weight = PM_NEW(float, blocks),
                             .weights = PM_NEW(float, (blocks * BLOCK)),
                             .best = PM_NEW(uint64_t, vocabulary),
                             .best_logits = PM_NEW(float, vocabulary),
                             .adjusted = PM_NEW(float, vocabulary),
+                            .marks = PM_NEW(bool, blocks),
                             .seen = PM_NEW(bool, vocabulary)};
-    if (!created->block_largest || !created->block_weight || !created->weights || !created->best ||
-        !created->best_logits || !created->adjusted || !created->seen) {
+    if (!created->blocks || !created->marks || !created->block_largest || !created->block_weight || !created->weights ||
+        !created->best || !created->best_logits || !created->adjusted || !created->seen) {
         pm_sampler_destroy(created);
         return pm_fail_memory(err);
     }
@@ -55,12 +58,14 @@ pumice_status pm_sampler_create(size_t vocabulary, pm_sampler **sampler, pumice_
 void pm_sampler_destroy(pm_sampler *sampler) {
     if (!sampler)
         return;
+    pm_free((void *)sampler->blocks);
     pm_free(sampler->block_largest);
     pm_free(sampler->block_weight);
     pm_free(sampler->weights);
     pm_free(sampler->best);
     pm_free(sampler->best_logits);
     pm_free(sampler->adjusted);
+    pm_free(sampler->marks);
     pm_free(sampler->seen);
     pm_free(sampler);
 }
@@ -99,25 +104,61 @@ static float largest_of(const float *logits, size_t count) {
     return isfinite(largest) && isfinite((pm_float_bits){.bits = most_negative}.value) ? largest : NAN;
 }
 
-/* Fills in each block's largest logit, and gives the index of the first that is largest of all. */
-static pumice_status survey(pm_sampler *sampler, const float *logits, size_t count, size_t *top, pumice_error *err) {
-    size_t top_block = 0;
+static size_t block_size(size_t block, size_t count) {
+    return PM_MIN(BLOCK, count - block * BLOCK);
+}
+
+/* Finds each block's largest logit. A GPU's logits are in no cache, and a processor looks no further ahead than a page.
+ */
+static pumice_status survey(pm_sampler *sampler, const float *logits, size_t count, pumice_error *err) {
+    enum { LINE = 16, AHEAD = 4 * BLOCK };
     for (size_t block = 0; block * BLOCK < count; block++) {
         size_t index = block * BLOCK;
-        sampler->block_largest[block] = largest_of(logits + index, PM_MIN(BLOCK, count - index));
+        for (size_t ahead = index + AHEAD; ahead < PM_MIN(index + AHEAD + BLOCK, count); ahead += LINE)
+            __builtin_prefetch(logits + ahead, 0, 2);
+        sampler->blocks[block] = logits + index;
+        sampler->block_largest[block] = largest_of(logits + index, block_size(block, count));
         if (isnan(sampler->block_largest[block])) {
             while (isfinite(logits[index]))
                 index++;
             return pm_fail(err, PUMICE_ERR_NUMERIC, "the logit of token %zu is %g, which is not finite", index,
                            logits[index]);
         }
-        if (sampler->block_largest[block] > sampler->block_largest[top_block])
-            top_block = block;
     }
-    *top = top_block * BLOCK;
-    while (logits[*top] != sampler->block_largest[top_block])
-        ++*top;
     return PUMICE_OK;
+}
+
+/* Follows a survey of the vocabulary. Only the blocks that change are copied. */
+static void adjust(pm_sampler *sampler, const pm_adjustments *adjustments) {
+    size_t count = sampler->vocabulary;
+    pm_adjustments_mark(adjustments, count, BLOCK, sampler->marks);
+    for (size_t block = 0; block * BLOCK < count; block++)
+        if (sampler->marks[block])
+            sampler->blocks[block] = memcpy(sampler->adjusted + block * BLOCK, sampler->blocks[block],
+                                            block_size(block, count) * sizeof(float));
+    pm_adjust(adjustments, sampler->adjusted, sampler->seen, count);
+    for (size_t block = 0; block * BLOCK < count; block++)
+        if (sampler->marks[block])
+            sampler->block_largest[block] = largest_of(sampler->blocks[block], block_size(block, count));
+}
+
+/* The first with the largest of all logits. */
+static size_t top_block(const pm_sampler *sampler, size_t count) {
+    size_t top = 0;
+    for (size_t block = 1; block * BLOCK < count; block++)
+        top = sampler->block_largest[block] > sampler->block_largest[top] ? block : top;
+    return top;
+}
+
+static float largest_logit(const pm_sampler *sampler, size_t count) {
+    return sampler->block_largest[top_block(sampler, count)];
+}
+
+static size_t likeliest(const pm_sampler *sampler) {
+    size_t block = top_block(sampler, sampler->vocabulary), place = 0;
+    while (sampler->blocks[block][place] != sampler->block_largest[block])
+        place++;
+    return block * BLOCK + place;
 }
 
 /* Keeps the `limit` largest of the values offered, and the lowest indices among equals. */
@@ -134,20 +175,22 @@ static size_t index_of(uint64_t key) {
 }
 
 /* Gathers the `k` best logits. None of them is below the k-th best of the blocks' largest. */
-static void gather_best(pm_sampler *sampler, const float *logits, size_t k) {
+static void gather_best(pm_sampler *sampler, size_t k) {
     size_t blocks = PM_DIVIDE_UP(sampler->vocabulary, BLOCK), count = 0;
     for (size_t block = 0; block < blocks; block++)
         offer(sampler->best, &count, k, sampler->block_largest[block], block);
     float least = count == k ? sampler->block_largest[index_of(sampler->best[0])] : -FLT_MAX;
     count = 0;
     for (size_t block = 0; block < blocks; block++) {
-        size_t end = sampler->block_largest[block] < least ? 0 : PM_MIN((block + 1) * BLOCK, sampler->vocabulary);
-        for (size_t i = block * BLOCK; i < end; i++)
+        const float *logits = sampler->blocks[block];
+        size_t size = sampler->block_largest[block] < least ? 0 : block_size(block, sampler->vocabulary);
+        for (size_t i = 0; i < size; i++)
             if (logits[i] >= least)
-                offer(sampler->best, &count, k, logits[i], i);
+                offer(sampler->best, &count, k, logits[i], block * BLOCK + i);
     }
     for (size_t i = 0; i < k; i++)
-        sampler->best_logits[i] = logits[index_of(sampler->best[i])];
+        sampler->best_logits[i] =
+            sampler->blocks[index_of(sampler->best[i]) / BLOCK][index_of(sampler->best[i]) % BLOCK];
 }
 
 /* 2 to a power of at most 0, within 5e-6 of its value. */
@@ -172,7 +215,7 @@ static float sum_of_block(const float *weights) {
 }
 
 /* Gives each logit its probability against the largest one's, and returns their sum. */
-static double weigh(pm_sampler *sampler, const float *logits, size_t count, float largest, float temperature) {
+static double weigh(pm_sampler *sampler, size_t count, float largest, float temperature) {
     /* The least scale still leaves forbidden tokens no weight. */
     float scale = (float)PM_MAX(PM_MIN(1.4426950408889634 / temperature, FLT_MAX), 1e-30);
     double total = 0;
@@ -180,9 +223,9 @@ static double weigh(pm_sampler *sampler, const float *logits, size_t count, floa
         sampler->block_weight[block] = 0;
         if ((sampler->block_largest[block] - largest) * scale < LEAST_EXPONENT)
             continue;
-        const float *restrict from = logits + block * BLOCK;
+        const float *restrict from = sampler->blocks[block];
         float *restrict weights = sampler->weights + block * BLOCK;
-        size_t size = PM_MIN(BLOCK, count - block * BLOCK);
+        size_t size = block_size(block, count);
         for (size_t i = 0; i < size; i++)
             weights[i] = power_of_two((from[i] - largest) * scale);
         memset(weights + size, 0, (BLOCK - size) * sizeof *weights);
@@ -225,10 +268,10 @@ static double keep_ahead_of(pm_sampler *sampler, size_t blocks, float pivot, siz
 
 /* A token passes top-p if those ahead of it weigh less than p. One that fails rules out all behind it too, so drawing
  * again among those ahead gives exactly the filtered distribution, in 1 + ln(1 / p) rounds on average. */
-static size_t draw(pm_sampler *sampler, pm_sampling *sampling, const float *logits, size_t count, float largest) {
+static size_t draw(pm_sampler *sampler, pm_sampling *sampling, size_t count) {
     size_t blocks = PM_DIVIDE_UP(count, BLOCK);
     float top_p = sampling->top_p;
-    double total = weigh(sampler, logits, count, largest, sampling->temperature), nucleus = total * top_p;
+    double total = weigh(sampler, count, largest_logit(sampler, count), sampling->temperature), nucleus = total * top_p;
     if (sampling->min_p > 0)
         total = keep_ahead_of(sampler, blocks, sampling->min_p, SIZE_MAX);
     for (;;) {
@@ -245,33 +288,30 @@ static size_t draw(pm_sampler *sampler, pm_sampling *sampling, const float *logi
 
 static pumice_status pick(pm_sampler *sampler, pm_sampling *sampling, const pm_adjustments *adjustments,
                           const float *logits, int32_t *token, pumice_error *err) {
-    size_t top = 0, k = sampling->top_k, vocabulary = sampler->vocabulary;
-    PM_TRY(survey(sampler, logits, vocabulary, &top, err));
+    size_t k = sampling->top_k, vocabulary = sampler->vocabulary;
+    PM_TRY(survey(sampler, logits, vocabulary, err));
     if (!pm_adjustments_are_none(adjustments)) {
-        logits = memcpy(sampler->adjusted, logits, vocabulary * sizeof *logits);
-        pm_adjust(adjustments, sampler->adjusted, sampler->seen, vocabulary);
-        PM_TRY(survey(sampler, logits, vocabulary, &top, err));
-        if (logits[top] == PM_FORBIDDEN)
+        adjust(sampler, adjustments);
+        if (largest_logit(sampler, vocabulary) == PM_FORBIDDEN)
             return pm_fail(err, PUMICE_ERR_ARGUMENT, "all %zu tokens are forbidden", vocabulary);
     }
     if (sampling->temperature == 0) {
-        *token = (int32_t)top;
+        *token = (int32_t)likeliest(sampler);
     } else if (k == 0 || k >= vocabulary) {
-        *token = (int32_t)draw(sampler, sampling, logits, vocabulary, logits[top]);
+        *token = (int32_t)draw(sampler, sampling, vocabulary);
     } else {
-        gather_best(sampler, logits, k);
-        PM_TRY(survey(sampler, sampler->best_logits, k, &top, err));
-        size_t drawn = draw(sampler, sampling, sampler->best_logits, k, sampler->best_logits[top]);
-        *token = (int32_t)index_of(sampler->best[drawn]);
+        gather_best(sampler, k);
+        PM_TRY(survey(sampler, sampler->best_logits, k, err));
+        *token = (int32_t)index_of(sampler->best[draw(sampler, sampling, k)]);
     }
     return PUMICE_OK;
 }
 
 static double log_sum(pm_sampler *sampler, const float *logits) {
-    size_t top = 0;
-    if (survey(sampler, logits, sampler->vocabulary, &top, NULL) != PUMICE_OK)
+    if (survey(sampler, logits, sampler->vocabulary, NULL) != PUMICE_OK)
         return NAN;
-    return logits[top] + log(weigh(sampler, logits, sampler->vocabulary, logits[top], 1));
+    float largest = largest_logit(sampler, sampler->vocabulary);
+    return largest + log(weigh(sampler, sampler->vocabulary, largest, 1));
 }
 
 /* The same arithmetic on wider vectors. */
@@ -300,10 +340,10 @@ double pm_sampler_log_sum(pm_sampler *sampler, const float *logits) {
     return (sampler->has_avx2 ? log_sum_with_avx2 : log_sum)(sampler, logits);
 }
 
-size_t pm_sampler_rank(pm_sampler *sampler, const float *logits, size_t count, int32_t *tokens) {
+size_t pm_sampler_rank(pm_sampler *sampler, size_t count, int32_t *tokens) {
     count = PM_MIN(count, sampler->vocabulary);
     if (count > 0)
-        gather_best(sampler, logits, count);
+        gather_best(sampler, count);
     for (size_t left = count; left > 0; left--) {
         tokens[left - 1] = (int32_t)index_of(sampler->best[0]);
         pm_heap_replace_least(sampler->best, left - 1, sampler->best[left - 1]);

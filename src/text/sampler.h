@@ -27,5 +27,6 @@ pumice_status pm_sampler_pick(pm_sampler *sampler, pm_sampling *sampling, const 
 /* The logarithm of the sum of their exponentials, which turns a logit into a log-probability; NaN unless all are
  * finite. */
 double pm_sampler_log_sum(pm_sampler *sampler, const float *logits);
-/* Follows pm_sampler_log_sum on the same logits. Gives up to `count` tokens, the likeliest first, and their number. */
-size_t pm_sampler_rank(pm_sampler *sampler, const float *logits, size_t count, int32_t *tokens);
+/* Ranks the logits that pm_sampler_log_sum has just seen. Gives up to `count` tokens, the likeliest first, and their
+ * number. */
+size_t pm_sampler_rank(pm_sampler *sampler, size_t count, int32_t *tokens);
