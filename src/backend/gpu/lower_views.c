@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { VIEW_THREADS = 128 }; /* as in the kernel */
+enum { WORKGROUP_FLOATS = 128 * 4 }; /* as in the kernel */
 
 /* A view, over the rows of a value or, as rows of 4, over storage. */
 typedef struct viewed {
@@ -29,7 +29,7 @@ static pumice_status launch_copy(pm_schedule *s, pm_place value, uint32_t column
     uint32_t rows = (uint32_t)(pm_view_count(view) / columns);
     uint32_t unit = moves_quads(&side, columns) ? 4 : 1;
     pm_launch launch = {
-        .groups = {(uint32_t)PM_DIVIDE_UP(pm_view_count(view) / unit, VIEW_THREADS)},
+        .groups = {(uint32_t)PM_DIVIDE_UP(pm_view_count(view), WORKGROUP_FLOATS)},
         .immediates = {
             .most_rows = rows, .first = view->offset / unit, .count = columns / unit, .limit = side.columns / unit}};
     for (uint32_t d = 0; d < view->rank; d++) {
