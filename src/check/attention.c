@@ -269,6 +269,13 @@ static void fused_layers(pm_trial *t) {
     }
 }
 
+static void layers_in_parts(pm_trial *t) {
+    t->actual.options.parts = 2;
+    PM_SWEEP(t, 1, pairing, PM_PAIR_HALVES, PM_PAIR_ADJACENT)
+        pm_check_layer(t, PM_TYPE_Q4_0, (pm_attention_case){PM_TYPE_F16, 37, 40, 30, 3, 1, 64}, (pm_pairing)*pairing,
+                       160, PM_LAYER_TOLERANCE);
+}
+
 static void unfused_layers(pm_trial *t) {
     /* Half a head is no whole tile, so the turns cannot ride on the product. */
     pm_attention_case shape = {PM_TYPE_F16, 1, 0, 30, 6, 3, 12};
@@ -300,6 +307,7 @@ const pm_suite pm_attention_suites[] = {
     {"attention before an overflow", PM_ON_CPU, overflow_spares_earlier_rows},
     {"attention without a cache", PM_ON_BOTH, dense},
     {"layers that fuse", PM_ON_BOTH, fused_layers},
+    {"layers in parts", PM_ON_GPU, layers_in_parts},
     {"layers that do not fuse", PM_ON_GPU, unfused_layers},
     {"layers in f32", PM_ON_CPU | PM_ON_GPU_IF_THOROUGH, layers_in_f32},
     {0},

@@ -38,11 +38,13 @@ static const pm_recipe *recipe_of(const hearing *h, const pm_launch *launch) {
     return &h->s->book->recipes.items[launch->kernel];
 }
 
-/* Of the kernel that does the most. That of a product comes after those that prepare its input. */
+/* Of the kernel that does the most. That of a product is the one that reads the weights. */
 static const char *name_of(const hearing *h) {
     const pm_launch *chief = h->launches;
     for (const pm_launch *launch = chief; launch < h->end; launch++)
-        chief = launch->work >= chief->work || h->step->kind == PM_STEP_PRODUCT ? launch : chief;
+        if (h->step->kind == PM_STEP_PRODUCT ? pm_place_exists(launch->slots[PM_SLOT_FIRST])
+                                             : launch->work >= chief->work)
+            chief = launch;
     return recipe_of(h, chief)->name.bytes;
 }
 
@@ -143,6 +145,7 @@ static pumice_status look_up_steps(const pm_schedule *s, pm_digest sources, hear
             continue;
         h.subject = subject_of(&h, sources);
         h.options.f16_outputs = h.step->cache_write == PM_NO_VALUE && s->values[h.step->result].type == PM_TYPE_F16;
+        h.options.parts = s->values[h.step->node].part_count;
         verdict known;
         if (is_listed(open, h.subject))
             continue;

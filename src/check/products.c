@@ -181,6 +181,19 @@ static void epilogues(pm_trial *t) {
                 check_epilogue(t, *parts, *rows, *outputs);
 }
 
+/* The epilogue's product is so narrow that some of its parts are empty. */
+static void in_parts(pm_trial *t) {
+    t->actual.options.parts = 3;
+    check_product(t, (pm_product_case){PM_TYPE_Q4_0, 33, 40, 65, 13 * 128 + 32});
+    check_product(t, (pm_product_case){PM_TYPE_F16, 33, 40, 65, 5 * 128 + 21});
+    check_epilogue(t, NORM | SCALE | BIAS | GELU | RESIDUAL, 16, 65);
+    for (uint32_t tiling = 1; tiling <= PM_GEMM_TILINGS && t->desc.thorough; tiling++) {
+        t->actual.options.tiling = tiling;
+        check_product(t, (pm_product_case){PM_TYPE_Q4_0, 129, 200, 257, 25 * 128 + 32});
+        check_product(t, (pm_product_case){PM_TYPE_F16, 129, 200, 257, 25 * 128 + 21});
+    }
+}
+
 static void precision_f32(pm_trial *t) {
     t->actual.options.precision = PUMICE_PRECISION_F32;
     PM_EACH(rows, 1, 9) {
@@ -304,15 +317,10 @@ static void q4tp_bounds(pm_trial *t) {
 }
 
 const pm_suite pm_product_suites[] = {
-    {"products of one row", PM_ON_BOTH, one_row},
-    {"products of every type", PM_ON_BOTH, every_type},
-    {"products at tile edges", PM_ON_GPU, gpu_tile_edges},
-    {"products in batches", PM_ON_BOTH, batches},
-    {"products with epilogues", PM_ON_BOTH, epilogues},
-    {"products in a chain", PM_ON_BOTH, chains},
-    {"products with large sums", PM_ON_BOTH, large_sums},
-    {"products beyond f16", PM_ON_BOTH, beyond_f16},
-    {"products with q4tp", PM_ON_BOTH, q4tp_bounds},
-    {"precision f32", PM_ON_GPU, precision_f32},
-    {0},
+    {"products of one row", PM_ON_BOTH, one_row},          {"products of every type", PM_ON_BOTH, every_type},
+    {"products at tile edges", PM_ON_GPU, gpu_tile_edges}, {"products in parts", PM_ON_GPU, in_parts},
+    {"products in batches", PM_ON_BOTH, batches},          {"products with epilogues", PM_ON_BOTH, epilogues},
+    {"products in a chain", PM_ON_BOTH, chains},           {"products with large sums", PM_ON_BOTH, large_sums},
+    {"products beyond f16", PM_ON_BOTH, beyond_f16},       {"products with q4tp", PM_ON_BOTH, q4tp_bounds},
+    {"precision f32", PM_ON_GPU, precision_f32},           {0},
 };

@@ -10,7 +10,7 @@
 #define MEGABYTE ((uint64_t)1 << 20)
 
 enum { MOST_DEFAULT_CONTEXT = 8192 };
-static const uint32_t BUCKET_SIZES[PM_MAX_BUCKETS] = {1, 16, 64, 128, 256, 512, 2048};
+static const uint32_t BUCKET_SIZES[PM_MAX_BUCKETS] = {1, 16, 32, 64, 128, 256, 512, 2048};
 
 pumice_status pm_check_session_sizes(uint32_t tokens, pumice_precision precision, pumice_error *err) {
     if (tokens > PM_MOST_CONTEXT)
@@ -46,7 +46,7 @@ static uint64_t feed_forward_rows(const pm_architecture *architecture, uint32_t 
 }
 
 /* At most two of the feed-forward's values are alive at once, and six as wide as the model, f16 forms included. Logits
- * go straight to the host, unless they are capped first. Attention keeps the parts of long rows. */
+ * go straight to the host, unless they are capped first. Attention and products keep the parts of long rows. */
 uint64_t pm_step_bytes(const pm_architecture *architecture, uint32_t tokens, bool all_logits) {
     enum { MOST_ATTENTION_PARTS = 128, ALIGNMENT_BYTES = 8 << 10 };
     uint32_t rows = PM_MAX(tokens, BUCKET_SIZES[1]);
@@ -57,6 +57,7 @@ uint64_t pm_step_bytes(const pm_architecture *architecture, uint32_t tokens, boo
         floats += (uint64_t)architecture->vocabulary * (all_logits ? rows : PM_MIN(rows, PUMICE_MAX_SEQUENCES));
     floats +=
         (uint64_t)MOST_ATTENTION_PARTS * (architecture->heads / architecture->kv_heads) * (architecture->head_size + 4);
+    floats += PM_MIN(rows * widest_row(architecture) * PM_PARTS_OF_ANY_PRODUCT, PM_MOST_PART_BYTES / sizeof(float));
     return floats * sizeof(float) + ALIGNMENT_BYTES;
 }
 

@@ -3,7 +3,7 @@
 
 #include "llm/model.h"
 
-enum { PM_MAX_BUCKETS = 7 };
+enum { PM_MAX_BUCKETS = 8 };
 /* Rotary angles take positions as f32, which counts no further. */
 enum { PM_MOST_CONTEXT = 1 << 24 };
 

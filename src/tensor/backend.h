@@ -13,12 +13,17 @@ typedef struct pm_tensor_desc {
     bool on_host; /* a split back end gives it to the CPU; others ignore this */
 } pm_tensor_desc;
 
+/* A GPU may take a product's sums in parts. For each row they then have no more values than the input has, or than this
+ * many times the narrower of the input and the result; and in all they have no more than these bytes. */
+enum { PM_PARTS_OF_ANY_PRODUCT = 4, PM_MOST_PART_BYTES = 32 << 20 };
+
 typedef struct pm_program_options {
     pumice_precision precision;
     bool only_f16;    /* on a GPU, the default precision narrows to f16 or not at all */
     bool unfused;     /* one kernel for each op */
     bool reference;   /* on the CPU, the defining loops alone */
     uint32_t tiling;  /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
+    uint32_t parts;   /* likewise, among how many workgroups a product deals its columns where it can */
     bool enqueued;    /* on a GPU, it is started by `enqueue` and never by `run` */
     bool reordered;   /* on a GPU, independent branches run side by side; see backend/gpu/levels.h */
     bool f16_outputs; /* on a GPU, a product's output has f16 values at its port, as for flash attention */

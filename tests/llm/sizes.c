@@ -52,7 +52,7 @@ static void buckets_cover_the_step_where_they_fit(void) {
     pumice_model model = large_model(&backend);
     CHECK(largest_bucket(&model, 1, false) == 1);
     CHECK(largest_bucket(&model, 16, false) == 16);
-    CHECK(largest_bucket(&model, 17, false) == 64);
+    CHECK(largest_bucket(&model, 17, false) == 32);
     bool on_cpu = pumice_device_get_info(model.device)->kind == PUMICE_DEVICE_CPU;
     CHECK(largest_bucket(&model, 8192, false) == (on_cpu ? 512 : 2048));
     CHECK(largest_bucket(&model, 8192, true) == 256);

@@ -60,11 +60,19 @@ uint32_t pm_gemm_row_axis(const pm_product_shape *shape) {
     return !shape->routed && (uint64_t)shape->rows * shape->columns * sizeof(uint16_t) > weight_bytes;
 }
 
+static uint32_t parts_of(const pm_product_shape *shape) {
+    return PM_MAX(shape->parts, 1);
+}
+
+uint64_t pm_gemm_result_bytes(const pm_product_shape *shape) {
+    return (uint64_t)parts_of(shape) * shape->rows * PM_ROUND_UP(shape->places, 4) * sizeof(float);
+}
+
 void pm_gemm_grid(const pm_lanes *lanes, const pm_product_shape *shape, pm_gemm_tiling t, uint32_t groups[3]) {
     uint32_t axis = pm_gemm_row_axis(shape);
     groups[axis] = PM_DIVIDE_UP(shape->rows, pm_gemm_rows(lanes, t));
     groups[1 - axis] = PM_DIVIDE_UP(shape->places, pm_gemm_places(lanes, t));
-    groups[2] = shape->batches;
+    groups[2] = shape->batches * parts_of(shape);
 }
 
 static uint64_t time_side_by_side(const cost *c, uint64_t groups, uint64_t steps) {
@@ -80,9 +88,30 @@ static uint64_t estimate(const pm_gpu_backend *gpu, const pm_product_shape *shap
     uint32_t grid[3];
     pm_gemm_grid(&gpu->lanes, shape, t, grid);
     uint64_t groups = PM_DIVIDE_UP((uint64_t)grid[0] * grid[1] * grid[2], pm_processors(gpu));
-    uint64_t steps = PM_DIVIDE_UP(PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS), t.split);
+    uint64_t steps = PM_DIVIDE_UP(PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS), t.split * parts_of(shape));
     return groups / c->residents * time_side_by_side(c, c->residents, steps) +
            time_side_by_side(c, groups % c->residents, steps);
+}
+
+static uint64_t time_in_parts(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
+    enum { JOIN = 4000, JOINED_BYTES = 1500 }; /* nanoseconds, and bytes in one */
+    uint64_t least = UINT64_MAX / 2;
+    for (uint32_t n = 0; n < PM_GEMM_TILINGS; n++)
+        least = PM_MIN(least, estimate(gpu, shape, n));
+    return shape->parts > 1 ? least + JOIN + pm_gemm_result_bytes(shape) / JOINED_BYTES : least;
+}
+
+uint32_t pm_gemm_parts(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
+    enum { MOST_PARTS = 32, LEAST_COLUMNS = 256 };
+    uint64_t most_sums =
+        PM_MAX((uint64_t)PM_PARTS_OF_ANY_PRODUCT * PM_MIN(shape->places, shape->columns), shape->columns);
+    uint64_t most = PM_MIN(PM_MIN(MOST_PARTS, shape->columns / LEAST_COLUMNS), most_sums / shape->places);
+    pm_product_shape best = *shape, tried = *shape;
+    best.parts = 1;
+    for (tried.parts = 2; tried.parts <= most && pm_gemm_result_bytes(&tried) <= PM_MOST_PART_BYTES; tried.parts++)
+        if (time_in_parts(gpu, &tried) * 17 / 16 < time_in_parts(gpu, &best))
+            best = tried;
+    return best.parts;
 }
 
 pm_rivals pm_gemm_rivals(const pm_gpu_backend *gpu, const pm_product_shape *shape) {

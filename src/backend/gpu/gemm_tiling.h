@@ -16,6 +16,10 @@ typedef struct pm_rivals {
     uint32_t count;
 } pm_rivals;
 
+/* Too few tiles leave processors idle. Parts give them work, at the price of a launch that adds them up. */
+uint32_t pm_gemm_parts(const pm_gpu_backend *gpu, const pm_product_shape *shape);
+/* Of all parts of one batch. */
+uint64_t pm_gemm_result_bytes(const pm_product_shape *shape);
 pm_rivals pm_gemm_rivals(const pm_gpu_backend *gpu, const pm_product_shape *shape);
 /* Counted from 0. A tiling that passes the device's limits gives way to the smallest. */
 pm_gemm_tiling pm_nth_gemm_tiling(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t n);

@@ -10,6 +10,7 @@ enum { PLAIN_COST = 16, MATVEC_COST = 32 };
 typedef struct product {
     const pm_step *step;
     const pm_gpu_tensor *matrix, *twin; /* neither, where the weights are values */
+    const pm_step *epilogue;            /* the step, or a bare one where a launch of its own finishes the sums */
     pm_value taker;                     /* the product for which this one narrows its result, or PM_NO_VALUE */
     pm_value stored;                    /* the step's result, or a pool of it */
     pm_product_shape shape;
@@ -58,7 +59,7 @@ static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part
     pm_recipe_part(&recipe, "product");
     pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin, uses_matrices && p->shape.rows == 1);
     pm_add_batches(s, p->step->node, &recipe, &p->launch);
-    pm_add_epilogue(s, p->step, s->values[p->stored].type, &recipe, &p->launch);
+    pm_add_epilogue(s, p->epilogue, p->shape.parts > 1 ? PM_TYPE_F32 : s->values[p->stored].type, &recipe, &p->launch);
     if (uses_matrices) {
         pm_recipe_lanes(&recipe, &s->gpu->lanes);
         pm_recipe_part(&recipe, "weight_tiles");
@@ -135,9 +136,8 @@ static pumice_status lower_plain_gemm(pm_schedule *s, product *p, pumice_error *
     return launch_parts(s, p, &recipe, 1, tiling.across * PM_TEAM_PLACES, err);
 }
 
-static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error *err) {
+static pumice_status launch_matrix_gemm(pm_schedule *s, product *p, pumice_error *err) {
     const pm_value_places *operand = &s->values[pm_node_of(s, p->step->node)->inputs[0]];
-    PM_TRY(pm_lower_narrowing(s, p->step, err));
     if (p->taker != PM_NO_VALUE)
         PM_TRY(pm_narrow_result(s, p->step, p->taker, &p->launch, err));
     pm_recipe recipe = start_recipe(s, p, "gemm_matrix", true);
@@ -145,8 +145,11 @@ static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error 
     pm_recipe_part(&recipe, "gemm_results");
     pm_recipe_flag(&recipe, "NARROWS", p->taker != PM_NO_VALUE);
     pm_recipe_flag(&recipe, "POOLS", p->stored != p->step->result);
+    pm_recipe_flag(&recipe, "PARTED", p->shape.parts > 1);
     uint32_t row_axis = pm_gemm_row_axis(&p->shape);
     p->launch.immediates.view[0][0] = row_axis;
+    if (p->shape.parts > 1)
+        p->launch.immediates.view[0][1] = p->shape.parts;
     pm_gemm_tiling tiling;
     pumice_status status = pm_tuner_choose(s, &recipe, &p->shape, &p->launch, &tiling, err);
     if (status != PUMICE_OK) {
@@ -159,6 +162,30 @@ static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error 
     p->launch.slots[PM_SLOT_SIDE] = operand->row_scales;
     pm_gemm_grid(lanes, &p->shape, tiling, p->launch.groups);
     return launch_parts(s, p, &recipe, row_axis == 0, pm_gemm_places(lanes, tiling), err);
+}
+
+static uint32_t choose_parts(const pm_schedule *s, const product *p) {
+    const pm_product_shape *shape = &p->shape;
+    if (shape->batches > 1 || shape->routed || shape->gated || p->taker != PM_NO_VALUE ||
+        p->stored != p->step->result || (p->matrix && p->matrix->part_count > 1))
+        return 1;
+    return s->options.parts ? s->options.parts : pm_gemm_parts(s->gpu, shape);
+}
+
+static pumice_status lower_matrix_gemm(pm_schedule *s, product *p, pumice_error *err) {
+    PM_TRY(pm_lower_narrowing(s, p->step, err));
+    pm_value_places *sums = &s->values[p->step->node];
+    sums->part_count = p->shape.parts = choose_parts(s, p);
+    if (p->shape.parts == 1)
+        return launch_matrix_gemm(s, p, err);
+    PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, pm_gemm_result_bytes(&p->shape), &sums->parts, err));
+    pm_step bare = pm_bare_step(PM_STEP_PRODUCT, p->step->node, p->step->input);
+    product parted = *p;
+    parted.epilogue = &bare;
+    parted.shape.paired = false;
+    parted.launch.slots[PM_SLOT_OUTPUT] = sums->parts;
+    PM_TRY(launch_matrix_gemm(s, &parted, err));
+    return pm_lower_join(s, p->step, err);
 }
 
 /* Weights that are values are laid out in bands on each run. */
@@ -177,7 +204,7 @@ static pumice_status pack_weights(pm_schedule *s, product *p, pm_value weights, 
 
 pumice_status pm_lower_product(pm_schedule *s, const pm_step *step, pumice_error *err) {
     const pm_node *node = pm_node_of(s, step->node);
-    product p = {step, pm_matrix_of(s->graph, step->node), .taker = pm_find_taker(s, step)};
+    product p = {step, pm_matrix_of(s->graph, step->node), .epilogue = step, .taker = pm_find_taker(s, step)};
     pm_value pool = pm_find_pool(s, step);
     p.stored = pool != PM_NO_VALUE ? pool : step->result;
     if (pool != PM_NO_VALUE && pm_is_only_read_as_f16(s, pool))

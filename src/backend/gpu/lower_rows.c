@@ -73,13 +73,16 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
 static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, pm_type stored, pm_launch *launch,
                                       pumice_error *err) {
     const pm_node *partner = step->partner != PM_NO_VALUE ? pm_node_of(s, step->partner) : NULL;
+    bool joins = step->kind == PM_STEP_PRODUCT;
     pm_recipe recipe = pm_recipe_start("pointwise", PM_ANY_COLUMNS, 0);
     pm_add_epilogue(s, step, stored, &recipe, launch);
     pm_recipe_flag(&recipe, "ONE_COLUMN", partner && partner->columns == 1);
     const pm_node *norm = step->norm != PM_NO_VALUE ? pm_node_of(s, step->norm) : NULL;
     pm_recipe_flag(&recipe, "HEAD_NORM", norm);
     pm_recipe_number(&recipe, "NORM_QUADS", norm ? norm->norm_size / 4 : 1);
-    launch->slots[PM_SLOT_INPUT] = s->values[step->input].own;
+    const pm_value_places *input = &s->values[step->input];
+    pm_recipe_number(&recipe, "PARTS", joins ? input->part_count : 1);
+    launch->slots[PM_SLOT_INPUT] = joins ? input->parts : input->own;
     if (norm) {
         launch->slots[PM_SLOT_SIDE] = s->values[norm->inputs[1]].own;
         launch->immediates.factor = norm->epsilon;
@@ -95,6 +98,13 @@ static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, pm_ty
 pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err) {
     pm_launch launch = pm_launch_for(s, step->result);
     return launch_pointwise(s, step, s->values[step->result].type, &launch, err);
+}
+
+pumice_status pm_lower_join(pm_schedule *s, const pm_step *product, pumice_error *err) {
+    pm_step epilogue = *product;
+    epilogue.input = product->node;
+    epilogue.norm = PM_NO_VALUE;
+    return pm_lower_pointwise(s, &epilogue, err);
 }
 
 pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err) {

@@ -22,6 +22,10 @@ typedef struct pm_place {
     pumice_range range;
 } pm_place;
 
+static inline bool pm_place_exists(pm_place place) {
+    return place.region != PM_REGION_NONE || place.range.buffer;
+}
+
 typedef struct pm_launch {
     const pm_callback *callback; /* takes the place of all that follows */
     size_t kernel;               /* in the cookbook */
@@ -46,6 +50,8 @@ typedef struct pm_value_places {
     pm_place port;                 /* where the host does */
     pm_place as_f16;               /* a copy, once attention has needed that */
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
+    pm_place parts;                /* of a matmul whose columns are dealt among workgroups: the sums of each part */
+    uint32_t part_count;
     pm_narrowing narrowing;
     bool has_loose_scales; /* they come from a bound, not from its values */
 } pm_value_places;
@@ -122,6 +128,8 @@ void pm_add_batches(const pm_schedule *s, pm_value value, pm_recipe *recipe, pm_
 
 pumice_status pm_lower_gather(pm_schedule *s, pm_value gather, pumice_error *err);
 pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err);
+/* Adds up the parts of a product, and runs its epilogue. */
+pumice_status pm_lower_join(pm_schedule *s, const pm_step *product, pumice_error *err);
 /* Where the value is as f16, after a conversion if need be. */
 pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, pumice_error *err);
 pumice_status pm_lower_norm(pm_schedule *s, const pm_step *step, pumice_error *err);

@@ -8,6 +8,7 @@ typedef struct pm_product_shape {
     uint32_t batches;
     uint32_t rows, columns; /* of each batch */
     uint32_t places;        /* weight rows in one launch, a twin's included */
+    uint32_t parts;         /* that the columns are dealt into, each for workgroups of its own; 0 counts as 1 */
     bool paired;            /* needs an even number of tiles */
     bool gated, routed;
 } pm_product_shape;

@@ -56,7 +56,7 @@ static pm_digest subject_of(pm_tuner *tuner, const pm_untiled *product, const pm
     }
     pm_digest subject = tuner->parts;
     const pm_product_shape *shape = &product->shape;
-    const uint32_t sizes[] = {shape->batches, shape->rows, shape->places, product->immediates.pitch};
+    const uint32_t sizes[] = {shape->batches, shape->rows, shape->places, shape->parts, product->immediates.pitch};
     pm_digest_add(&subject, sizes, sizeof sizes);
     pm_digest_add(&subject, product->recipe.text.bytes, product->recipe.text.size);
     pm_digest_add(&subject, rivals->tilings, rivals->count * sizeof *rivals->tilings);

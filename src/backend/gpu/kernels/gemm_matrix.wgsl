@@ -4,7 +4,8 @@
 // Weights go from memory to registers. So does the input, which rows.wgsl has narrowed, under DIRECT; that needs no
 // barrier. Otherwise it passes through workgroup memory, which pays where many subgroups share it.
 //
-// Unless it is ROUTED, view[0].x says which axis of the grid counts along the rows.
+// Unless it is ROUTED, view[0].x says which axis of the grid counts along the rows. Under PARTED the third axis deals the
+// columns into view[0].y parts, whose sums follow each other in the result.
 
 @group(0) @binding(2) var<storage> narrowed: array<vec4u>;
 
@@ -134,6 +135,12 @@ fn multiply_chunk(products: ptr<function, Products>, fetched: Fetched, stage: u3
     }
 }
 
+// In turns of the loop. Parts start at the same columns however long a turn is.
+fn start_of_part(number: u32) -> u32 {
+    const ROUNDS = (CHUNKS + 4 * SPLIT - 1) / (4 * SPLIT);
+    return min(number * ROUNDS / launch.view[0].y * (4 / SWEEP_CHUNKS), SLICE_SWEEPS);
+}
+
 fn run(id: vec3u, thread: u32) {
     // From here on, x counts along the rows and y along the places.
     let group = select(id, id.yxz, !ROUTED && launch.view[0].x != 0);
@@ -149,12 +156,14 @@ fn run(id: vec3u, thread: u32) {
     }
     let slice = select(0, thread / SLICE_THREADS, SPLIT > 1);
     let sources = find_sources(group, thread);
+    part = select(0, group.z, PARTED);
+    let turns = select(vec2u(0, SLICE_SWEEPS), vec2u(start_of_part(part), start_of_part(part + 1)), PARTED);
     var products: Products;
     var next: Fetched;
     if is_opaquely_true() {
-        next = fetch(sources, thread, slice, 0);
+        next = fetch(sources, thread, turns.x * SPLIT + slice, 0);
     }
-    @no_unroll for (var turn = 0u; turn < SLICE_SWEEPS; turn++) {
+    @no_unroll for (var turn = turns.x; turn < turns.y; turn++) {
         let sweep = turn * SPLIT + slice;
         @unroll(UNROLLS_PRODUCTS) for (var phase = 0u; phase < STAGES; phase++) {
             if phase * STAGE_CHUNKS + (SLICE_SWEEPS - 1) * SPLIT * SWEEP_CHUNKS >= CHUNKS && turn == SLICE_SWEEPS - 1 {

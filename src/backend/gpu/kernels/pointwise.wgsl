@@ -1,5 +1,5 @@
 // An epilogue on its own, for ops that ride on no product. A thread takes a quad. Rows may have any width, and partners
-// repeat after `count` rows. A norm of heads that are NORM_QUADS wide may come first.
+// repeat after `count` rows. A norm of heads that are NORM_QUADS wide may come first, or else the sum of a product's PARTS.
 
 const THREADS = 128u;
 
@@ -21,7 +21,11 @@ fn normed_input(index: u32, scale: f32) -> vec4f {
     if HEAD_NORM {
         return input[index] * scale * gains[index % NORM_QUADS];
     }
-    return input[index];
+    var sum = input[index];
+    @unroll for (var part = 1u; part < PARTS; part++) {
+        sum += input[part * launch.most_rows * launch.pitch + index];
+    }
+    return sum;
 }
 
 fn rope_partners(row: u32, column: u32, scale: f32) -> vec4f {
