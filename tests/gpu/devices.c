@@ -183,7 +183,7 @@ static void list_three_families(VkPhysicalDevice physical, uint32_t *count, VkQu
 }
 
 static uint32_t family_among(const VkQueueFamilyProperties families[3], uint32_t wanted) {
-    pm_vulkan vk;
+    pm_vulkan vk = {0};
     pm_adapter adapter;
     CHECK_OK(pm_vulkan_open(&vk, real_loader(), &test_error));
     posed_families = families;

@@ -4,8 +4,8 @@
 // Weights go from memory to registers. So does the input, which rows.wgsl has narrowed, under DIRECT; that needs no
 // barrier. Otherwise it passes through workgroup memory, which pays where many subgroups share it.
 //
-// Unless it is ROUTED, view[0].x says which axis of the grid counts along the rows. Under PARTED the third axis deals the
-// columns into view[0].y parts, whose sums follow each other in the result.
+// Unless it is ROUTED, view[0].x says which axis of the grid counts along the rows. Under PARTED the third axis deals
+// the columns into view[0].y parts, whose sums follow each other in the result.
 
 @group(0) @binding(2) var<storage> narrowed: array<vec4u>;
 

@@ -79,7 +79,8 @@ fn finish_rows(first_place: u32, first_row: u32, rows: u32, thread: u32) {
     var scales: array<f32, OWN * POOL>;
     @unroll(UNROLLS_PRODUCTS) for (var i = 0u; i < OWN; i++) {
         let row = batch_row(first_row / POOL + own_line(i, rows - first_row, thread));
-        extras[i] = load_extras(part * launch.most_rows + row, column_of(first_place + own_place(i, first_place, thread)));
+        let column = column_of(first_place + own_place(i, first_place, thread));
+        extras[i] = load_extras(part * launch.most_rows + row, column);
         @unroll for (var j = 0u; j < POOL; j++) {
             scales[i * POOL + j] = row_scales[row * POOL + j];
         }

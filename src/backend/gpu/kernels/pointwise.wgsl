@@ -1,5 +1,6 @@
 // An epilogue on its own, for ops that ride on no product. A thread takes a quad. Rows may have any width, and partners
-// repeat after `count` rows. A norm of heads that are NORM_QUADS wide may come first, or else the sum of a product's PARTS.
+// repeat after `count` rows. A norm of heads that are NORM_QUADS wide may come first, or else the sum of a
+// product's PARTS.
 
 const THREADS = 128u;
 
