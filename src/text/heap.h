@@ -34,3 +34,7 @@ static inline uint32_t pm_float_key(float value) {
     pm_float_bits number = {value == 0 ? 0 : value};
     return number.bits >> 31 ? ~number.bits : number.bits | UINT32_C(1) << 31;
 }
+
+static inline float pm_float_of_key(uint32_t key) {
+    return (pm_float_bits){.bits = key >> 31 ? key ^ UINT32_C(1) << 31 : ~key}.value;
+}

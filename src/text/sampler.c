@@ -115,7 +115,7 @@ static pumice_status survey(pm_sampler *sampler, const float *logits, size_t cou
     for (size_t block = 0; block * BLOCK < count; block++) {
         size_t index = block * BLOCK;
         for (size_t ahead = index + AHEAD; ahead < PM_MIN(index + AHEAD + BLOCK, count); ahead += LINE)
-            __builtin_prefetch(logits + ahead, 0, 2);
+            __builtin_prefetch(logits + ahead);
         sampler->blocks[block] = logits + index;
         sampler->block_largest[block] = largest_of(logits + index, block_size(block, count));
         if (isnan(sampler->block_largest[block])) {
@@ -174,19 +174,35 @@ static size_t index_of(uint64_t key) {
     return UINT32_MAX - (uint32_t)key;
 }
 
+static uint32_t count_from(float least, const float *values, size_t count) {
+    uint32_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += values[i] >= least;
+    return found;
+}
+
+/* Or the least float, if there are fewer. It is found bit by bit, which takes vectors and no branches. */
+static float kth_largest(const float *values, size_t count, size_t k) {
+    uint32_t key = 0;
+    for (uint32_t bit = UINT32_C(1) << 31; bit > 0; bit >>= 1)
+        key |= count_from(pm_float_of_key(key | bit), values, count) >= k ? bit : 0;
+    return count >= k ? pm_float_of_key(key) : -FLT_MAX;
+}
+
 /* Gathers the `k` best logits. None of them is below the k-th best of the blocks' largest. */
 static void gather_best(pm_sampler *sampler, size_t k) {
     size_t blocks = PM_DIVIDE_UP(sampler->vocabulary, BLOCK), count = 0;
-    for (size_t block = 0; block < blocks; block++)
-        offer(sampler->best, &count, k, sampler->block_largest[block], block);
-    float least = count == k ? sampler->block_largest[index_of(sampler->best[0])] : -FLT_MAX;
-    count = 0;
+    float least = kth_largest(sampler->block_largest, blocks, k);
     for (size_t block = 0; block < blocks; block++) {
         const float *logits = sampler->blocks[block];
         size_t size = sampler->block_largest[block] < least ? 0 : block_size(block, sampler->vocabulary);
-        for (size_t i = 0; i < size; i++)
-            if (logits[i] >= least)
-                offer(sampler->best, &count, k, logits[i], block * BLOCK + i);
+        for (size_t first = 0; first < size; first += LANES) {
+            if (first + LANES <= size && count_from(least, logits + first, LANES) == 0)
+                continue;
+            for (size_t i = first; i < PM_MIN(first + LANES, size); i++)
+                if (logits[i] >= least)
+                    offer(sampler->best, &count, k, logits[i], block * BLOCK + i);
+        }
     }
     for (size_t i = 0; i < k; i++)
         sampler->best_logits[i] =
