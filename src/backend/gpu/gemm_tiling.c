@@ -21,10 +21,10 @@ static const struct {
     {{3, 2, 2, 2, 1, 1, true}, {3, 190, 160, 3100}},
     {{2, 2, 2, 2, 1, 1, true}, {4, 160, 120, 2800}},
     {{4, 2, 1, 4, 2, 2}, {0}, {1, 490, 490, 2900}},
-    {{2, 2, 1, 2, 4, 2, true}, {2, 460, 380, 2000}, {3, 330, 260, 2300}},
-    {{2, 2, 1, 1, 8, 2, true}, {0}, {3, 360, 320, 2000}},
-    {{1, 2, 1, 2, 4, 4, true}, {3, 430, 260, 1900}, {3, 260, 200, 1800}},
-    {{1, 2, 1, 1, 8, 4, true}, {3, 500, 310, 1700}, {3, 300, 250, 1300}},
+    {{2, 2, 1, 2, 4, 2, true}, {2, 460, 380, 2000}, {3, 430, 300, 2300}},
+    {{2, 2, 1, 1, 8, 2, true}, {0}, {3, 400, 380, 2000}},
+    {{1, 2, 1, 2, 4, 4, true}, {3, 430, 260, 1900}, {3, 300, 230, 1800}},
+    {{1, 2, 1, 1, 8, 4, true}, {3, 500, 310, 1700}, {3, 310, 280, 1300}},
 };
 
 static const pm_gemm_tiling SMALLEST = {2, 2, 1, 1, 1, 2, true};
@@ -94,7 +94,7 @@ static uint64_t estimate(const pm_gpu_backend *gpu, const pm_product_shape *shap
 }
 
 static uint64_t time_in_parts(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
-    enum { JOIN = 4000, JOINED_BYTES = 1500 }; /* nanoseconds, and bytes in one */
+    enum { JOIN = 5000, JOINED_BYTES = 1500 }; /* nanoseconds, and bytes in one */
     uint64_t least = UINT64_MAX / 2;
     for (uint32_t n = 0; n < PM_GEMM_TILINGS; n++)
         least = PM_MIN(least, estimate(gpu, shape, n));
