@@ -24,6 +24,7 @@ typedef struct pm_program_options {
     bool reference;   /* on the CPU, the defining loops alone */
     uint32_t tiling;  /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
     uint32_t parts;   /* likewise, among how many workgroups a product deals its columns where it can */
+    uint32_t abreast; /* likewise, how many weight rows a product of one row is cut for */
     bool enqueued;    /* on a GPU, it is started by `enqueue` and never by `run` */
     bool reordered;   /* on a GPU, independent branches run side by side; see backend/gpu/levels.h */
     bool f16_outputs; /* on a GPU, a product's output has f16 values at its port, as for flash attention */

@@ -98,11 +98,21 @@ static bool has_rms_norm(const pm_schedule *s, const pm_step *step) {
     return pm_node_of(s, step->node)->inputs[0] == step->norm && pm_node_of(s, step->norm)->op == PM_OP_RMS_NORM;
 }
 
+/* No barrier comes between products of one input, so they share the device. */
+static uint32_t outputs_from(const pm_graph *graph, pm_value operand) {
+    uint64_t outputs = 0;
+    for (const pm_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count; node++)
+        outputs += node->op == PM_OP_MATMUL && node->inputs[0] == operand ? node->columns : 0;
+    return (uint32_t)PM_MIN(outputs, INT32_MAX);
+}
+
 static pumice_status lower_matvec(pm_schedule *s, product *p, bool uses_matrices, pumice_error *err) {
     pm_value operand = pm_node_of(s, p->step->node)->inputs[0];
     bool takes_norm = has_rms_norm(s, p->step);
     if (!takes_norm)
         PM_TRY(lower_operand(s, p->step, err));
+    p->shape.abreast = s->options.abreast ? s->options.abreast : outputs_from(s->graph, operand);
+    s->values[p->step->node].abreast = p->shape.abreast;
     pm_matvec_tiling tiling =
         uses_matrices ? pm_choose_matrix_matvec(s->gpu, &p->shape) : pm_choose_plain_matvec(s->gpu, &p->shape);
     pm_recipe recipe = start_recipe(s, p, uses_matrices ? "matvec_matrix" : "matvec_plain", uses_matrices);

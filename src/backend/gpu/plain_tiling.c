@@ -85,9 +85,9 @@ pm_plain_gemm_tiling pm_choose_plain_gemm(const pm_gpu_backend *gpu, const pm_pr
 pm_matvec_tiling pm_choose_plain_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     enum { WORDS_AHEAD = 6144 }; /* of weights that a workgroup loads at once */
     uint32_t slice_threads = PM_MAX(gpu->info->subgroup_size, PM_TEAM_THREADS);
-    uint32_t tiles = shape->paired || shape->places >= 4 * PM_ENOUGH_GROUPS * PM_BAND_ROWS ? 2 : 1;
+    uint32_t tiles = pm_matvec_tiles(shape);
     uint32_t sweeps = PM_DIVIDE_UP(shape->columns, slice_threads / PM_TEAM_THREADS * PM_UNIT_COLUMNS);
-    uint32_t groups = PM_DIVIDE_UP(shape->places, tiles * PM_BAND_ROWS);
+    uint32_t groups = PM_DIVIDE_UP(shape->abreast, tiles * PM_BAND_ROWS);
     uint32_t threads = groups > 4 * PM_ENOUGH_GROUPS ? 128 : groups > 2 * PM_ENOUGH_GROUPS ? 256 : 512;
     threads = PM_MIN(threads, gpu->info->limits.workgroup_bytes / 64);
     uint32_t most_split = PM_MAX(pm_threads_up_to(gpu, threads) / slice_threads, 1);

@@ -52,6 +52,7 @@ typedef struct pm_value_places {
     pm_place narrowed, row_scales; /* its f16 form, once a product has needed that */
     pm_place parts;                /* of a matmul whose columns are dealt among workgroups: the sums of each part */
     uint32_t part_count;
+    uint32_t abreast; /* of a matmul with one row, as in its shape */
     pm_narrowing narrowing;
     bool has_loose_scales; /* they come from a bound, not from its values */
 } pm_value_places;

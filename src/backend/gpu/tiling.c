@@ -36,6 +36,10 @@ pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns) {
     return (pm_row_tiling){PM_MAX(team, 128), team};
 }
 
+uint32_t pm_matvec_tiles(const pm_product_shape *shape) {
+    return shape->paired || shape->abreast >= 4 * PM_ENOUGH_GROUPS * PM_BAND_ROWS ? 2 : 1;
+}
+
 pm_matvec_tiling pm_deal_sweeps(uint32_t tiles, uint32_t sweeps, uint32_t most_split, uint32_t most_ahead) {
     uint32_t ahead = PM_MAX(PM_MIN(PM_DIVIDE_UP(sweeps, most_split), most_ahead), 1);
     uint32_t batches = PM_DIVIDE_UP(sweeps, ahead);
@@ -44,9 +48,9 @@ pm_matvec_tiling pm_deal_sweeps(uint32_t tiles, uint32_t sweeps, uint32_t most_s
 
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     const pm_lanes *lanes = &gpu->lanes;
-    uint32_t tiles = shape->paired ? 2 : 1;
+    uint32_t tiles = pm_matvec_tiles(shape);
     uint32_t sweeps = PM_DIVIDE_UP(shape->columns, pm_sweep_columns(lanes));
-    uint32_t groups = PM_DIVIDE_UP(shape->places, tiles * lanes->tile);
+    uint32_t groups = PM_DIVIDE_UP(shape->abreast, tiles * lanes->tile);
     uint32_t most_split = pm_subgroups_up_to(gpu, groups > 4 * PM_ENOUGH_GROUPS   ? 4
                                                   : groups > 2 * PM_ENOUGH_GROUPS ? 8
                                                                                   : 16);

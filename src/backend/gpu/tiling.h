@@ -9,6 +9,7 @@ typedef struct pm_product_shape {
     uint32_t rows, columns; /* of each batch */
     uint32_t places;        /* weight rows in one launch, a twin's included */
     uint32_t parts;         /* that the columns are dealt into, each for workgroups of its own; 0 counts as 1 */
+    uint32_t abreast;       /* with one row: the weight rows of all the products that run side by side */
     bool paired;            /* needs an even number of tiles */
     bool gated, routed;
 } pm_product_shape;
@@ -42,6 +43,8 @@ uint32_t pm_power_of_two_from(uint32_t least);
 uint32_t pm_sweep_columns(const pm_lanes *lanes);
 
 pm_row_tiling pm_choose_rows(const pm_gpu_backend *gpu, uint32_t columns);
+/* Two tiles share a workgroup's input, where that leaves enough workgroups. */
+uint32_t pm_matvec_tiles(const pm_product_shape *shape);
 /* Shares out a row's sweeps evenly, in the fewest turns. */
 pm_matvec_tiling pm_deal_sweeps(uint32_t tiles, uint32_t sweeps, uint32_t most_split, uint32_t most_ahead);
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape);
