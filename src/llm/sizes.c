@@ -46,10 +46,9 @@ static uint64_t feed_forward_rows(const pm_architecture *architecture, uint32_t 
 }
 
 /* At most two of the feed-forward's values are alive at once, and six as wide as the model, f16 forms included. Logits
- * go straight to the host, unless they are capped first. Attention and products keep the parts of long rows. */
-uint64_t pm_step_bytes(const pm_architecture *architecture, uint32_t tokens, bool all_logits) {
+ * go straight to the host, unless they are capped first. Attention keeps the parts of long rows. */
+static uint64_t values_bytes(const pm_architecture *architecture, uint32_t rows, bool all_logits) {
     enum { MOST_ATTENTION_PARTS = 128, ALIGNMENT_BYTES = 8 << 10 };
-    uint32_t rows = PM_MAX(tokens, BUCKET_SIZES[1]);
     uint64_t floats = rows * (6 * widest_row(architecture) + architecture->experts);
     uint64_t expert_row = architecture->experts ? 2 * (uint64_t)architecture->width : 0;
     floats += feed_forward_rows(architecture, rows) * (2 * (uint64_t)architecture->feed_forward_width + expert_row);
@@ -57,8 +56,16 @@ uint64_t pm_step_bytes(const pm_architecture *architecture, uint32_t tokens, boo
         floats += (uint64_t)architecture->vocabulary * (all_logits ? rows : PM_MIN(rows, PUMICE_MAX_SEQUENCES));
     floats +=
         (uint64_t)MOST_ATTENTION_PARTS * (architecture->heads / architecture->kv_heads) * (architecture->head_size + 4);
-    floats += PM_MIN(rows * widest_row(architecture) * PM_PARTS_OF_ANY_PRODUCT, PM_MOST_PART_BYTES / sizeof(float));
     return floats * sizeof(float) + ALIGNMENT_BYTES;
+}
+
+/* The smaller steps share that memory, and their products may have parts. */
+uint64_t pm_step_bytes(const pm_architecture *architecture, uint32_t tokens, bool all_logits) {
+    uint32_t rows = PM_MAX(tokens, BUCKET_SIZES[1]), parted_rows = PM_MIN(rows, PM_MOST_PARTED_ROWS);
+    uint64_t parts_bytes =
+        PM_MIN(parted_rows * widest_row(architecture) * PM_PARTS_OF_ANY_PRODUCT * sizeof(float), PM_MOST_PART_BYTES);
+    return PM_MAX(values_bytes(architecture, rows, all_logits),
+                  values_bytes(architecture, parted_rows, all_logits) + parts_bytes);
 }
 
 uint64_t pm_cheap_step_bytes(const pumice_model *model) {

@@ -13,9 +13,10 @@ typedef struct pm_tensor_desc {
     bool on_host; /* a split back end gives it to the CPU; others ignore this */
 } pm_tensor_desc;
 
-/* A GPU may take a product's sums in parts. For each row they then have no more values than the input has, or than this
- * many times the narrower of the input and the result; and in all they have no more than these bytes. */
-enum { PM_PARTS_OF_ANY_PRODUCT = 4, PM_MOST_PART_BYTES = 32 << 20 };
+/* A GPU may take the sums of a product of few rows in parts. For each row they then have no more values than the input
+ * has, or than this many times the narrower of the input and the result; and in all they have no more than these bytes.
+ */
+enum { PM_MOST_PARTED_ROWS = 512, PM_PARTS_OF_ANY_PRODUCT = 4, PM_MOST_PART_BYTES = 32 << 20 };
 
 typedef struct pm_program_options {
     pumice_precision precision;

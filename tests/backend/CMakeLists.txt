@@ -6,6 +6,7 @@ add_test(NAME check_command COMMAND pumice check --device cpu --only rope)
 set_tests_properties(check_command PROPERTIES PASS_REGULAR_EXPRESSION "ok +rope" FAIL_REGULAR_EXPRESSION FAILED)
 
 pumice_test(gpu_lanes SOURCES gpu_lanes.c USES pumice_backend_gpu)
+pumice_test(gpu_parts SOURCES gpu_parts.c USES pumice_backend_gpu)
 foreach(name gpu_ops gpu_ops_floor gpu_ops_matrix)
     pumice_gpu_test(${name} SOURCES ${name}.c USES pumice_check)
     set_property(TEST ${name} PROPERTY COST 100)

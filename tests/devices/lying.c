@@ -144,9 +144,14 @@ static void the_very_kernels_are_checked_once_unless_the_verdict_is_damaged(void
     CHECK(count_checks(&dense_model, false) == checks);
 }
 
+static void the_very_kernels_of_a_product_in_parts_are_checked(void) {
+    CHECK(count_checks(&product_in_parts, false) > 0);
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(a_model_does_without_subgroups), TEST(experts_do_without_subgroups),
                      TEST(a_tracker_does_without_subgroups), TEST(tensors_do_without_matrices),
                      TEST(a_circuit_is_interpreted), TEST(wrong_plain_kernels_are_a_failure_of_the_device),
-                     TEST(the_very_kernels_are_checked_once_unless_the_verdict_is_damaged));
+                     TEST(the_very_kernels_are_checked_once_unless_the_verdict_is_damaged),
+                     TEST(the_very_kernels_of_a_product_in_parts_are_checked));
 }

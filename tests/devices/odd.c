@@ -33,7 +33,7 @@ static VkResult allocate_nan(VkDevice device, const VkMemoryAllocateInfo *info, 
 }
 
 static void count_groups(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
-    CHECK(x <= 65535);
+    CHECK(x <= 65535 && y <= 65535 && z <= 65535);
     if (dispatches < PM_COUNT(first_grids))
         first_grids[dispatches++] = x * y * z;
     real.CmdDispatch(commands, x, y, z);
@@ -149,39 +149,39 @@ static void rewinding(void) {
     pumice_device_close(device);
 }
 
-/* Copies each element's index from a tensor that starts off its alignment, so that an invocation takes one element. */
-static void copy_indices(pumice_device *device, uint32_t count, float *values) {
-    for (uint32_t i = 0; i <= count; i++)
-        values[i] = (float)i - 1;
-    pumice_tensor *whole, *source, *target;
+enum { HEAD = 4 };
+
+/* Attention to a lone key gives its value, and takes a workgroup for each batch. */
+static void copy_by_attention(pumice_device *device, uint32_t batches, float *values) {
+    pumice_tensor_desc desc = *PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(batches, 1, 1, HEAD));
+    pumice_tensor *source, *target;
     pumice_graph *graph;
-    CHECK_OK(pumice_tensor_create(device,
-                                  PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(count + 1), .data = values),
-                                  &whole, &test_error));
-    CHECK_OK(pumice_tensor_slice(whole, 0, 1, count, &source, &test_error));
-    CHECK_OK(pumice_tensor_create(device, PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(count)), &target,
-                                  &test_error));
+    CHECK_OK(pumice_tensor_create(device, &desc, &target, &test_error));
+    desc.data = values;
+    CHECK_OK(pumice_tensor_create(device, &desc, &source, &test_error));
     CHECK_OK(pumice_graph_create(device, NULL, &graph, &test_error));
-    pumice_store(graph, target, pumice_load(graph, source));
+    pumice_value x = pumice_load(graph, source);
+    pumice_store(graph, target, pumice_attend(x, x, x, NULL));
+    CHECK_OK(pumice_graph_compile(graph, &test_error));
+    dispatches = 0;
     CHECK_OK(pumice_graph_run(graph, NULL, &test_error));
     CHECK_OK(pumice_tensor_read(target, NULL, values, &test_error));
     pumice_graph_destroy(graph);
     pumice_tensor_destroy(target);
     pumice_tensor_destroy(source);
-    pumice_tensor_destroy(whole);
 }
 
 /* The last is what a 4K frame needs at 64 pixels a group. */
 static void large_grids(void) {
-    enum { INVOCATIONS = 128 };
     static const uint32_t grids[] = {65535, 65536, 70001, 129600};
     pumice_device *device = open_masked();
     device->vk.CmdDispatch = count_groups;
     for (size_t i = 0; i < PM_COUNT(grids); i++) {
-        uint32_t count = grids[i] * INVOCATIONS;
-        float *values = PM_NEW(float, count + 1);
-        dispatches = 0;
-        copy_indices(device, count, values);
+        uint32_t count = grids[i] * HEAD;
+        float *values = PM_NEW(float, count);
+        for (uint32_t at = 0; at < count; at++)
+            values[at] = (float)at;
+        copy_by_attention(device, grids[i], values);
         CHECK(first_grids[0] == 65535 && (grids[i] == 65535 || first_grids[1] == grids[i] - 65535));
         for (uint32_t at = 0; at < count; at++)
             CHECK(values[at] == (float)at);

@@ -135,7 +135,7 @@ static pumice_status run_tracker(pumice_device *device, results *found) {
     return run_sam2(device, true, found);
 }
 
-enum { ROWS = 33, COLUMNS = 40, HEAD = 8 };
+enum { ROWS = 33, COLUMNS = 40, HEAD = 8, MOST_DEPTH = 8192 };
 
 static void build_graph(pumice_graph *graph, const pumice_tensor *input, pumice_weights *weights,
                         const pumice_tensor *output) {
@@ -147,22 +147,29 @@ static void build_graph(pumice_graph *graph, const pumice_tensor *input, pumice_
     pumice_store(graph, output, pumice_add(pumice_softmax(x), pumice_reshape(y, PUMICE_SHAPE(ROWS, COLUMNS))));
 }
 
-static pumice_status run_graph(pumice_device *device, results *found) {
-    float values[COLUMNS * COLUMNS];
-    for (size_t i = 0; i < PM_COUNT(values); i++)
+static void build_product(pumice_graph *graph, const pumice_tensor *input, pumice_weights *weights,
+                          const pumice_tensor *output) {
+    pumice_store(graph, output, pumice_linear(pumice_load(graph, input), pumice_load_weights(graph, weights)));
+}
+
+typedef void graph_builder(pumice_graph *, const pumice_tensor *, pumice_weights *, const pumice_tensor *);
+
+static pumice_status run_graph_of(graph_builder *build, uint32_t depth, pumice_device *device, results *found) {
+    static float values[COLUMNS * MOST_DEPTH];
+    for (size_t i = 0; i < (size_t)COLUMNS * depth; i++)
         values[i] = (float)(i * i % 23) / 40 - 0.25F;
     pumice_tensor *input, *output;
     pumice_weights *weights;
     pumice_graph *graph;
-    const pumice_tensor_desc *desc =
-        PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(ROWS, COLUMNS), .data = values + 7);
+    pumice_tensor_desc *desc = PUMICE_DESC(pumice_tensor_desc, .shape = PUMICE_SHAPE(ROWS, depth), .data = values + 7);
     CHECK_OK(pumice_tensor_create(device, desc, &input, &test_error));
+    desc->shape = PUMICE_SHAPE(ROWS, COLUMNS);
     CHECK_OK(pumice_tensor_create(device, desc, &output, &test_error));
     CHECK_OK(pumice_weights_create(
-        device, PUMICE_DESC(pumice_weights_desc, .format = {PUMICE_WEIGHTS_F16, COLUMNS, COLUMNS}, .values = values),
+        device, PUMICE_DESC(pumice_weights_desc, .format = {PUMICE_WEIGHTS_F16, COLUMNS, depth}, .values = values),
         &weights, &test_error));
     CHECK_OK(pumice_graph_create(device, PUMICE_DESC(pumice_graph_desc, .f16_operands = true), &graph, &test_error));
-    build_graph(graph, input, weights, output);
+    build(graph, input, weights, output);
     pumice_status status = pumice_graph_run(graph, NULL, &test_error);
     if (status == PUMICE_OK)
         status = pumice_tensor_read(output, NULL, values, &test_error);
@@ -172,6 +179,14 @@ static pumice_status run_graph(pumice_device *device, results *found) {
     pumice_tensor_destroy(output);
     pumice_tensor_destroy(input);
     return status;
+}
+
+static pumice_status run_graph(pumice_device *device, results *found) {
+    return run_graph_of(build_graph, COLUMNS, device, found);
+}
+
+static pumice_status run_long_product(pumice_device *device, results *found) {
+    return run_graph_of(build_product, MOST_DEPTH, device, found);
 }
 
 static pumice_status run_circuit(pumice_device *device, results *found) {
@@ -195,7 +210,8 @@ static pumice_status run_circuit(pumice_device *device, results *found) {
 /* Activations may be narrowed to 8 bits where weights are quantised, and else to f16. */
 const workload dense_model = {run_dense, 3e-2F}, expert_model = {run_experts, 1e-2F};
 const workload sam2_picture = {run_picture, 1e-2F}, sam2_tracker = {run_tracker, 2e-2F};
-const workload tensor_graph = {run_graph, 5e-3F}, circuit_batch = {run_circuit, 0};
+const workload tensor_graph = {run_graph, 5e-3F}, product_in_parts = {run_long_product, 5e-3F},
+               circuit_batch = {run_circuit, 0};
 
 void check_like_the_cpu(const workload *work, pumice_device *device) {
     results expected = {0}, found = {0};

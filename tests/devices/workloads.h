@@ -15,7 +15,8 @@ typedef struct workload {
     float tolerance; /* against the CPU, as a share of the largest result */
 } workload;
 
-extern const workload dense_model, expert_model, sam2_picture, sam2_tracker, tensor_graph, circuit_batch;
+extern const workload dense_model, expert_model, sam2_picture, sam2_tracker, tensor_graph, product_in_parts,
+    circuit_batch;
 
 /* It lasts until the next call. */
 const char *model_path(const char *name);

@@ -60,7 +60,16 @@ static void buckets_cover_the_step_where_they_fit(void) {
     CHECK(largest_bucket(&model, 8192, false) == 512);
 }
 
+static void the_parts_of_small_steps_cost_a_large_one_nothing(void) {
+    pm_backend backend = {.largest_array_bytes = 128 << 20};
+    pm_architecture architecture = large_model(&backend).architecture;
+    uint64_t per_1024 = pm_step_bytes(&architecture, 2048, false) - pm_step_bytes(&architecture, 1024, false);
+    CHECK(pm_step_bytes(&architecture, 2048, false) < 2 * per_1024 + (1 << 20));
+    CHECK(pm_step_bytes(&architecture, 512, false) > per_1024 / 2 + PM_MOST_PART_BYTES);
+}
+
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(the_default_context_fits_every_limit),
-                     TEST(buckets_cover_the_step_where_they_fit));
+                     TEST(buckets_cover_the_step_where_they_fit),
+                     TEST(the_parts_of_small_steps_cost_a_large_one_nothing));
 }

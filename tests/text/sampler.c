@@ -56,6 +56,31 @@ static void the_first_largest_logit_wins_wherever_it_is(void) {
     }
 }
 
+static void penalties_reach_tokens_in_any_block(void) {
+    static const int32_t tokens[] = {5, 1099, 600};
+    const int32_t *end = tokens + PM_COUNT(tokens);
+    const struct {
+        pm_adjustments adjustments;
+        int32_t winner;
+    } cases[] = {{{.repetition_penalty = 2, .end_of_tokens = end, .repetition_window = 1}, 1099},
+                 {{.repetition_penalty = 2, .end_of_tokens = end, .repetition_window = 3}, 300},
+                 {{.presence_penalty = 4, .end_of_tokens = end, .repetition_window = 3, .generated = 2}, 5},
+                 {{.frequency_penalty = 4, .end_of_tokens = end, .generated = 3}, 300},
+                 {{0}, 600}};
+    fill_logits(1);
+    logits[600] = 9;
+    logits[1099] = 8;
+    logits[5] = 7;
+    logits[300] = 6;
+    pm_sampler *sampler = sampler_with(MOST, (pm_sampling){0});
+    for (size_t i = 0; i < PM_COUNT(cases); i++) {
+        int32_t token = -1;
+        CHECK_OK(pm_sampler_pick(sampler, &settings, &cases[i].adjustments, logits, &token, &test_error));
+        CHECK_THAT(token == cases[i].winner, "case %zu gives %d", i, token);
+    }
+    pm_sampler_destroy(sampler);
+}
+
 static int by_falling_logit(const void *first, const void *second) {
     int a = *(const int *)first, b = *(const int *)second;
     return logits[a] == logits[b] ? a - b : logits[a] > logits[b] ? -1 : 1;
@@ -182,7 +207,8 @@ static void wrong_settings_are_refused(void) {
 
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(the_first_largest_logit_wins_wherever_it_is),
-                     TEST(draws_follow_the_filtered_distribution), TEST(ties_at_a_filters_edge_go_to_the_lowest_ids),
-                     TEST(extreme_finite_logits_are_fine), TEST(logits_that_are_not_finite_are_refused),
-                     TEST(wrong_settings_are_refused), TEST(a_seed_fixes_the_tokens));
+                     TEST(penalties_reach_tokens_in_any_block), TEST(draws_follow_the_filtered_distribution),
+                     TEST(ties_at_a_filters_edge_go_to_the_lowest_ids), TEST(extreme_finite_logits_are_fine),
+                     TEST(logits_that_are_not_finite_are_refused), TEST(wrong_settings_are_refused),
+                     TEST(a_seed_fixes_the_tokens));
 }

@@ -81,6 +81,7 @@ static uint64_t time_side_by_side(const cost *c, uint64_t groups, uint64_t steps
 
 /* The time of the processor with the most workgroups, or UINT64_MAX for a tiling that is out of the question. */
 static uint64_t estimate(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t n) {
+    enum { ROUND_STEPS = 4 }; /* of which each part has whole ones */
     const cost *c = cost_of(n, shape->type);
     pm_gemm_tiling t = TILINGS[n].tiling;
     if (c->residents == 0 || !fits(gpu, shape, t))
@@ -88,7 +89,9 @@ static uint64_t estimate(const pm_gpu_backend *gpu, const pm_product_shape *shap
     uint32_t grid[3];
     pm_gemm_grid(&gpu->lanes, shape, t, grid);
     uint64_t groups = PM_DIVIDE_UP((uint64_t)grid[0] * grid[1] * grid[2], pm_processors(gpu));
-    uint64_t steps = PM_DIVIDE_UP(PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS), t.split * parts_of(shape));
+    uint64_t steps = PM_DIVIDE_UP(PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS), t.split);
+    if (shape->parts > 1)
+        steps = PM_DIVIDE_UP(steps, (uint64_t)ROUND_STEPS * shape->parts) * ROUND_STEPS;
     return groups / c->residents * time_side_by_side(c, c->residents, steps) +
            time_side_by_side(c, groups % c->residents, steps);
 }
@@ -106,9 +109,11 @@ uint32_t pm_gemm_parts(const pm_gpu_backend *gpu, const pm_product_shape *shape)
     uint64_t most_sums =
         PM_MAX((uint64_t)PM_PARTS_OF_ANY_PRODUCT * PM_MIN(shape->places, shape->columns), shape->columns);
     uint64_t most = PM_MIN(PM_MIN(MOST_PARTS, shape->columns / LEAST_COLUMNS), most_sums / shape->places);
+    uint64_t most_bytes =
+        shape->rows > PM_MOST_PARTED_ROWS ? 0 : PM_MIN(PM_MOST_PART_BYTES, gpu->base.largest_array_bytes);
     pm_product_shape best = *shape, tried = *shape;
     best.parts = 1;
-    for (tried.parts = 2; tried.parts <= most && pm_gemm_result_bytes(&tried) <= PM_MOST_PART_BYTES; tried.parts++)
+    for (tried.parts = 2; tried.parts <= most && pm_gemm_result_bytes(&tried) <= most_bytes; tried.parts++)
         if (time_in_parts(gpu, &tried) * 17 / 16 < time_in_parts(gpu, &best))
             best = tried;
     return best.parts;

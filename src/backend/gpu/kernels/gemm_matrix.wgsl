@@ -156,8 +156,11 @@ fn run(id: vec3u, thread: u32) {
     }
     let slice = select(0, thread / SLICE_THREADS, SPLIT > 1);
     let sources = find_sources(group, thread);
-    part = select(0, group.z, PARTED);
-    let turns = select(vec2u(0, SLICE_SWEEPS), vec2u(start_of_part(part), start_of_part(part + 1)), PARTED);
+    var turns = vec2u(0, SLICE_SWEEPS);
+    if PARTED {
+        part = group.z;
+        turns = vec2u(start_of_part(part), start_of_part(part + 1));
+    }
     var products: Products;
     var next: Fetched;
     if is_opaquely_true() {
