@@ -267,7 +267,7 @@ static void fused_layers(pm_trial *t) {
         shape = (pm_attention_case){PM_TYPE_F16, *rows, shape.most, 30, 6, 3, 12};
         pm_check_layer(t, PM_TYPE_F16, shape, PM_PAIR_ADJACENT, 173, PM_LAYER_TOLERANCE);
     }
-    t->actual.options.abreast = 1 << 16;
+    t->actual.options.abreast = 1 << 14;
     pm_check_layer(t, PM_TYPE_Q4_0, (pm_attention_case){PM_TYPE_F16, 1, 0, 30, 3, 1, 32}, PM_PAIR_ADJACENT, 160,
                    PM_LAYER_TOLERANCE);
 }

@@ -52,7 +52,7 @@ static void one_row(pm_trial *t) {
     PM_EACH(outputs, 8192 + 31, 8192 + 32, 8192 + 33)
         check_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, *outputs, 64});
     /* The few slices of a product that has many others beside it. */
-    t->actual.options.abreast = 1 << 16;
+    t->actual.options.abreast = 1 << 14;
     PM_SWEEP(t, 1, type, PM_TYPE_Q4_0, PM_TYPE_Q6_K, PM_TYPE_F16)
         check_product(t, (pm_product_case){(pm_type)*type, 1, 0, 33, 9 * 256});
 }

@@ -48,7 +48,9 @@ pm_matvec_tiling pm_deal_sweeps(uint32_t tiles, uint32_t sweeps, uint32_t most_s
 
 pm_matvec_tiling pm_choose_matrix_matvec(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
     const pm_lanes *lanes = &gpu->lanes;
-    uint32_t tiles = pm_matvec_tiles(shape);
+    /* Where workgroups come in many waves, small ones end the last wave sooner. */
+    bool has_many_waves = shape->abreast > 8 * PM_ENOUGH_GROUPS * PM_BAND_ROWS;
+    uint32_t tiles = has_many_waves && !shape->paired ? 1 : pm_matvec_tiles(shape);
     uint32_t sweeps = PM_DIVIDE_UP(shape->columns, pm_sweep_columns(lanes));
     uint32_t groups = PM_DIVIDE_UP(shape->abreast, tiles * lanes->tile);
     uint32_t most_split = pm_subgroups_up_to(gpu, groups > 4 * PM_ENOUGH_GROUPS   ? 4
