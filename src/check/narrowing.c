@@ -1,4 +1,5 @@
-/* Cases for the products that narrow activations to integers: the CPU's, and a GPU's without matrix units. */
+/* Cases for the products that narrow activations to integers: the CPU's, and a GPU's packed dot products. */
+#include "backend/gpu/lower_plain.h"
 #include "backend/gpu/plain_tiling.h"
 #include "check/suites.h"
 
@@ -109,6 +110,9 @@ static void gpu_bytes(pm_trial *t) {
     for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
         PM_EACH(rows, 1, 7) {
             if (!pm_is_quantised(type) || !takes_bytes(t, *rows) || (*rows > 1 && !pm_can_afford(t, type)))
+                continue;
+            /* The other types' rows go to the matrix units, which other suites cover. */
+            if (!pm_row_suits_bytes(type) && ((const pm_gpu_backend *)t->actual.backend)->lanes.results_fit)
                 continue;
             pm_product_case shape = {type, *rows, 0, 32, 512};
             check_exact_product(t, shape);

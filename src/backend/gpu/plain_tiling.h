@@ -22,10 +22,9 @@ enum { PM_BYTE_UNIT_QUADS = 3 };
 enum { PM_PLAIN_GEMM_TILINGS = 6 };
 extern const pm_plain_gemm_tiling pm_plain_gemm_tilings[PM_PLAIN_GEMM_TILINGS];
 
-/* Some matrix units serve products of many rows, but not those of one. */
+/* For one row, packed dot products are a match for the matrix units. */
 static inline bool pm_prefers_bytes(const pm_gpu_backend *gpu, uint32_t rows) {
-    return !(rows == 1 ? gpu->lanes.results_fit : gpu->lanes.operands_fit) &&
-           (gpu->info->features & PUMICE_FEATURE_DOT);
+    return (rows == 1 || !gpu->lanes.operands_fit) && (gpu->info->features & PUMICE_FEATURE_DOT);
 }
 
 /* `wanted` is as pm_program_options.tiling. Any tiling shrinks to fit the device. */
