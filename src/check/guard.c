@@ -29,6 +29,7 @@ typedef struct hearing {
     pm_excerpt_size size;
     pm_program_options options;
     uint32_t features; /* that the excerpt uses, which may run a kernel that an earlier step ran for this one */
+    bool has_8_bit_input;
     pumice_error outcome;
 } hearing;
 
@@ -78,6 +79,8 @@ static pumice_status lower_excerpt(hearing *h, pm_cookbook *book, pumice_error *
     for (size_t i = 0; i < lowered.launches.count && book->kernels; i++)
         h->features |= pumice_kernel_get_info(book->kernels[lowered.launches.items[i].kernel])->features;
     h->features &= h->s->gpu->info->features;
+    for (size_t i = 0; i < excerpt.graph.nodes.count && status == PUMICE_OK; i++)
+        h->has_8_bit_input |= (h->features & PUMICE_FEATURE_DOT) && pm_place_exists(lowered.values[i].narrowed);
     pm_schedule_free(&lowered);
     pm_graph_free(&excerpt.graph);
     return status;
@@ -165,7 +168,7 @@ static pumice_status look_up_steps(const pm_schedule *s, pm_digest sources, hear
 static float tolerance_of(const hearing *h) {
     if (h->options.precision == PUMICE_PRECISION_F32)
         return 2e-3F;
-    return h->features & PUMICE_FEATURE_DOT ? 5e-2F : 1e-2F;
+    return h->has_8_bit_input ? 5e-2F : 1e-2F;
 }
 
 static void hear(void *context, size_t index, uint32_t thread) {

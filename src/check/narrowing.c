@@ -126,6 +126,13 @@ static void gpu_bytes(pm_trial *t) {
     PM_SWEEP(t, 1, columns, 11008 + 32, 32, 2048)
         if (takes_bytes(t, 1))
             check_exact_product(t, (pm_product_case){PM_TYPE_Q4_0, 1, 0, 33, *columns});
+    /* Two tiles a workgroup, and fewer slices, as beside other products. */
+    PM_SWEEP(t, 1, abreast, 12288, 6144, 1 << 17) {
+        t->actual.options.abreast = *abreast;
+        PM_SWEEP(t, 1, type, PM_TYPE_Q4_0, PM_TYPE_Q4_K, PM_TYPE_Q6_K)
+            if (takes_bytes(t, 1))
+                check_exact_product(t, (pm_product_case){(pm_type)*type, 1, 0, 49, 4096});
+    }
 }
 
 /* The narrowing takes a norm along, and serves several products. The errors of four products add up. */
@@ -134,6 +141,10 @@ static void gpu_layers_in_bytes(pm_trial *t) {
         if (takes_bytes(t, *rows))
             pm_check_layer(t, PM_TYPE_Q4_0, (pm_attention_case){PM_TYPE_F16, *rows, *rows > 1 ? 40 : 0, 30, 3, 1, 64},
                            PM_PAIR_HALVES, 160, *rows == 1 ? PM_LAYER_TOLERANCE : 2 * PM_BYTE_TOLERANCE);
+    t->actual.options.abreast = 12288;
+    if (takes_bytes(t, 1))
+        pm_check_layer(t, PM_TYPE_Q4_0, (pm_attention_case){PM_TYPE_F16, 1, 0, 30, 3, 1, 32}, PM_PAIR_ADJACENT, 160,
+                       PM_LAYER_TOLERANCE);
 }
 
 static void check_around_plain_tile(pm_trial *t, pm_type type, pm_plain_gemm_tiling tiling) {

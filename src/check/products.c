@@ -1,5 +1,6 @@
 /* Cases for products. */
 #include "backend/gpu/gemm_tiling.h"
+#include "backend/gpu/plain_tiling.h"
 #include "base/half.h"
 #include "check/suites.h"
 #include "tensor/q4tp.h"
@@ -217,13 +218,15 @@ static void check_large_sums(pm_trial *t, pm_type type, uint32_t rows) {
     if (weights)
         pm_fill_evenly(&weights->matrix, 8);
     pm_trial_set(t, p.x, 0, (size_t)rows * COLUMNS, 8);
+    bool is_int8 = pm_on_cpu(t) || (rows > 1 && !t->actual.options.only_f16 &&
+                                    pm_prefers_bytes((const pm_gpu_backend *)t->actual.backend, rows));
     PM_EACH(first, 8, 100000) {
         pm_trial_set(t, p.x, 0, 1, (float)*first);
         pm_trial_run(t, &t->actual);
         for (size_t i = 0; i < (size_t)rows * OUTPUTS; i++) {
             double expected = 262144 + (i < OUTPUTS ? 8 * (*first - 8) : 0);
             /* Narrowing to int8 may lose the 31 neighbours of the outlier. */
-            double lost = *first > 8 && i < OUTPUTS && pm_on_cpu(t) && pm_is_quantised(type) ? 31 * 64 : 0;
+            double lost = *first > 8 && i < OUTPUTS && is_int8 && pm_is_quantised(type) ? 31 * 64 : 0;
             pm_trial_expect(t, p.y, i, expected, 1e-3 * expected + lost);
         }
     }
@@ -232,10 +235,13 @@ static void check_large_sums(pm_trial *t, pm_type type, uint32_t rows) {
 
 static void large_sums(pm_trial *t) {
     t->actual.options.precision = PUMICE_PRECISION_DEFAULT;
-    for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
-        PM_EACH(rows, 1, 63, 64, 65)
-            if (type == PM_TYPE_Q4_0 || pm_on_cpu(t) || t->desc.thorough)
-                check_large_sums(t, type, *rows);
+    for (int in_bytes = 0; in_bytes <= !pm_on_cpu(t); in_bytes++) {
+        t->actual.options.only_f16 = !in_bytes;
+        for (pm_type type = 0; type < PM_TYPE_COUNT; type++)
+            PM_EACH(rows, 1, 63, 64, 65)
+                if (type == PM_TYPE_Q4_0 || pm_on_cpu(t) || t->desc.thorough)
+                    check_large_sums(t, type, *rows);
+    }
     for (uint32_t tiling = 0; tiling <= PM_GEMM_TILINGS && t->desc.thorough && !pm_on_cpu(t); tiling++) {
         t->actual.options = (pm_program_options){tiling ? PUMICE_PRECISION_DEFAULT : PUMICE_PRECISION_F32};
         t->actual.options.tiling = tiling;

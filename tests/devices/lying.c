@@ -49,7 +49,8 @@ static VkResult create_wrongly(VkDevice device, const VkShaderModuleCreateInfo *
 }
 
 static pumice_device *open_liar(const char *select, int disliked, uint32_t needed_features) {
-    static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, .memory_gib = 4};
+    static const posed_device card = {"Card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, .memory_gib = 4,
+                                      .has_fast_dots = true};
     pumice_device *device = NULL;
     pose_as(&card, 1);
     CHECK_OK(open_stand_in(select, counting_logger(&counts), &device));
@@ -79,6 +80,11 @@ static void check_plainer_kernels_run(const workload *work, int disliked, uint32
 
 static void a_model_does_without_subgroups(void) {
     check_plainer_kernels_run(&dense_model, CAPABILITY_SUBGROUP, PUMICE_FEATURE_SUBGROUPS);
+}
+
+static void a_model_does_without_dot_products_but_keeps_its_matrices(void) {
+    check_plainer_kernels_run(&dense_model, CAPABILITY_DOT_PRODUCT, PUMICE_FEATURE_DOT | PUMICE_FEATURE_MATRIX);
+    CHECK(counts.warnings == 1);
 }
 
 static void experts_do_without_subgroups(void) {
@@ -145,11 +151,13 @@ static void the_very_kernels_are_checked_once_unless_the_verdict_is_damaged(void
 }
 
 static void the_very_kernels_of_a_product_in_parts_are_checked(void) {
-    CHECK(count_checks(&product_in_parts, false) > 0);
+    pumice_device_close(open_liar("Card", HONEST, PUMICE_FEATURE_MATRIX));
+    CHECK(count_checks(&product_in_parts, false) > 0 && counts.checks_of_parts == 1);
 }
 
 int main(int argc, char **argv) {
     return RUN_TESTS(argc, argv, TEST(a_model_does_without_subgroups), TEST(experts_do_without_subgroups),
+                     TEST(a_model_does_without_dot_products_but_keeps_its_matrices),
                      TEST(a_tracker_does_without_subgroups), TEST(tensors_do_without_matrices),
                      TEST(a_circuit_is_interpreted), TEST(wrong_plain_kernels_are_a_failure_of_the_device),
                      TEST(the_very_kernels_are_checked_once_unless_the_verdict_is_damaged),

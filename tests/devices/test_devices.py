@@ -69,6 +69,7 @@ def without_verdicts(folder):
         ("the_very_kernels_are_checked_once_unless_the_verdict_is_damaged", NO_MATRICES),
         ("the_very_kernels_of_a_product_in_parts_are_checked", {}),
         pytest.param("tensors_do_without_matrices", {}, marks=LONG),
+        pytest.param("a_model_does_without_dot_products_but_keeps_its_matrices", {}, marks=LONG),
         pytest.param("experts_do_without_subgroups", NO_MATRICES, marks=LONG),
         pytest.param("a_tracker_does_without_subgroups", NO_MATRICES, marks=LONG),
     ],

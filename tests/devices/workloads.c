@@ -238,6 +238,7 @@ static void count_message(void *user, pumice_log_level level, const char *messag
     counts->takeovers += level == PUMICE_LOG_NOTICE && strstr(message, "carries on on the CPU");
     counts->checks += strncmp(message, "checking ", 9) == 0;
     counts->checks_of_kin += strncmp(message, "checking the kin", 16) == 0;
+    counts->checks_of_parts += strncmp(message, "checking ", 9) == 0 && strstr(message, " PARTED");
     if (level != PUMICE_LOG_DEBUG || strstr(message, "against the CPU"))
         fprintf(stderr, "%s\n", message);
 }

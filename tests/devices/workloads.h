@@ -24,6 +24,6 @@ void check_like_the_cpu(const workload *work, pumice_device *device);
 
 /* Counts all notices, the warnings of wrong results, the times that the CPU took over, and the first-use checks. */
 typedef struct log_counts {
-    _Atomic int notices, warnings, takeovers, checks, checks_of_kin;
+    _Atomic int notices, warnings, takeovers, checks, checks_of_kin, checks_of_parts;
 } log_counts;
 pumice_logger counting_logger(log_counts *counts);

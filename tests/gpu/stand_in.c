@@ -98,10 +98,14 @@ static void GetPhysicalDeviceProperties(VkPhysicalDevice physical, VkPhysicalDev
 
 static void GetPhysicalDeviceProperties2(VkPhysicalDevice physical, VkPhysicalDeviceProperties2 *properties) {
     real.GetPhysicalDeviceProperties2(real_device, properties);
-    for (VkBaseOutStructure *at = properties->pNext; at; at = at->pNext)
+    for (VkBaseOutStructure *at = properties->pNext; at; at = at->pNext) {
+        if (at->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES)
+            ((VkPhysicalDeviceShaderIntegerDotProductProperties *)at)->integerDotProduct4x8BitPackedSignedAccelerated |=
+                posed(physical)->has_fast_dots;
         if (at->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)
             memset(((VkPhysicalDeviceVulkan11Properties *)at)->deviceUUID,
                    0xa1 + (int)(posed(physical) - stand_in.devices), VK_UUID_SIZE);
+    }
 }
 
 static void GetPhysicalDeviceFeatures2(VkPhysicalDevice physical, VkPhysicalDeviceFeatures2 *features) {

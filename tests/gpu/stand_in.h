@@ -11,7 +11,7 @@ typedef struct posed_device {
     uint32_t memory_gib;       /* default: the real size */
     uint32_t allocation_count; /* default: the real limit */
     uint32_t device_id;        /* default: the real one */
-    bool lacks_16_bit_storage, lacks_16_bit_immediates, lacks_timestamps;
+    bool lacks_16_bit_storage, lacks_16_bit_immediates, lacks_timestamps, has_fast_dots;
 } posed_device;
 
 typedef enum stand_in_fault { STAND_IN_CALL, STAND_IN_MEMORY, STAND_IN_LOSS } stand_in_fault;

@@ -103,7 +103,8 @@ static bool has_rms_norm(const pm_schedule *s, const pm_step *step) {
     return pm_node_of(s, step->node)->inputs[0] == step->norm && pm_node_of(s, step->norm)->op == PM_OP_RMS_NORM;
 }
 
-/* No barrier comes between products of one input, so they share the device. */
+/* Products of one input seldom have a barrier between them, so they share the device. Counting more than one batch of
+ * each gains nothing. */
 static uint32_t outputs_from(const pm_graph *graph, pm_value operand) {
     uint64_t outputs = 0;
     for (const pm_node *node = graph->nodes.items; node < graph->nodes.items + graph->nodes.count; node++)
