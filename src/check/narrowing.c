@@ -112,7 +112,7 @@ static void gpu_bytes(pm_trial *t) {
             if (!pm_is_quantised(type) || !takes_bytes(t, *rows) || (*rows > 1 && !pm_can_afford(t, type)))
                 continue;
             /* The other types' rows go to the matrix units, which other suites cover. */
-            if (!pm_row_suits_bytes(type) && ((const pm_gpu_backend *)t->actual.backend)->lanes.results_fit)
+            if (!pm_suits_bytes(type, 1) && ((const pm_gpu_backend *)t->actual.backend)->lanes.results_fit)
                 continue;
             pm_product_case shape = {type, *rows, 0, 32, 512};
             check_exact_product(t, shape);

@@ -121,7 +121,7 @@ static pumice_status find_extensions(pm_adapter *adapter, const pm_vulkan *vk, p
     return pm_vulkan_check(result, action, err);
 }
 
-/* A queue that cannot draw starts dependent kernels sooner, and does not hold up the frames of other programs. */
+/* A queue that cannot draw starts dependent kernels sooner. One that can be timed comes first. */
 static int merit_of(const VkQueueFamilyProperties *family) {
     if (!(family->queueFlags & VK_QUEUE_COMPUTE_BIT))
         return 0;

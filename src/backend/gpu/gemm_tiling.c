@@ -60,19 +60,15 @@ uint32_t pm_gemm_row_axis(const pm_product_shape *shape) {
     return !shape->routed && (uint64_t)shape->rows * shape->columns * sizeof(uint16_t) > weight_bytes;
 }
 
-static uint32_t parts_of(const pm_product_shape *shape) {
-    return PM_MAX(shape->parts, 1);
-}
-
 uint64_t pm_gemm_result_bytes(const pm_product_shape *shape) {
-    return (uint64_t)parts_of(shape) * shape->rows * PM_ROUND_UP(shape->places, 4) * sizeof(float);
+    return (uint64_t)pm_product_parts(shape) * shape->rows * PM_ROUND_UP(shape->places, 4) * sizeof(float);
 }
 
 void pm_gemm_grid(const pm_lanes *lanes, const pm_product_shape *shape, pm_gemm_tiling t, uint32_t groups[3]) {
     uint32_t axis = pm_gemm_row_axis(shape);
     groups[axis] = PM_DIVIDE_UP(shape->rows, pm_gemm_rows(lanes, t));
     groups[1 - axis] = PM_DIVIDE_UP(shape->places, pm_gemm_places(lanes, t));
-    groups[2] = shape->batches * parts_of(shape);
+    groups[2] = shape->batches * pm_product_parts(shape);
 }
 
 static uint64_t time_side_by_side(const cost *c, uint64_t groups, uint64_t steps) {
@@ -111,12 +107,17 @@ uint32_t pm_gemm_parts(const pm_gpu_backend *gpu, const pm_product_shape *shape)
     uint64_t most = PM_MIN(PM_MIN(MOST_PARTS, shape->columns / LEAST_COLUMNS), most_sums / shape->places);
     uint64_t most_bytes =
         shape->rows > PM_MOST_PARTED_ROWS ? 0 : PM_MIN(PM_MOST_PART_BYTES, gpu->base.largest_array_bytes);
-    pm_product_shape best = *shape, tried = *shape;
-    best.parts = 1;
-    for (tried.parts = 2; tried.parts <= most && pm_gemm_result_bytes(&tried) <= most_bytes; tried.parts++)
-        if (time_in_parts(gpu, &tried) * 17 / 16 < time_in_parts(gpu, &best))
-            best = tried;
-    return best.parts;
+    pm_product_shape tried = *shape;
+    uint32_t best = tried.parts = 1;
+    uint64_t least = time_in_parts(gpu, &tried);
+    for (tried.parts = 2; tried.parts <= most && pm_gemm_result_bytes(&tried) <= most_bytes; tried.parts++) {
+        uint64_t time = time_in_parts(gpu, &tried);
+        if (time * 17 / 16 < least) {
+            best = tried.parts;
+            least = time;
+        }
+    }
+    return best;
 }
 
 pm_rivals pm_gemm_rivals(const pm_gpu_backend *gpu, const pm_product_shape *shape) {

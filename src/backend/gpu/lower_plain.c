@@ -5,23 +5,16 @@
 
 #include <string.h>
 
-/* q4tp promises errors that bytes would pass, and types with a scale for each row need not have whole units. */
-static bool suits_bytes(pm_type type) {
-    return pm_type_get_info(type)->block_values >= PM_UNIT_COLUMNS && type != PM_TYPE_Q4TP;
-}
-
-/* A row alone would not pay for turning curved levels into bytes. */
-bool pm_row_suits_bytes(pm_type type) {
-    return suits_bytes(type) && !pm_block_formats[type].is_curved;
+/* q4tp promises errors that bytes would pass, and types with a scale for each row need not have whole units. A row
+ * alone would not pay for turning curved levels into bytes. */
+bool pm_suits_bytes(pm_type type, uint32_t rows) {
+    return pm_type_get_info(type)->block_values >= PM_UNIT_COLUMNS && type != PM_TYPE_Q4TP &&
+           (rows > 1 || !pm_block_formats[type].is_curved);
 }
 
 bool pm_multiplies_bytes(const pm_schedule *s, pm_type type, uint32_t rows) {
     return s->options.precision == PUMICE_PRECISION_DEFAULT && !s->options.only_f16 && pm_prefers_bytes(s->gpu, rows) &&
-           suits_bytes(type);
-}
-
-bool pm_row_takes_bytes(const pm_schedule *s, pm_type type) {
-    return pm_multiplies_bytes(s, type, 1) && pm_row_suits_bytes(type);
+           pm_suits_bytes(type, rows);
 }
 
 pumice_status pm_lower_bytes(pm_schedule *s, pm_value matmul, pm_value source, pm_value norm, pumice_error *err) {
@@ -62,7 +55,7 @@ void pm_add_plain_format(const pm_gpu_backend *gpu, pm_type type, pm_recipe *rec
 }
 
 void pm_add_plain_matvec(const pm_schedule *s, pm_type type, pm_recipe *recipe) {
-    bool in_bytes = pm_row_takes_bytes(s, type);
+    bool in_bytes = pm_multiplies_bytes(s, type, 1);
     pm_recipe_part(recipe, in_bytes ? "plain/row_bytes" : "plain/row_floats");
     if (in_bytes) {
         pm_string_printf(&recipe->name, " bytes");

@@ -5,10 +5,9 @@
 #include "backend/gpu/schedule.h"
 
 /* On any device that has packed dot products. */
-bool pm_row_suits_bytes(pm_type type);
+bool pm_suits_bytes(pm_type type, uint32_t rows);
 /* Whether products with such weights take packed bytes for their operands. */
 bool pm_multiplies_bytes(const pm_schedule *s, pm_type type, uint32_t rows);
-bool pm_row_takes_bytes(const pm_schedule *s, pm_type type);
 /* Gives a matmul's input its `narrowed` place in bytes, unless it has it. They are made from the value `source`,
  * through `norm`, which is an RMS norm or PM_NO_VALUE. */
 pumice_status pm_lower_bytes(pm_schedule *s, pm_value matmul, pm_value source, pm_value norm, pumice_error *err);

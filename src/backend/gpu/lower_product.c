@@ -50,9 +50,9 @@ bool pm_uses_matrix_units(const pm_schedule *s, const pm_step *step) {
     const pm_node *node = pm_node_of(s, step->node);
     const pm_gpu_tensor *twin = step->partner != PM_NO_VALUE ? pm_matrix_of(s->graph, step->partner) : NULL;
     bool is_one_row = node->rows.most == node->batches;
-    /* Dot products start sooner. Least values cost them more arithmetic, which tells in a gate, the longest product. */
+    /* For one row, dot products are as fast or faster, except in a gate whose weights have least values. */
     pm_type type = s->values[node->inputs[1]].type;
-    if (is_one_row && pm_row_takes_bytes(s, type) && !(twin && pm_block_formats[type].least_sign))
+    if (is_one_row && pm_multiplies_bytes(s, type, 1) && !(twin && pm_block_formats[type].least_sign))
         return false;
     return pm_may_narrow(s, pm_matrix_of(s->graph, step->node)) && pm_may_narrow(s, twin) &&
            (is_one_row ? s->gpu->lanes.results_fit : s->gpu->lanes.operands_fit);

@@ -48,7 +48,7 @@ static pumice_status make_up_data(race *r, pumice_error *err) {
                                            [PM_SLOT_SECOND] = shape->gated ? r->matrices * r->matrix_bytes : row_bytes,
                                            [PM_SLOT_INPUT] = rows * columns * sizeof(uint16_t),
                                            [PM_SLOT_SIDE] = rows * sizeof(float),
-                                           [PM_SLOT_OUTPUT] = PM_MAX(shape->parts, 1) * rows * row_bytes,
+                                           [PM_SLOT_OUTPUT] = pm_product_parts(shape) * rows * row_bytes,
                                            [PM_SLOT_EXTRA] = rows * row_bytes,
                                            [PM_SLOT_INDICES] = rows * sizeof(uint32_t),
                                            [PM_SLOT_EXTENTS] = PM_MAX_EXTENTS * sizeof(uint32_t)};

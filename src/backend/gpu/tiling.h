@@ -14,6 +14,10 @@ typedef struct pm_product_shape {
     bool gated, routed;
 } pm_product_shape;
 
+static inline uint32_t pm_product_parts(const pm_product_shape *shape) {
+    return PM_MAX(shape->parts, 1);
+}
+
 /* In multiply-adds. */
 static inline uint64_t pm_product_work(const pm_product_shape *shape) {
     return (uint64_t)shape->batches * shape->rows * shape->places * shape->columns;
