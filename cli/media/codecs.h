@@ -51,8 +51,14 @@ typedef struct cli_encoder cli_encoder;
 /* Close the encoder also after a failure. */
 pumice_status cli_encoder_open(const char *path, uint32_t width, uint32_t height, cli_timing timing, uint32_t threads,
                                cli_encoder **encoder, pumice_error *err);
+/* An image in the pixel format that an encoder takes. */
+typedef struct AVFrame cli_video_frame;
+/* Threads may call this side by side, and beside cli_encoder_add. Destroy the frame also after a failure. */
+pumice_status cli_encoder_convert(const cli_encoder *encoder, const cli_image *image, cli_video_frame **frame,
+                                  pumice_error *err);
+void cli_video_frame_destroy(cli_video_frame *frame);
 /* Times rise. The video starts at the first. */
-pumice_status cli_encoder_add(cli_encoder *encoder, const cli_image *image, int64_t time, pumice_error *err);
+pumice_status cli_encoder_add(cli_encoder *encoder, cli_video_frame *frame, int64_t time, pumice_error *err);
 /* Only now does the file appear. */
 pumice_status cli_encoder_finish(cli_encoder *encoder, pumice_error *err);
 void cli_encoder_close(cli_encoder *encoder);

@@ -11,7 +11,6 @@ enum { JPEG_QUANTISER = 3, MAX_THREADS = 16 };
 /* Takes images to packets. Zero is empty. */
 typedef struct compressor {
     AVCodecContext *codec;
-    cli_converter converter;
     AVPacket *packet;
 } compressor;
 
@@ -45,33 +44,30 @@ static int create_compressor(compressor *made, enum AVCodecID id, uint32_t width
 static void destroy_compressor(compressor *used) {
     avcodec_free_context(&used->codec);
     av_packet_free(&used->packet);
-    sws_freeContext(used->converter.context);
 }
 
-static int send_converted(compressor *to, const AVFrame *frame, AVFrame *converted) {
+static int convert_frame(const AVCodecContext *codec, const AVFrame *frame, AVFrame *converted) {
     converted->width = frame->width;
     converted->height = frame->height;
-    converted->format = to->codec->pix_fmt;
-    converted->colorspace = to->codec->colorspace;
-    converted->color_range = to->codec->color_range;
-    converted->quality = to->codec->global_quality;
-    converted->pts = frame->pts;
+    converted->format = codec->pix_fmt;
+    converted->colorspace = codec->colorspace;
+    converted->color_range = codec->color_range;
+    converted->quality = codec->global_quality;
     CLI_AV_TRY(av_frame_get_buffer(converted, 0));
-    CLI_AV_TRY(cli_convert(&to->converter, frame, converted));
-    return avcodec_send_frame(to->codec, converted);
+    cli_converter converter = {0};
+    int code = cli_convert(&converter, frame, converted);
+    sws_freeContext(converter.context);
+    return code;
 }
 
-static int send_image(compressor *to, const cli_image *image, int64_t time) {
-    AVFrame *frame = cli_frame_over(image);
-    AVFrame *converted = av_frame_alloc();
-    int code = AVERROR(ENOMEM);
-    if (frame && converted) {
-        frame->pts = time;
-        code = frame->format == to->codec->pix_fmt ? avcodec_send_frame(to->codec, frame)
-                                                   : send_converted(to, frame, converted);
-    }
-    av_frame_free(&converted);
-    av_frame_free(&frame);
+/* Borrows the image's pixels if the codec takes them as they are. Free the frame also after a failure. */
+static int frame_for(const AVCodecContext *codec, const cli_image *image, AVFrame **frame) {
+    AVFrame *borrowed = *frame = cli_frame_over(image);
+    if (borrowed && borrowed->format == codec->pix_fmt)
+        return 0;
+    *frame = av_frame_alloc();
+    int code = borrowed && *frame ? convert_frame(codec, borrowed, *frame) : AVERROR(ENOMEM);
+    av_frame_free(&borrowed);
     return code;
 }
 
@@ -93,20 +89,23 @@ static void set_up_jpeg(AVCodecContext *codec) {
     codec->global_quality = JPEG_QUANTISER * FF_QP2LAMBDA;
 }
 
-static int compress_picture(compressor *picture, bool is_png, const cli_image *image) {
+static int compress_picture(compressor *picture, bool is_png, const cli_image *image, AVFrame **frame) {
     CLI_AV_TRY(create_compressor(picture, is_png ? AV_CODEC_ID_PNG : AV_CODEC_ID_MJPEG, image->width, image->height));
     if (is_png)
         CLI_AV_TRY(set_up_png(picture->codec, image));
     else
         set_up_jpeg(picture->codec);
     CLI_AV_TRY(avcodec_open2(picture->codec, NULL, NULL));
-    CLI_AV_TRY(send_image(picture, image, 0));
+    CLI_AV_TRY(frame_for(picture->codec, image, frame));
+    CLI_AV_TRY(avcodec_send_frame(picture->codec, *frame));
     return avcodec_receive_packet(picture->codec, picture->packet);
 }
 
 pumice_status cli_encode_picture(const char *path, const cli_image *image, pumice_error *err) {
     compressor picture = {0};
-    int code = compress_picture(&picture, cli_has_extension(path, "png"), image);
+    AVFrame *frame = NULL;
+    int code = compress_picture(&picture, cli_has_extension(path, "png"), image, &frame);
+    av_frame_free(&frame);
     pumice_status status =
         code < 0 ? status_of(code, path, err)
                  : cli_write_whole(path, &(cli_piece){picture.packet->data, (size_t)picture.packet->size}, 1, err);
@@ -125,7 +124,7 @@ static int open_video_codec(cli_encoder *encoder, cli_timing timing, uint32_t th
     if (timing.pixel_shape.above)
         codec->sample_aspect_ratio = (AVRational){timing.pixel_shape.above, timing.pixel_shape.below};
     codec->max_b_frames = 0;
-    codec->thread_count = encoder->compressor.converter.threads = (int)FFMIN(threads, MAX_THREADS);
+    codec->thread_count = (int)FFMIN(threads, MAX_THREADS);
     if (encoder->format->oformat->flags & AVFMT_GLOBALHEADER)
         codec->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
     av_opt_set(codec, "preset", "veryfast", AV_OPT_SEARCH_CHILDREN);
@@ -174,11 +173,21 @@ static int write_packets(cli_encoder *encoder) {
     return code == AVERROR(EAGAIN) || code == AVERROR_EOF ? 0 : code;
 }
 
-pumice_status cli_encoder_add(cli_encoder *encoder, const cli_image *image, int64_t time, pumice_error *err) {
+pumice_status cli_encoder_convert(const cli_encoder *encoder, const cli_image *image, cli_video_frame **frame,
+                                  pumice_error *err) {
+    return status_of(frame_for(encoder->compressor.codec, image, frame), encoder->path, err);
+}
+
+void cli_video_frame_destroy(cli_video_frame *frame) {
+    av_frame_free(&frame);
+}
+
+pumice_status cli_encoder_add(cli_encoder *encoder, cli_video_frame *frame, int64_t time, pumice_error *err) {
     if (!encoder->has_frames)
         encoder->first_time = time;
     encoder->has_frames = true;
-    int code = send_image(&encoder->compressor, image, av_sat_sub64(time, encoder->first_time));
+    frame->pts = av_sat_sub64(time, encoder->first_time);
+    int code = avcodec_send_frame(encoder->compressor.codec, frame);
     return status_of(code < 0 ? code : write_packets(encoder), encoder->path, err);
 }
 

@@ -50,8 +50,18 @@ pumice_status cli_encoder_open(const char *path, uint32_t width, uint32_t height
     return refuse(path, err);
 }
 
-pumice_status cli_encoder_add(cli_encoder *encoder, const cli_image *image, int64_t time, pumice_error *err) {
-    (void)encoder, (void)image, (void)time;
+pumice_status cli_encoder_convert(const cli_encoder *encoder, const cli_image *image, cli_video_frame **frame,
+                                  pumice_error *err) {
+    (void)encoder, (void)image, (void)frame;
+    return refuse("video", err);
+}
+
+void cli_video_frame_destroy(cli_video_frame *frame) {
+    (void)frame;
+}
+
+pumice_status cli_encoder_add(cli_encoder *encoder, cli_video_frame *frame, int64_t time, pumice_error *err) {
+    (void)encoder, (void)frame, (void)time;
     return refuse("video", err);
 }
 

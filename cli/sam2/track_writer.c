@@ -24,6 +24,7 @@ void cli_found_destroy(void *item) {
         free(found->objects[i].matte.pixels);
     cli_frame_destroy(found->frame);
     free(found->overlay.pixels);
+    cli_video_frame_destroy(found->converted_overlay);
     free(found);
 }
 
@@ -62,7 +63,8 @@ static pumice_status tint_from_file(const char *folder, cli_found *found, const 
 }
 
 static pumice_status write_pictures(void *context, void *item, pumice_error *err) {
-    const cli_track_outputs *outputs = &((cli_track_writer *)context)->outputs;
+    const cli_track_writer *writer = context;
+    const cli_track_outputs *outputs = &writer->outputs;
     cli_found *found = item;
     if (found->joins_overlay)
         CLI_TRY(cli_overlay_create(&found->frame->image, &found->overlay, err));
@@ -72,7 +74,8 @@ static pumice_status write_pictures(void *context, void *item, pumice_error *err
         if (object->matte.pixels && found->joins_overlay)
             cli_overlay_tint(&found->overlay, &object->matte, object->colour);
     }
-    return PUMICE_OK;
+    return found->joins_overlay ? cli_encoder_convert(writer->encoder, &found->overlay, &found->converted_overlay, err)
+                                : PUMICE_OK;
 }
 
 /* The list may be endless, so it is printed a mask at a time. */
@@ -100,7 +103,7 @@ static pumice_status write_in_order(void *context, void *item, pumice_error *err
     for (uint32_t i = 0; writer->outputs.json && i < found->count; i++)
         if (found->objects[i].matte.pixels)
             CLI_TRY(print_mask(writer, found->frame, &found->objects[i], err));
-    return found->joins_overlay ? cli_encoder_add(writer->encoder, &found->overlay, found->frame->time, err)
+    return found->joins_overlay ? cli_encoder_add(writer->encoder, found->converted_overlay, found->frame->time, err)
                                 : PUMICE_OK;
 }
 

@@ -25,6 +25,7 @@ typedef struct cli_found {
     cli_found_object objects[PUMICE_MAX_OBJECTS];
     uint32_t count;
     cli_image overlay;
+    cli_video_frame *converted_overlay;
 } cli_found;
 
 /* Frees a cli_found and all that it holds. */
