@@ -9,7 +9,7 @@ enum { MAX_WORKERS = 16, MOST_BYTES_AT_WORK = 256 << 20 };
 
 struct cli_queue {
     pthread_mutex_t lock;
-    pthread_cond_t changed;
+    pthread_cond_t has_room, has_items;
     void (*discard)(void *item);
     size_t capacity, pushed, popped;
     bool closed;
@@ -19,7 +19,8 @@ struct cli_queue {
 cli_queue *cli_queue_create(size_t capacity, void (*discard)(void *item)) {
     cli_queue *queue = malloc(sizeof *queue + capacity * sizeof(void *));
     if (queue)
-        *queue = (cli_queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, discard, capacity};
+        *queue = (cli_queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, discard,
+                             capacity};
     return queue;
 }
 
@@ -32,12 +33,12 @@ void cli_queue_destroy(cli_queue *queue) {
 bool cli_queue_push(cli_queue *queue, void *item) {
     pthread_mutex_lock(&queue->lock);
     while (!queue->closed && queue->pushed - queue->popped == queue->capacity)
-        pthread_cond_wait(&queue->changed, &queue->lock);
+        pthread_cond_wait(&queue->has_room, &queue->lock);
     bool taken = !queue->closed;
     if (taken)
         queue->items[queue->pushed++ % queue->capacity] = item;
-    pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
+    pthread_cond_signal(&queue->has_items);
     if (!taken)
         queue->discard(item);
     return taken;
@@ -47,11 +48,11 @@ bool cli_queue_push(cli_queue *queue, void *item) {
 static void *pop_counted(cli_queue *queue, size_t *place) {
     pthread_mutex_lock(&queue->lock);
     while (!queue->closed && queue->pushed == queue->popped)
-        pthread_cond_wait(&queue->changed, &queue->lock);
+        pthread_cond_wait(&queue->has_items, &queue->lock);
     *place = queue->popped;
     void *item = queue->popped < queue->pushed ? queue->items[queue->popped++ % queue->capacity] : NULL;
-    pthread_cond_broadcast(&queue->changed);
     pthread_mutex_unlock(&queue->lock);
+    pthread_cond_signal(&queue->has_room);
     return item;
 }
 
@@ -60,10 +61,18 @@ void *cli_queue_pop(cli_queue *queue) {
     return pop_counted(queue, &place);
 }
 
+const void *cli_queue_peek(cli_queue *queue) {
+    pthread_mutex_lock(&queue->lock);
+    const void *item = queue->popped < queue->pushed ? queue->items[queue->popped % queue->capacity] : NULL;
+    pthread_mutex_unlock(&queue->lock);
+    return item;
+}
+
 void cli_queue_close(cli_queue *queue) {
     pthread_mutex_lock(&queue->lock);
     queue->closed = true;
-    pthread_cond_broadcast(&queue->changed);
+    pthread_cond_broadcast(&queue->has_room);
+    pthread_cond_broadcast(&queue->has_items);
     pthread_mutex_unlock(&queue->lock);
 }
 

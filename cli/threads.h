@@ -12,6 +12,8 @@ void cli_queue_destroy(cli_queue *queue);
 bool cli_queue_push(cli_queue *queue, void *item);
 /* Waits for an item. NULL once the queue is closed and empty. */
 void *cli_queue_pop(cli_queue *queue);
+/* The item that the next pop will give, without waiting; else NULL. Only for the one thread that pops. */
+const void *cli_queue_peek(cli_queue *queue);
 void cli_queue_close(cli_queue *queue);
 
 typedef struct cli_workers cli_workers;

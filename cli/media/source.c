@@ -172,7 +172,7 @@ pumice_status cli_source_visit(cli_source *source, int64_t from, int64_t to, cli
     }
     pumice_status status = PUMICE_OK;
     for (cli_frame *frame = NULL; status == PUMICE_OK && (frame = cli_queue_pop(reader.frames));)
-        status = visit(context, frame, err);
+        status = visit(context, frame, cli_queue_peek(reader.frames), err);
     cli_queue_close(reader.frames);
     if (status != PUMICE_OK && source->decoder)
         cli_decoder_cancel(source->decoder);

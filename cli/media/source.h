@@ -31,8 +31,8 @@ int64_t cli_source_first_from(const cli_source *source, int64_t number);
 /* For a progress bar; 0 where there is no telling. */
 uint64_t cli_source_likely_frames(const cli_source *source, int64_t lowest, int64_t highest);
 
-/* Takes the frame over, also when it fails. */
-typedef pumice_status (*cli_frame_visitor)(void *context, cli_frame *frame, pumice_error *err);
+/* Takes the frame over, also when it fails. `next` is that of the next visit if it has been read already, else NULL. */
+typedef pumice_status (*cli_frame_visitor)(void *context, cli_frame *frame, const cli_frame *next, pumice_error *err);
 /* Visits the frames from one number to another, both included, on the calling thread. If `to` is the lower, `from` must
  * exist. The frames before an unreadable one are all visited. After a failure the source can only be closed. */
 pumice_status cli_source_visit(cli_source *source, int64_t from, int64_t to, cli_frame_visitor visit, void *context,

@@ -32,6 +32,7 @@ typedef struct job {
     pass_kind pass;
     uint64_t frames_done, likely_frames;
     int64_t latest_frame;
+    const cli_frame *next; /* after that one, or NULL */
 } job;
 
 static int64_t anchor_of(const cli_track_plan *plan, uint32_t object) {
@@ -67,7 +68,10 @@ static pumice_status give_prompt(job *track, const cli_prompt *prompt, const pum
 /* A further prompt for an object corrects what tracking finds, so its frame is tracked first. */
 static pumice_status find_masks(job *track, const cli_frame *frame, pumice_masks *masks, pumice_error *err) {
     const cli_track_plan *plan = &track->plan;
-    const pumice_frame pixels = cli_image_as_frame(&frame->image);
+    pumice_frame pixels = cli_image_as_frame(&frame->image);
+    /* A folder's files may differ in their channels and samples. */
+    if (track->next && cli_image_bytes(&track->next->image) == cli_image_bytes(&frame->image))
+        pixels.next_pixels = track->next->image.pixels;
     pumice_direction direction = track->pass == PASS_FORWARDS ? PUMICE_FORWARDS : PUMICE_BACKWARDS;
     const cli_prompt *prompts = plan->prompts.items;
     size_t count = plan->prompts.count;
@@ -112,7 +116,7 @@ static pumice_status report_progress(const job *track, bool is_over, pumice_erro
     return cli_report(ACTIVITIES[track->pass], track->frames_done, is_over ? track->frames_done : total, err);
 }
 
-static pumice_status visit_frame(void *context, cli_frame *frame, pumice_error *err) {
+static pumice_status visit_frame(void *context, cli_frame *frame, const cli_frame *next, pumice_error *err) {
     job *track = context;
     cli_found *found = calloc(1, sizeof *found);
     if (!found) {
@@ -122,6 +126,7 @@ static pumice_status visit_frame(void *context, cli_frame *frame, pumice_error *
     found->frame = frame;
     found->joins_overlay = track->pass == PASS_OVERLAY || (track->plan.outputs.overlay && !track->plan.backwards);
     track->latest_frame = frame->number;
+    track->next = next;
     track->frames_done++;
     if (track->pass == PASS_OVERLAY) {
         list_written_masks(&track->plan, found);

@@ -37,7 +37,7 @@ PUMICE_API pumice_status pumice_sam2_open(pumice_device *device, const char *pat
 PUMICE_API void pumice_sam2_close(pumice_sam2 *model);
 PUMICE_API const pumice_sam2_info *pumice_sam2_get_info(const pumice_sam2 *model);
 
-/* ---- What goes in and what comes out. No call keeps a pointer or a range that it was given. */
+/* ---- What goes in and what comes out. No call reads or writes the caller's memory after it has returned. */
 
 /* Alpha is ignored: the colours count as they are stored. */
 typedef enum pumice_channels { PUMICE_CHANNELS_RGB, PUMICE_CHANNELS_RGBA, PUMICE_CHANNELS_BGRA } pumice_channels;
@@ -51,6 +51,10 @@ typedef struct pumice_frame {
     const void *pixels;
     size_t stride;      /* bytes from one line to the next; default: no gap */
     pumice_range range; /* in place of `pixels`: on the model's GPU, where the work that fills it is done */
+    /* Optional, for pumice_tracker_track: the `pixels` of the frame that the tracker will be given next, in the same
+     * layout. The call copies them while the GPU works, so they must not change until the tracker has gone on to
+     * another frame. */
+    const void *next_pixels;
 } pumice_frame;
 
 typedef struct pumice_click {

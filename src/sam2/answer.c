@@ -202,13 +202,17 @@ static pumice_status choose(const pm_sam2_runner *runner, const pm_sam2_decoder 
     return PUMICE_OK;
 }
 
-pumice_status pm_sam2_judge(pm_sam2_runner *runner, const pm_sam2_decoder *decoder, pm_sam2_verdict *verdicts,
-                            pumice_error *err) {
+pumice_status pm_sam2_run_decoder(pm_sam2_runner *runner, const pm_sam2_decoder *decoder, pumice_error *err) {
     const pm_sam2_block *blocks = decoder->stage->blocks;
     PM_TRY(pm_sam2_run(runner, decoder->stage, err));
     pm_storage first = blocks[FIRST_LOGITS].storage;
-    if (!is_ambiguous(&decoder->task))
-        PM_TRY(pm_sam2_copy(runner, first, pm_sam2_part(&blocks[LOGITS], 0, first.count), err));
+    if (is_ambiguous(&decoder->task))
+        return PUMICE_OK;
+    return pm_sam2_copy(runner, first, pm_sam2_part(&blocks[LOGITS], 0, first.count), err);
+}
+
+pumice_status pm_sam2_judge(pm_sam2_runner *runner, const pm_sam2_decoder *decoder, pm_sam2_verdict *verdicts,
+                            pumice_error *err) {
     PM_TRY(pm_sam2_wait(runner, err));
     for (uint32_t i = 0; i < decoder->task.objects; i++)
         PM_TRY(choose(runner, decoder, i, &verdicts[i], err));

@@ -43,7 +43,8 @@ typedef struct pm_sam2_verdict {
     const float *pointer;
 } pm_sam2_verdict;
 
-/* Runs and waits, and fills a verdict for each object. */
+pumice_status pm_sam2_run_decoder(pm_sam2_runner *runner, const pm_sam2_decoder *decoder, pumice_error *err);
+/* Waits for the decoding, and fills a verdict for each object. */
 pumice_status pm_sam2_judge(pm_sam2_runner *runner, const pm_sam2_decoder *decoder, pm_sam2_verdict *verdicts,
                             pumice_error *err);
 pumice_mask pm_sam2_describe(const pm_sam2_verdict *verdict, uint32_t rank);

@@ -57,6 +57,7 @@ static pumice_status decode(pumice_tracker *tracker, const edit *e, const pm_sam
     if (task->context == PM_SAM2_BANK)
         PM_TRY(pm_sam2_fill_bank(&tracker->parts, &tracker->runner, &decoder, 0, e->object,
                                  (pm_sam2_moment){e->number, e->object->direction}, err));
+    PM_TRY(pm_sam2_run_decoder(&tracker->runner, &decoder, err));
     return pm_sam2_judge(&tracker->runner, &decoder, verdict, err);
 }
 

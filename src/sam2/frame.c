@@ -84,6 +84,7 @@ pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_fra
                              given->channels == PUMICE_CHANNELS_BGRA};
     frame->lines = (pm_sam2_lines){given->pixels, given->range, given->stride,
                                    (size_t)given->width * frame->samples * frame->sample_bytes, given->height};
+    frame->next_pixels = given->next_pixels;
     PM_TRY(pm_sam2_check_lines(runner, &frame->lines, "the frame", err));
     if (frame->lines.stride % frame->sample_bytes != 0)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the frame's stride of %zu bytes splits its samples of %u",
@@ -91,15 +92,22 @@ pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_fra
     return PUMICE_OK;
 }
 
-static pumice_status bring_in(pm_sam2_runner *runner, const pm_sam2_stage *resizer, const pm_sam2_lines *lines,
-                              pumice_error *err) {
+static pumice_status bring_in(pm_sam2_runner *runner, const pm_sam2_stage *resizer, const pm_sam2_frame *frame,
+                              const pm_sam2_upload *earlier, pumice_error *err) {
+    const pm_sam2_lines *lines = &frame->lines;
     const pm_sam2_block *source = &resizer->blocks[SOURCE], *upload = &resizer->blocks[UPLOAD];
     if (!lines->pixels)
         return pumice_stream_copy(runner->stream, pm_sam2_range(source->storage), lines->range, err);
-    PM_TRY(pm_sam2_run_postponed(runner, err)); /* a GPU would be idle during the copy */
-    pm_sam2_copy_lines(runner, lines, upload->host ? upload->host : source->host, lines->line_bytes, lines->pixels,
-                       lines->stride);
-    return pm_sam2_copy(runner, source->storage, upload->storage, err);
+    if (earlier->resizer != resizer || earlier->pixels != lines->pixels || earlier->stride != lines->stride) {
+        PM_TRY(pm_sam2_run_postponed(runner, err)); /* a GPU would be idle during the copy */
+        pm_sam2_copy_lines(runner, lines, upload->host ? upload->host : source->host, lines->line_bytes, lines->pixels,
+                           lines->stride);
+    }
+    PM_TRY(pm_sam2_copy(runner, source->storage, upload->storage, err));
+    if (!upload->host || !frame->next_pixels)
+        return PUMICE_OK;
+    runner->upload.resizer = resizer;
+    return pumice_stream_signal(runner->stream, &runner->upload.fetched, err);
 }
 
 pumice_status pm_sam2_encode_frame(pm_sam2_runner *runner, const pm_sam2_frame *frame, pumice_error *err) {
@@ -107,10 +115,25 @@ pumice_status pm_sam2_encode_frame(pm_sam2_runner *runner, const pm_sam2_frame *
     resizer_key key = {frame->extent,       (uint32_t)(lines->pixels ? lines->line_bytes : lines->stride),
                        frame->sample_bytes, frame->samples,
                        frame->blue_first,   lines->pixels != NULL};
+    pm_sam2_upload earlier = runner->upload;
+    runner->upload = (pm_sam2_upload){0};
     pm_sam2_stage *resizer, *encoder;
     PM_TRY(pm_sam2_find_stage(runner, &resizer_kind, &key, &resizer, err));
     PM_TRY(pm_sam2_find_stage(runner, &encoder_kind, &key, &encoder, err));
-    PM_TRY(bring_in(runner, resizer, lines, err));
+    PM_TRY(bring_in(runner, resizer, frame, &earlier, err));
     PM_TRY(pm_sam2_run(runner, resizer, err));
     return pm_sam2_run_encoder(runner, encoder, err);
+}
+
+pumice_status pm_sam2_upload_next(pm_sam2_runner *runner, const pm_sam2_frame *frame, pumice_error *err) {
+    pm_sam2_upload *upload = &runner->upload;
+    if (!frame->next_pixels || !upload->resizer || upload->pixels)
+        return PUMICE_OK;
+    const pm_sam2_lines *lines = &frame->lines;
+    PM_TRY(pumice_event_wait(upload->fetched, err));
+    pm_sam2_copy_lines(runner, lines, upload->resizer->blocks[UPLOAD].host, lines->line_bytes, frame->next_pixels,
+                       lines->stride);
+    upload->pixels = frame->next_pixels;
+    upload->stride = lines->stride;
+    return PUMICE_OK;
 }

@@ -8,12 +8,16 @@ typedef struct pm_sam2_frame {
     uint32_t sample_bytes, samples;
     bool blue_first;
     pm_sam2_lines lines;
+    const void *next_pixels;
 } pm_sam2_frame;
 
 pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_frame *given, pm_sam2_frame *frame,
                                   pumice_error *err);
 /* Fills the runner's encoding. There must be a wait before the next frame, and before the caller has its range back. */
 pumice_status pm_sam2_encode_frame(pm_sam2_runner *runner, const pm_sam2_frame *frame, pumice_error *err);
+/* Copies the next pixels of the frame that was just encoded, if it has any, to where a GPU will fetch them. Queue the
+ * GPU's work first. */
+pumice_status pm_sam2_upload_next(pm_sam2_runner *runner, const pm_sam2_frame *frame, pumice_error *err);
 
 uint64_t pm_sam2_encoding_words(const pm_sam2_sizes *sizes);
 /* The runner's encoding, or just its features, in a graph. */

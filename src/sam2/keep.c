@@ -19,6 +19,7 @@ pumice_status pm_sam2_keep_frame(const pm_sam2_runner *runner, const pm_sam2_fra
     }
     pm_sam2_copy_lines(runner, lines, kept->room, lines->line_bytes, lines->pixels, lines->stride);
     kept->frame = *frame;
+    kept->frame.next_pixels = NULL;
     kept->frame.lines.pixels = kept->room;
     kept->frame.lines.stride = lines->line_bytes;
     return PUMICE_OK;

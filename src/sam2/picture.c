@@ -62,6 +62,7 @@ static pumice_status answer(pumice_picture *picture, const pm_sam2_question *que
     pm_sam2_decoder decoder;
     pm_sam2_verdict verdict;
     PM_TRY(pm_sam2_prepare_decoder(runner, &task, &decoder, err));
+    PM_TRY(pm_sam2_run_decoder(runner, &decoder, err));
     PM_TRY(pm_sam2_judge(runner, &decoder, &verdict, err));
     picture->latest.count = 0;
     for (uint32_t rank = 0; rank < verdict.count; rank++) {

@@ -30,6 +30,15 @@ typedef struct pm_sam2_stage {
     uint64_t last_use;
 } pm_sam2_stage;
 
+/* The block through which the latest frame went from the host to a GPU. */
+typedef struct pm_sam2_upload {
+    const pm_sam2_stage *resizer; /* that has it; NULL unless the frame named a next one */
+    pumice_event fetched;
+    /* Of the next frame, once the block holds that. */
+    const void *pixels;
+    size_t stride;
+} pm_sam2_upload;
+
 typedef struct pm_sam2_runner {
     pumice_sam2 *model;
     const pm_sam2_network *network;
@@ -37,6 +46,7 @@ typedef struct pm_sam2_runner {
     PM_LIST(pm_sam2_stage *) stages;
     uint64_t uses;
     pm_sam2_stage *postponed; /* NULL, or a stage that must run before the encoding changes */
+    pm_sam2_upload upload;
     /* What stages share: a frame at the network's size, its encoding, and the logits of the latest masks. */
     pm_sam2_block pixels, encoding, logits;
     /* Whether the CPU may have to take over, and the host's copies of `logits` for that. */

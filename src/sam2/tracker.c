@@ -137,6 +137,9 @@ static pumice_status catch_up(pumice_tracker *tracker, pumice_error *err) {
 
 pumice_status pm_sam2_enter_frame(pumice_tracker *tracker, int64_t number, const pm_sam2_frame *frame,
                                   pumice_error *err) {
+    /* Once the next frame has come from the cache, its caller may fill its place with another. */
+    if (!frame->lines.count && number != tracker->latest_number)
+        tracker->runner.upload = (pm_sam2_upload){0};
     tracker->latest.count = 0;
     tracker->latest_number = number;
     PM_TRY(pm_sam2_cache_bring(&tracker->cache, &tracker->runner, number, frame->lines.count ? frame : NULL, err));
@@ -162,6 +165,7 @@ pumice_status pm_sam2_accept(pumice_tracker *tracker, uint32_t index, uint32_t n
 /* The objects that have no prompt on a frame. */
 typedef struct search {
     pm_sam2_moment moment;
+    const pm_sam2_frame *frame;
     uint32_t indices[PUMICE_MAX_OBJECTS], count;
     uint32_t bank_keys;
 } search;
@@ -178,6 +182,8 @@ static pumice_status track_batch(pumice_tracker *tracker, const search *wanted, 
     for (uint32_t i = 0; i < count; i++)
         PM_TRY(pm_sam2_fill_bank(&tracker->parts, runner, &decoder, i, &tracker->objects[indices[i]], wanted->moment,
                                  err));
+    PM_TRY(pm_sam2_run_decoder(runner, &decoder, err));
+    PM_TRY(pm_sam2_upload_next(runner, wanted->frame, err));
     pm_sam2_verdict verdicts[PUMICE_MAX_OBJECTS];
     PM_TRY(pm_sam2_judge(runner, &decoder, verdicts, err));
     pm_sam2_sighting sightings[PUMICE_MAX_OBJECTS];
@@ -223,7 +229,7 @@ static pumice_status track(pumice_tracker *tracker, pm_sam2_moment moment, const
                            pumice_error *err) {
     pm_sam2_runner *runner = &tracker->runner;
     PM_TRY(pm_sam2_enter_frame(tracker, moment.number, frame, err));
-    search wanted = {moment};
+    search wanted = {moment, frame};
     for (uint32_t i = 0; i < tracker->object_count; i++) {
         pm_sam2_object *object = &tracker->objects[i];
         if (object->is_outdated)

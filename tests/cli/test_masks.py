@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from llm.command import PUMICE, check_full_disk, environment_for, output_of, pumice, refusal_of
+from llm.command import GPU, PUMICE, check_full_disk, environment_for, output_of, pumice, refusal_of
 from PIL import ExifTags, Image, ImageOps
 from sam2.models import write_model
 from sam2.oracle import PictureOracle, VideoOracle
@@ -340,6 +340,20 @@ def test_going_both_ways_an_earlier_npy_frame_can_be_corrected(model, correction
     plain, corrected, backwards = (written(Path(name, "1")) for name in ("plain", "corrected", "backwards"))
     assert [np.array_equal(plain[i], corrected[i]) for i in range(6)] == [False] * 3 + [True] * 3
     assert abs(corrected[2].astype(int) - backwards[2]).mean() < abs(corrected[2].astype(int) - plain[2]).mean()
+
+
+def test_a_gpu_that_copies_npy_frames_ahead_gives_the_cpus_masks(model):
+    """Only frames of one format can be copied ahead."""
+    frames = save_frames(range(8))
+    save(frames / "2.npy", CLIP[2].astype(np.uint16) * 257)
+    save(frames / "6.npy", np.dstack([CLIP[6], CLIP[6][..., 0]]))
+    prompts = ("--frame", 3, *CLICK, "--frame", 4, "--point", "60,40,0", "--direction", "both")
+    track = ("track", model, frames, *prompts, "--soft", "--precision", "f32")
+    output_of(*track, "-o", "cpu")
+    output_of(*track, "-o", "gpu", "--device", GPU)
+    expected, masks = written(Path("cpu/1")), written(Path("gpu/1"))
+    assert list(masks) == list(range(8))
+    assert max(abs(masks[i].astype(int) - expected[i]).max() for i in masks) <= 2
 
 
 def test_a_range_may_start_between_npy_frames(model):

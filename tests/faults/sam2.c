@@ -18,12 +18,19 @@ typedef struct parts {
     pumice_tracker *tracker;
 } parts;
 
-/* All frames are in one place, so none is of use to the library after its call. */
-static const pumice_frame *make_frame(size_t number) {
-    static uint8_t pixels[HEIGHT * STRIDE];
-    static const pumice_frame frame = {WIDTH, HEIGHT, PUMICE_CHANNELS_RGB, PUMICE_SAMPLE_U8, pixels, STRIDE};
-    for (size_t i = 0; i < sizeof pixels; i++)
+static const uint8_t *make_pixels(size_t number) {
+    static uint8_t places[2][HEIGHT * STRIDE];
+    uint8_t *pixels = places[number % 2];
+    for (size_t i = 0; i < sizeof *places; i++)
         pixels[i] = (uint8_t)(i * i / (7 + number));
+    return pixels;
+}
+
+/* It and the next take the places of all others, so no frame is of use to the library after its call. */
+static const pumice_frame *make_frame(size_t number) {
+    static pumice_frame frame = {WIDTH, HEIGHT, PUMICE_CHANNELS_RGB, PUMICE_SAMPLE_U8, .stride = STRIDE};
+    frame.pixels = make_pixels(number);
+    frame.next_pixels = make_pixels(number + 1);
     return &frame;
 }
 

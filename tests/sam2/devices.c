@@ -134,6 +134,64 @@ static void frames_and_mattes_may_stay_on_the_gpu(void) {
     close_scene(&s);
 }
 
+static void paint(uint8_t *pixels, size_t seed) {
+    for (size_t i = 0; i < (size_t)HEIGHT * STRIDE; i++)
+        pixels[i] = (uint8_t)(i * i / (7 + seed));
+}
+
+/* Frame 2 is named beforehand, and so is frame 3, which comes with another stride. Frame 4 is not the one named, and
+ * frame 5 lies where that one did. */
+static void track_named_frames(const scene *s, bool names_frames, float logits[][PIXELS]) {
+    static const size_t given[] = {0, 1, 0, 1, 2}, named[] = {1, 0, 2, 0, 0};
+    uint8_t pixels[3][HEIGHT * STRIDE];
+    pumice_tracker *tracker = start(s, &s->frame, 1);
+    paint(pixels[0], 1);
+    for (size_t i = 0; i < PM_COUNT(given); i++) {
+        pumice_frame frame = s->frame;
+        frame.pixels = pixels[given[i]];
+        frame.stride = i == 2 ? 0 : STRIDE;
+        frame.next_pixels = names_frames ? pixels[named[i]] : NULL;
+        paint(pixels[named[i]], i + 2);
+        if (i >= 3)
+            paint(pixels[given[i]], i + 10);
+        /* The GPU has its copy by now. */
+        if (i == 1 && names_frames)
+            paint(pixels[given[i]], 20);
+        track(tracker, (int64_t)i + 1, &frame, logits[i]);
+    }
+    pumice_tracker_destroy(tracker);
+}
+
+/* The named frame comes from the cache, and a later one takes its place. */
+static void pass_over_named_frame(const scene *s, bool names_frame, float *logits) {
+    uint8_t pixels[HEIGHT * STRIDE];
+    pumice_frame first = s->frame, later = s->frame;
+    first.next_pixels = names_frame ? pixels : NULL;
+    later.pixels = pixels;
+    pumice_tracker *tracker = start(s, &s->frame, 1);
+    paint(pixels, 2);
+    track(tracker, 2, &later, logits);
+    track(tracker, 1, &first, logits);
+    track(tracker, 2, NULL, logits);
+    paint(pixels, 3);
+    track(tracker, 3, &later, logits);
+    pumice_tracker_destroy(tracker);
+}
+
+static void the_next_frame_is_copied_beforehand(void) {
+    scene s;
+    open_scene(&s, (pumice_device_desc){0});
+    float expected[5][PIXELS], logits[5][PIXELS];
+    track_named_frames(&s, false, expected);
+    track_named_frames(&s, true, logits);
+    for (size_t i = 0; i < PM_COUNT(logits); i++)
+        check_close(logits[i], expected[i], 0);
+    pass_over_named_frame(&s, false, expected[0]);
+    pass_over_named_frame(&s, true, logits[0]);
+    check_close(logits[0], expected[0], 0);
+    close_scene(&s);
+}
+
 static void prompts_move_to_another_device(void) {
     scene first, second;
     open_scene(&first, (pumice_device_desc){0});
@@ -219,7 +277,7 @@ static void any_allocation_may_fail(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_TESTS(argc, argv, TEST(frames_and_mattes_may_stay_on_the_gpu), TEST(prompts_move_to_another_device),
-                     TEST(objects_run_in_batches_that_a_small_device_binds), TEST(batches_shrink_to_fit_the_memory),
-                     TEST(any_allocation_may_fail));
+    return RUN_TESTS(argc, argv, TEST(frames_and_mattes_may_stay_on_the_gpu), TEST(the_next_frame_is_copied_beforehand),
+                     TEST(prompts_move_to_another_device), TEST(objects_run_in_batches_that_a_small_device_binds),
+                     TEST(batches_shrink_to_fit_the_memory), TEST(any_allocation_may_fail));
 }

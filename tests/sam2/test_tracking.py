@@ -103,6 +103,7 @@ def test_2000_frames_need_no_more_memory_than_100(session):
     "case",
     [
         "frames_and_mattes_may_stay_on_the_gpu",
+        "the_next_frame_is_copied_beforehand",
         "prompts_move_to_another_device",
         pytest.param("objects_run_in_batches_that_a_small_device_binds", marks=pytest.mark.long),
         pytest.param("batches_shrink_to_fit_the_memory", marks=pytest.mark.long),
