@@ -77,19 +77,22 @@ static uint64_t time_side_by_side(const cost *c, uint64_t groups, uint64_t steps
 
 /* The time of the processor with the most workgroups, or UINT64_MAX for a tiling that is out of the question. */
 static uint64_t estimate(const pm_gpu_backend *gpu, const pm_product_shape *shape, uint32_t n) {
-    enum { ROUND_STEPS = 4 }; /* of which each part has whole ones */
-    const cost *c = cost_of(n, shape->type);
+    enum { ROUND_STEPS = 4 };   /* of which each part has whole ones */
+    enum { MEMORY_WAIT = 300 }; /* of a step whose operands no other workgroup has brought into the cache */
+    cost c = *cost_of(n, shape->type);
     pm_gemm_tiling t = TILINGS[n].tiling;
-    if (c->residents == 0 || !fits(gpu, shape, t))
+    if (c.residents == 0 || !fits(gpu, shape, t))
         return UINT64_MAX;
     uint32_t grid[3];
     pm_gemm_grid(&gpu->lanes, shape, t, grid);
     uint64_t groups = PM_DIVIDE_UP((uint64_t)grid[0] * grid[1] * grid[2], pm_processors(gpu));
     uint64_t steps = PM_DIVIDE_UP(PM_DIVIDE_UP(shape->columns, PM_UNIT_COLUMNS), t.split);
-    if (shape->parts > 1)
+    if (shape->parts > 1) {
         steps = PM_DIVIDE_UP(steps, (uint64_t)ROUND_STEPS * shape->parts) * ROUND_STEPS;
-    return groups / c->residents * time_side_by_side(c, c->residents, steps) +
-           time_side_by_side(c, groups % c->residents, steps);
+        c.alone = PM_MAX(c.alone, MEMORY_WAIT);
+    }
+    return groups / c.residents * time_side_by_side(&c, c.residents, steps) +
+           time_side_by_side(&c, groups % c.residents, steps);
 }
 
 static uint64_t time_in_parts(const pm_gpu_backend *gpu, const pm_product_shape *shape) {
