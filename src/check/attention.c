@@ -229,6 +229,9 @@ static void dense(pm_trial *t) {
                 pm_check_dense_attention(t, (pm_attention_case){0, 1, 0, 700, 2, 1, *head_size}, *batches, *causal);
             }
     pm_check_dense_attention(t, (pm_attention_case){0, 33, 0, 47, 2, 1, 12}, 3, true);
+    /* The keys are dealt into parts, some of which the first queries do not see. */
+    PM_SWEEP(t, 1, rows, 530, 1100)
+        pm_check_dense_attention(t, (pm_attention_case){0, *rows, 0, 5, 2, 1, 32}, 2, true);
     pm_graph *graph = pm_trial_begin(t, "more queries than keys");
     operands in =
         inputs(t, (pm_attention_case){.heads = 4, .key_heads = 2, .head_size = 32}, (pm_rows){80}, (pm_rows){6});

@@ -68,6 +68,14 @@ static pm_value spoilt_input(pm_trial *t, uint32_t rows, uint32_t columns, float
     return x;
 }
 
+static void check_spoilt_queries(pm_trial *t, uint32_t rows, uint32_t key_rows, bool causal, float spoiler) {
+    pm_graph *graph =
+        pm_trial_begin(t, "%g in %u queries on %u keys%s", spoiler, rows, key_rows, causal ? ", causal" : "");
+    pm_value keys = pm_trial_input(t, (pm_rows){key_rows}, 32);
+    expect_spoilt(t, pm_graph_dense_attention(graph, spoilt_input(t, rows, 32, spoiler), keys, keys,
+                                              (pm_attention){32, 1, 1, causal}));
+}
+
 /* The checks on logits and masks count on no kernel making a finite value of one that is not. */
 static void not_finite(pm_trial *t) {
     static const float spoilers[] = {NAN, INFINITY};
@@ -80,11 +88,10 @@ static void not_finite(pm_trial *t) {
                 pm_value x = spoilt_input(t, *rows, pm_awkward_columns((pm_type)*type), *spoiler);
                 expect_spoilt(t, pm_trial_product(t, x, (pm_type)*type, 65));
             }
-            pm_graph *graph = pm_trial_begin(t, "%g in %u queries", *spoiler, *rows);
-            pm_value keys = pm_trial_input(t, (pm_rows){70}, 32);
-            expect_spoilt(t, pm_graph_dense_attention(graph, spoilt_input(t, *rows, 32, *spoiler), keys, keys,
-                                                      (pm_attention){32, 1, 1}));
+            check_spoilt_queries(t, *rows, 70, false, *spoiler);
         }
+        PM_EACH(causal, false, true) /* so many keys are dealt into parts */
+            check_spoilt_queries(t, 33, 2000, *causal, *spoiler);
         pm_graph *graph = pm_trial_begin(t, "%g in a layer norm", *spoiler);
         expect_spoilt(t,
                       pm_graph_layer_norm(graph, spoilt_input(t, 3, 129, *spoiler), PM_NO_VALUE, PM_NO_VALUE, 1e-5F));
