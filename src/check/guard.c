@@ -148,6 +148,7 @@ static pumice_status look_up_steps(const pm_schedule *s, pm_digest sources, hear
             continue;
         h.subject = subject_of(&h, sources);
         h.options.f16_outputs = h.step->cache_write == PM_NO_VALUE && s->values[h.step->result].type == PM_TYPE_F16;
+        h.options.unpadded_outputs = s->values[h.step->result].omitted_padding > 0;
         h.options.parts = s->values[h.step->node].part_count;
         h.options.abreast = s->values[h.step->node].abreast;
         verdict known;

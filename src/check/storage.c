@@ -91,6 +91,25 @@ static void loads_and_stores(pm_trial *t) {
         check_move(t, (pm_view){1, 0, {*count}, {1}}, (pm_view){1, 0, {*count}, {1}}, 0);
 }
 
+/* The rows of such storage start at every place in a quad. */
+static void ragged_results(pm_trial *t) {
+    PM_EACH(rows, 1, 37)
+        PM_EACH(columns, 1, 6, 39, 133)
+            PM_EACH(parts, 1, 2) {
+                if (*parts > 1 && *columns != 39)
+                    continue;
+                t->actual.options.parts = *parts;
+                pm_graph *graph = pm_trial_begin(t, "storing %u x %u from %u parts", *rows, *columns, *parts);
+                pm_view whole = matrix_at(0, *rows, *columns);
+                pm_value other = pm_trial_input(t, (pm_rows){*rows}, *columns);
+                pm_value sums = pm_trial_product(t, pm_trial_input(t, (pm_rows){*rows}, 256), PM_TYPE_F16, *columns);
+                store(t, pm_graph_binary(graph, PM_BINARY_ADD, sums, other),
+                      pm_trial_storage(t, *rows * *columns + 5, 64), whole);
+                store(t, doubled(t, other), pm_trial_storage(t, *rows * *columns + 5, 64), whole);
+                pm_trial_compare(t, pm_product_tolerance(t));
+            }
+}
+
 static void loaded_indices(pm_trial *t) {
     enum { COUNT = 24, TABLE_ROWS = 9 };
     const pm_view layouts[] = {{1, 0, {COUNT - 1}, {1}}, {2, 1, {3, 5}, {1, 4}}, {1, 2, {1}, {1}}};
@@ -203,6 +222,7 @@ static void order(pm_trial *t) {
 const pm_suite pm_storage_suites[] = {
     {"views", PM_ON_BOTH, views},
     {"loads and stores", PM_ON_BOTH, loads_and_stores},
+    {"ragged results", PM_ON_BOTH, ragged_results},
     {"loaded indices", PM_ON_BOTH, loaded_indices},
     {"in place", PM_ON_BOTH, in_place},
     {"order of loads and stores", PM_ON_BOTH, order},

@@ -55,11 +55,11 @@ static bool has_its_padding(const finder *f, const pm_node *node, const pm_node 
            view->strides[0] == PM_ROUND_UP(value->columns, f->layout.row_multiple) && view->strides[1] == 1;
 }
 
-/* Whether the storage under a load or a store is laid out as this value is. */
-static bool lies_as_value(const finder *f, const pm_node *node, const pm_node *value) {
+/* Whether the storage under a load or a store is laid out as this value is, with or without padding. */
+static bool lies_as_value(const finder *f, const pm_node *node, const pm_node *value, bool padded) {
     pumice_range span = pm_storage_span(node);
-    bool has_its_layout = is_padded(f, value) ? has_its_padding(f, node, value)
-                                              : pm_view_is_contiguous(&node->view) && span.size == bytes_of(value);
+    bool has_its_layout =
+        padded ? has_its_padding(f, node, value) : pm_view_is_contiguous(&node->view) && span.size == bytes_of(value);
     return has_its_layout && span.offset % f->layout.alignment == 0 && span.size <= f->layout.largest_bytes &&
            !value->is_output;
 }
@@ -70,7 +70,7 @@ static bool load_can_stay(const finder *f, pm_value load) {
         if (later->op == PM_OP_CALLBACK ||
             (later->op == PM_OP_STORE && overlap(pm_storage_span(node), pm_storage_span(later))))
             return false;
-    return lies_as_value(f, node, node);
+    return lies_as_value(f, node, node, is_padded(f, node));
 }
 
 /* Whether a step would spoil a loaded value that is still needed, were it to write to `span`. */
@@ -91,6 +91,12 @@ static bool spoils_a_load(const finder *f, const pm_step *step, pumice_range spa
     return false;
 }
 
+/* A kernel cannot bind less than one whole group of values. */
+static bool can_omit_padding(const finder *f, const pm_step *step) {
+    return f->layout.epilogues_omit_padding && pm_stores_through_epilogue(step) &&
+           bytes_of(&f->nodes[step->result]) >= f->layout.row_multiple * sizeof(float);
+}
+
 /* The store must be the result's last use, and only views that are their inputs may come between. */
 static void write_straight_to_storage(const finder *f, const pm_step *step) {
     pm_value last = f->aliases[step->result].last_use;
@@ -100,8 +106,13 @@ static void write_straight_to_storage(const finder *f, const pm_step *step) {
     for (pm_value value = step->result + 1; value <= last; value++)
         if (f->nodes[value].inputs[0] != value - 1 || (value < last && !f->aliases[value].is_its_input))
             return;
-    if (lies_as_value(f, store, &f->nodes[step->result]) && !spoils_a_load(f, step, pm_storage_span(store)))
-        f->aliases[step->result].lies_in = f->aliases[last].lies_in = store;
+    const pm_node *result = &f->nodes[step->result];
+    bool omits_padding = is_padded(f, result) && !has_its_padding(f, store, result) && can_omit_padding(f, step);
+    if (!lies_as_value(f, store, result, is_padded(f, result) && !omits_padding) ||
+        spoils_a_load(f, step, pm_storage_span(store)))
+        return;
+    f->aliases[step->result].lies_in = f->aliases[last].lies_in = store;
+    f->aliases[step->result].omits_padding = omits_padding;
 }
 
 void pm_find_aliases(const pm_graph *graph, const pm_steps *steps, pm_value_layout layout, pm_alias *aliases) {

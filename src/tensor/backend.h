@@ -20,15 +20,16 @@ enum { PM_MOST_PARTED_ROWS = 512, PM_PARTS_OF_ANY_PRODUCT = 4, PM_MOST_PART_BYTE
 
 typedef struct pm_program_options {
     pumice_precision precision;
-    bool only_f16;    /* on a GPU, the default precision narrows to f16 or not at all */
-    bool unfused;     /* one kernel for each op */
-    bool reference;   /* on the CPU, the defining loops alone */
-    uint32_t tiling;  /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
-    uint32_t parts;   /* likewise, among how many workgroups a product deals its columns where it can */
-    uint32_t abreast; /* likewise, how many weight rows a product of one row is cut for */
-    bool enqueued;    /* on a GPU, it is started by `enqueue` and never by `run` */
-    bool reordered;   /* on a GPU, independent branches run side by side; see backend/gpu/levels.h */
-    bool f16_outputs; /* on a GPU, a product's output has f16 values at its port, as for flash attention */
+    bool only_f16;         /* on a GPU, the default precision narrows to f16 or not at all */
+    bool unfused;          /* one kernel for each op */
+    bool reference;        /* on the CPU, the defining loops alone */
+    uint32_t tiling;       /* on a GPU, which of the product's tilings to take, counted from 1; default: by the shape */
+    uint32_t parts;        /* likewise, among how many workgroups a product deals its columns where it can */
+    uint32_t abreast;      /* likewise, how many weight rows a product of one row is cut for */
+    bool enqueued;         /* on a GPU, it is started by `enqueue` and never by `run` */
+    bool reordered;        /* on a GPU, independent branches run side by side; see backend/gpu/levels.h */
+    bool f16_outputs;      /* on a GPU, a product's output has f16 values at its port, as for flash attention */
+    bool unpadded_outputs; /* likewise, its rows have no padding, as in a tensor */
 } pm_program_options;
 
 typedef struct pm_backend pm_backend;

@@ -36,6 +36,11 @@ typedef struct pm_step {
 /* A step with none of the parts in brackets. */
 pm_step pm_bare_step(pm_step_kind kind, pm_value node, pm_value input);
 
+/* To a value of its own, not to a cache. */
+static inline bool pm_stores_through_epilogue(const pm_step *step) {
+    return (step->kind == PM_STEP_PRODUCT || step->kind == PM_STEP_POINTWISE) && step->cache_write == PM_NO_VALUE;
+}
+
 typedef PM_LIST(pm_step) pm_steps;
 
 /* Whether the back end can run a step of more than one op. */

@@ -100,6 +100,9 @@ static void plain_operands_are_never_copied(void) {
         sum = pumice_gelu(pumice_add(pumice_scale(sum, 0.5F), INPUT(40).value));
         CHECK(commands_for(pumice_add(INPUT(3, 11, 40).value, pumice_name(sum, "hidden"))) == product);
         new_graph(narrows);
+        CHECK(commands_for(pumice_linear(INPUT(33, 64).value, random_weights(PUMICE_WEIGHTS_F16, 41, 64).value)) ==
+              product);
+        new_graph(narrows);
         CHECK(commands_for(pumice_matmul(random_weights(PUMICE_WEIGHTS_Q8_0, 40, 64).value, INPUT(64).value)) == 1);
     }
     new_graph(false);

@@ -64,7 +64,8 @@ static pm_recipe start_recipe(const pm_schedule *s, product *p, const char *part
     pm_recipe_part(&recipe, "product");
     pm_recipe_format(&recipe, p->shape.type, p->shape.columns, p->twin, uses_matrices && p->shape.rows == 1);
     pm_add_batches(s, p->step->node, &recipe, &p->launch);
-    pm_add_epilogue(s, p->epilogue, p->shape.parts > 1 ? PM_TYPE_F32 : s->values[p->stored].type, &recipe, &p->launch);
+    pm_add_epilogue(s, p->epilogue, p->shape.parts > 1 ? &(pm_value_places){PM_TYPE_F32} : &s->values[p->stored],
+                    &recipe, &p->launch);
     if (uses_matrices) {
         pm_recipe_lanes(&recipe, &s->gpu->lanes);
         pm_recipe_part(&recipe, "weight_tiles");

@@ -36,7 +36,8 @@ static void add_activation(const pm_schedule *s, pm_value activation, pm_recipe 
         pm_recipe_flag(recipe, unaries[unary], activation != PM_NO_VALUE && pm_node_of(s, activation)->unary == unary);
 }
 
-void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, pm_recipe *recipe, pm_launch *launch) {
+void pm_add_epilogue(const pm_schedule *s, const pm_step *step, const pm_value_places *stored, pm_recipe *recipe,
+                     pm_launch *launch) {
     const pm_node *rope = step->rope != PM_NO_VALUE ? pm_node_of(s, step->rope) : NULL;
     bool combines = step->partner != PM_NO_VALUE;
     pm_recipe_part(recipe, "epilogue");
@@ -53,7 +54,8 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
     pm_recipe_number(recipe, "TURNED_COLUMNS", rope ? rope->rope.turned : 2);
     pm_recipe_flag(recipe, "RESIDUAL", step->residual != PM_NO_VALUE);
     pm_recipe_flag(recipe, "CACHED", step->cache_write != PM_NO_VALUE);
-    pm_recipe_flag(recipe, "AS_F16", stored == PM_TYPE_F16);
+    pm_recipe_flag(recipe, "AS_F16", stored->type == PM_TYPE_F16);
+    pm_recipe_number(recipe, "OMITTED_PADDING", stored->omitted_padding);
     if (step->scale != PM_NO_VALUE)
         launch->immediates.scale = pm_node_of(s, step->scale)->factor;
     if (step->bias != PM_NO_VALUE)
@@ -70,8 +72,8 @@ void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, 
         launch->slots[PM_SLOT_INDICES] = s->values[pm_node_of(s, step->cache_write)->inputs[2]].own;
 }
 
-static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, pm_type stored, pm_launch *launch,
-                                      pumice_error *err) {
+static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, const pm_value_places *stored,
+                                      pm_launch *launch, pumice_error *err) {
     const pm_node *partner = step->partner != PM_NO_VALUE ? pm_node_of(s, step->partner) : NULL;
     bool joins = step->kind == PM_STEP_PRODUCT;
     pm_recipe recipe = pm_recipe_start("pointwise", PM_ANY_COLUMNS, 0);
@@ -97,7 +99,7 @@ static pumice_status launch_pointwise(pm_schedule *s, const pm_step *step, pm_ty
 
 pumice_status pm_lower_pointwise(pm_schedule *s, const pm_step *step, pumice_error *err) {
     pm_launch launch = pm_launch_for(s, step->result);
-    return launch_pointwise(s, step, s->values[step->result].type, &launch, err);
+    return launch_pointwise(s, step, &s->values[step->result], &launch, err);
 }
 
 pumice_status pm_lower_join(pm_schedule *s, const pm_step *product, pumice_error *err) {
@@ -117,7 +119,7 @@ pumice_status pm_lower_as_f16(pm_schedule *s, pm_value value, pm_place *place, p
     PM_TRY(pm_schedule_block(s, PM_REGION_SCRATCH, size, place, err));
     launch.slots[PM_SLOT_OUTPUT] = places->as_f16 = *place;
     pm_step step = pm_bare_step(PM_STEP_POINTWISE, value, value);
-    return launch_pointwise(s, &step, PM_TYPE_F16, &launch, err);
+    return launch_pointwise(s, &step, &(pm_value_places){PM_TYPE_F16}, &launch, err);
 }
 
 void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_launch *launch) {

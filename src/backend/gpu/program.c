@@ -198,8 +198,9 @@ pm_port pm_gpu_program_port(pm_program *program, size_t graph, pm_value value) {
     const gpu_program *p = (const gpu_program *)program;
     const pm_schedule *s = &p->schedules[graph];
     const pm_node *node = pm_node_of(s, value);
-    return (pm_port){address_of(p, s, s->values[value].port),
-                     node->op == PM_OP_INDICES ? 1 : (size_t)pm_quads(node->columns) * 4};
+    return (pm_port){
+        address_of(p, s, s->values[value].port),
+        node->op == PM_OP_INDICES ? 1 : (size_t)pm_quads(node->columns) * 4 - s->values[value].omitted_padding};
 }
 
 pumice_status pm_gpu_program_run(pm_program *program, size_t graph, const uint32_t extents[PM_MAX_EXTENTS],

@@ -136,6 +136,14 @@ uint32_t pm_subgroups_for(const pm_schedule *s, uint32_t threads) {
     return size > 0 && threads % size == 0 ? size : 0;
 }
 
+static void choose_form(pm_schedule *s, pm_value result) {
+    const pm_node *node = pm_node_of(s, result);
+    if ((s->options.f16_outputs && node->is_output) || pm_is_only_read_as_f16(s, result))
+        s->values[result].type = PM_TYPE_F16;
+    else if ((s->options.unpadded_outputs && node->is_output) || s->aliases[result].omits_padding)
+        s->values[result].omitted_padding = pm_quads(node->columns) * 4 - node->columns;
+}
+
 static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_error *err) {
     const pm_node *node = pm_node_of(s, step->node);
     if (node->op == PM_OP_CALLBACK)
@@ -145,16 +153,14 @@ static pumice_status lower_step(pm_schedule *s, const pm_step *step, pumice_erro
         return pm_lower_view(s, step, err);
     if (node->op == PM_OP_MAX_POOL && s->values[step->result].own.region != PM_REGION_NONE)
         return PUMICE_OK; /* by the product before it */
-    bool has_epilogue = step->kind == PM_STEP_PRODUCT || step->kind == PM_STEP_POINTWISE;
-    bool is_f16_output = s->options.f16_outputs && pm_node_of(s, step->result)->is_output;
-    if (has_epilogue && step->cache_write == PM_NO_VALUE && (is_f16_output || pm_is_only_read_as_f16(s, step->result)))
-        s->values[step->result].type = PM_TYPE_F16;
+    if (pm_stores_through_epilogue(step))
+        choose_form(s, step->result);
     if (step->kind == PM_STEP_PRODUCT)
         return pm_lower_product(s, step, err);
     PM_TRY(pm_schedule_value(s, step->result, err));
     if (step->kind == PM_STEP_NORM)
         return pm_lower_norm(s, step, err);
-    if (has_epilogue)
+    if (step->kind == PM_STEP_POINTWISE)
         return pm_lower_pointwise(s, step, err);
     switch (node->op) {
     case PM_OP_GATHER:

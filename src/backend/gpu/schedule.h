@@ -46,6 +46,7 @@ typedef struct pm_narrowing {
 
 typedef struct pm_value_places {
     pm_type type;                  /* a tensor's, f16 for what only flash attention reads, else f32 */
+    uint32_t omitted_padding;      /* floats that its rows lack of whole quads, where no kernel reads it */
     pm_place own;                  /* where kernels find it */
     pm_place port;                 /* where the host does */
     pm_place as_f16;               /* a copy, once attention has needed that */
@@ -95,7 +96,8 @@ static inline bool pm_may_narrow(const pm_schedule *s, const pm_gpu_tensor *matr
 }
 
 static inline pm_value_layout pm_value_layout_of(const pm_schedule *s) {
-    return (pm_value_layout){4, PM_MAX(s->gpu->info->limits.binding_alignment, 16), s->gpu->base.largest_array_bytes};
+    return (pm_value_layout){4, PM_MAX(s->gpu->info->limits.binding_alignment, 16), s->gpu->base.largest_array_bytes,
+                             true};
 }
 
 /* A block lives from the first launch that binds it to the last. */
@@ -119,8 +121,9 @@ pumice_status pm_schedule_parts(pm_schedule *s, pm_recipe *recipe, pm_launch *la
 /* The device's subgroup size if workgroups of `threads` can use subgroups, else 0. */
 uint32_t pm_subgroups_for(const pm_schedule *s, uint32_t threads);
 
-/* Adds epilogue.wgsl and binds what it reads. */
-void pm_add_epilogue(const pm_schedule *s, const pm_step *step, pm_type stored, pm_recipe *recipe, pm_launch *launch);
+/* Adds epilogue.wgsl and binds what it reads. The result has the type and the padding of `stored`. */
+void pm_add_epilogue(const pm_schedule *s, const pm_step *step, const pm_value_places *stored, pm_recipe *recipe,
+                     pm_launch *launch);
 /* Adds norm.wgsl and binds what it reads; `norm` may be PM_NO_VALUE. */
 void pm_add_norm(const pm_schedule *s, pm_value norm, pm_recipe *recipe, pm_launch *launch);
 

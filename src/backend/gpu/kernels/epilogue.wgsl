@@ -1,9 +1,12 @@
 // What may happen to a quad of results on its way out, in this order: SCALE, BIAS, an activation, an op with a partner
 // or ROPE, RESIDUAL, and a store to the row's own place or, under CACHED, to its slot in a cache. Under CHOSEN_TURNS
-// there are `limit` rows of turns. ROPE turns the first TURNED_COLUMNS of each HEAD.
+// there are `limit` rows of turns. ROPE turns the first TURNED_COLUMNS of each HEAD. Stored rows lack OMITTED_PADDING
+// floats of their last quad.
 
 @group(0) @binding(1) var<storage> bias: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> output_f16: array<vec2u>;
+@group(0) @binding(4) var<storage, read_write> output_floats: array<f32>;
+@group(0) @binding(4) var<storage, read_write> output_float_pairs: array<vec2f>;
 @group(0) @binding(5) var<storage> residual: array<vec4f>;
 @group(0) @binding(5) var<storage> turns: array<vec2f>;
 @group(0) @binding(5) var<storage> turn_quads: array<vec4f>;
@@ -90,10 +93,30 @@ fn finished(extras: Extras, column: u32, values: vec4f, partners: vec4f) -> vec4
     return result;
 }
 
+// In as few stores as the alignment allows, since each costs the memory system as much as a whole quad.
+fn store_unpadded(first: u32, ends_row: bool, result: vec4f) {
+    if ends_row {
+        @unroll for (var i = 0u; i < 4 - OMITTED_PADDING; i++) {
+            output_floats[first + i] = result[i];
+        }
+    } else if first % 4 == 0 {
+        output[first / 4] = result;
+    } else if first % 2 == 0 {
+        output_float_pairs[first / 2] = result.xy;
+        output_float_pairs[first / 2 + 1] = result.zw;
+    } else {
+        output_floats[first] = result.x;
+        output_float_pairs[first / 2 + 1] = result.yz;
+        output_floats[first + 3] = result.w;
+    }
+}
+
 fn store_result(extras: Extras, column: u32, result: vec4f) {
     let index = extras.row * launch.pitch + column / 4;
     if AS_F16 {
         output_f16[index] = vec2u(pack_or_poison(result.xy), pack_or_poison(result.zw));
+    } else if OMITTED_PADDING > 0 {
+        store_unpadded(index * 4 - extras.row * OMITTED_PADDING, column / 4 == launch.pitch - 1, result);
     } else {
         output[index] = result;
     }
