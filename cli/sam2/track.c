@@ -70,8 +70,10 @@ static pumice_status find_masks(job *track, const cli_frame *frame, pumice_masks
     const cli_track_plan *plan = &track->plan;
     pumice_frame pixels = cli_image_as_frame(&frame->image);
     /* A folder's files may differ in their channels and samples. */
-    if (track->next && cli_image_bytes(&track->next->image) == cli_image_bytes(&frame->image))
+    if (track->next && cli_image_bytes(&track->next->image) == cli_image_bytes(&frame->image)) {
         pixels.next_pixels = track->next->image.pixels;
+        pixels.next_number = track->next->number;
+    }
     pumice_direction direction = track->pass == PASS_FORWARDS ? PUMICE_FORWARDS : PUMICE_BACKWARDS;
     const cli_prompt *prompts = plan->prompts.items;
     size_t count = plan->prompts.count;

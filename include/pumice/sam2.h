@@ -51,10 +51,10 @@ typedef struct pumice_frame {
     const void *pixels;
     size_t stride;      /* bytes from one line to the next; default: no gap */
     pumice_range range; /* in place of `pixels`: on the model's GPU, where the work that fills it is done */
-    /* Optional, for pumice_tracker_track: the `pixels` of the frame that the tracker will be given next, in the same
-     * layout. The call copies them while the GPU works, so they must not change until the tracker has gone on to
-     * another frame. */
+    /* Optional, for pumice_tracker_track: the frame that is likely to be given next, in the same layout. The call
+     * copies it while the GPU works, and that copy serves if the next frame has this number and this address. */
     const void *next_pixels;
+    int64_t next_number;
 } pumice_frame;
 
 typedef struct pumice_click {

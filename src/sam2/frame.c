@@ -85,6 +85,7 @@ pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_fra
     frame->lines = (pm_sam2_lines){given->pixels, given->range, given->stride,
                                    (size_t)given->width * frame->samples * frame->sample_bytes, given->height};
     frame->next_pixels = given->next_pixels;
+    frame->next_number = given->next_number;
     PM_TRY(pm_sam2_check_lines(runner, &frame->lines, "the frame", err));
     if (frame->lines.stride % frame->sample_bytes != 0)
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "the frame's stride of %zu bytes splits its samples of %u",
@@ -135,5 +136,6 @@ pumice_status pm_sam2_upload_next(pm_sam2_runner *runner, const pm_sam2_frame *f
                        lines->stride);
     upload->pixels = frame->next_pixels;
     upload->stride = lines->stride;
+    upload->number = frame->next_number;
     return PUMICE_OK;
 }

@@ -9,6 +9,7 @@ typedef struct pm_sam2_frame {
     bool blue_first;
     pm_sam2_lines lines;
     const void *next_pixels;
+    int64_t next_number;
 } pm_sam2_frame;
 
 pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_frame *given, pm_sam2_frame *frame,

@@ -37,6 +37,7 @@ typedef struct pm_sam2_upload {
     /* Of the next frame, once the block holds that. */
     const void *pixels;
     size_t stride;
+    int64_t number;
 } pm_sam2_upload;
 
 typedef struct pm_sam2_runner {

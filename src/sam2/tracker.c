@@ -137,8 +137,8 @@ static pumice_status catch_up(pumice_tracker *tracker, pumice_error *err) {
 
 pumice_status pm_sam2_enter_frame(pumice_tracker *tracker, int64_t number, const pm_sam2_frame *frame,
                                   pumice_error *err) {
-    /* Once the next frame has come from the cache, its caller may fill its place with another. */
-    if (!frame->lines.count && number != tracker->latest_number)
+    /* The caller may have put another frame in the place of the one that it named. */
+    if (frame->lines.count && number != tracker->runner.upload.number)
         tracker->runner.upload = (pm_sam2_upload){0};
     tracker->latest.count = 0;
     tracker->latest_number = number;

@@ -31,6 +31,7 @@ static const pumice_frame *make_frame(size_t number) {
     static pumice_frame frame = {WIDTH, HEIGHT, PUMICE_CHANNELS_RGB, PUMICE_SAMPLE_U8, .stride = STRIDE};
     frame.pixels = make_pixels(number);
     frame.next_pixels = make_pixels(number + 1);
+    frame.next_number = (int64_t)number + 1;
     return &frame;
 }
 

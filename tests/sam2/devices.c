@@ -151,6 +151,7 @@ static void track_named_frames(const scene *s, bool names_frames, float logits[]
         frame.pixels = pixels[given[i]];
         frame.stride = i == 2 ? 0 : STRIDE;
         frame.next_pixels = names_frames ? pixels[named[i]] : NULL;
+        frame.next_number = (int64_t)i + 2;
         paint(pixels[named[i]], i + 2);
         if (i >= 3)
             paint(pixels[given[i]], i + 10);
@@ -162,17 +163,16 @@ static void track_named_frames(const scene *s, bool names_frames, float logits[]
     pumice_tracker_destroy(tracker);
 }
 
-/* The named frame comes from the cache, and a later one takes its place. */
+/* The named frame is never given, and another takes its place. */
 static void pass_over_named_frame(const scene *s, bool names_frame, float *logits) {
     uint8_t pixels[HEIGHT * STRIDE];
     pumice_frame first = s->frame, later = s->frame;
     first.next_pixels = names_frame ? pixels : NULL;
+    first.next_number = 2;
     later.pixels = pixels;
     pumice_tracker *tracker = start(s, &s->frame, 1);
     paint(pixels, 2);
-    track(tracker, 2, &later, logits);
     track(tracker, 1, &first, logits);
-    track(tracker, 2, NULL, logits);
     paint(pixels, 3);
     track(tracker, 3, &later, logits);
     pumice_tracker_destroy(tracker);
