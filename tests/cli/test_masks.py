@@ -1,5 +1,6 @@
 """`segment`, `track` and `bench sam2` as their users meet them, on the miniature model."""
 
+import ctypes
 import json
 import os
 import signal
@@ -445,10 +446,17 @@ class Stream:
             env=environment,
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
+            preexec_fn=self.prepare_process,
         )
         self.process.stdin.write(f"YUV4MPEG2 W{self.WIDTH} H{self.HEIGHT} F25:1 Cmono\n".encode())
         self.sent = 0
+
+    @staticmethod
+    def prepare_process():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits SIG_IGN
+        # Linux fills mappings up to huge pages at a time of its own, which would pass for growth.
+        pr_set_thp_disable = 41
+        assert ctypes.CDLL(None).prctl(pr_set_thp_disable, 1, 0, 0, 0) == 0
 
     def send(self, count):
         for number in range(self.sent, self.sent + count):
