@@ -44,13 +44,19 @@ bool cli_queue_push(cli_queue *queue, void *item) {
     return taken;
 }
 
+/* Needs the lock. */
+static void *first_item(const cli_queue *queue) {
+    return queue->popped < queue->pushed ? queue->items[queue->popped % queue->capacity] : NULL;
+}
+
 /* `place` is how many items came before this one. */
 static void *pop_counted(cli_queue *queue, size_t *place) {
     pthread_mutex_lock(&queue->lock);
     while (!queue->closed && queue->pushed == queue->popped)
         pthread_cond_wait(&queue->has_items, &queue->lock);
     *place = queue->popped;
-    void *item = queue->popped < queue->pushed ? queue->items[queue->popped++ % queue->capacity] : NULL;
+    void *item = first_item(queue);
+    queue->popped += item != NULL;
     pthread_mutex_unlock(&queue->lock);
     pthread_cond_signal(&queue->has_room);
     return item;
@@ -63,7 +69,7 @@ void *cli_queue_pop(cli_queue *queue) {
 
 const void *cli_queue_peek(cli_queue *queue) {
     pthread_mutex_lock(&queue->lock);
-    const void *item = queue->popped < queue->pushed ? queue->items[queue->popped % queue->capacity] : NULL;
+    const void *item = first_item(queue);
     pthread_mutex_unlock(&queue->lock);
     return item;
 }

@@ -93,13 +93,19 @@ pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_fra
     return PUMICE_OK;
 }
 
+/* The address alone would not tell, as the caller may have put another frame in the place of the one that it named. */
+static bool holds(const pm_sam2_upload *upload, const pm_sam2_stage *resizer, const pm_sam2_frame *frame) {
+    return upload->resizer == resizer && upload->number == frame->number && upload->pixels == frame->lines.pixels &&
+           upload->stride == frame->lines.stride;
+}
+
 static pumice_status bring_in(pm_sam2_runner *runner, const pm_sam2_stage *resizer, const pm_sam2_frame *frame,
                               const pm_sam2_upload *earlier, pumice_error *err) {
     const pm_sam2_lines *lines = &frame->lines;
     const pm_sam2_block *source = &resizer->blocks[SOURCE], *upload = &resizer->blocks[UPLOAD];
     if (!lines->pixels)
         return pumice_stream_copy(runner->stream, pm_sam2_range(source->storage), lines->range, err);
-    if (earlier->resizer != resizer || earlier->pixels != lines->pixels || earlier->stride != lines->stride) {
+    if (!holds(earlier, resizer, frame)) {
         PM_TRY(pm_sam2_run_postponed(runner, err)); /* a GPU would be idle during the copy */
         pm_sam2_copy_lines(runner, lines, upload->host ? upload->host : source->host, lines->line_bytes, lines->pixels,
                            lines->stride);

@@ -9,7 +9,7 @@ typedef struct pm_sam2_frame {
     bool blue_first;
     pm_sam2_lines lines;
     const void *next_pixels;
-    int64_t next_number;
+    int64_t number, next_number; /* in a video */
 } pm_sam2_frame;
 
 pumice_status pm_sam2_check_frame(const pm_sam2_runner *runner, const pumice_frame *given, pm_sam2_frame *frame,

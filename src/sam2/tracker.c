@@ -121,6 +121,7 @@ pumice_status pm_sam2_check_video_frame(const pumice_tracker *tracker, int64_t n
                        number);
     if (given)
         PM_TRY(pm_sam2_check_frame(&tracker->runner, given, frame, err));
+    frame->number = number;
     if (extent.width > 0 && (frame->extent.width != extent.width || frame->extent.height != extent.height))
         return pm_fail(err, PUMICE_ERR_ARGUMENT, "frame %" PRId64 " is %u x %u, and the earlier frames are %u x %u",
                        number, frame->extent.width, frame->extent.height, extent.width, extent.height);
@@ -137,9 +138,6 @@ static pumice_status catch_up(pumice_tracker *tracker, pumice_error *err) {
 
 pumice_status pm_sam2_enter_frame(pumice_tracker *tracker, int64_t number, const pm_sam2_frame *frame,
                                   pumice_error *err) {
-    /* The caller may have put another frame in the place of the one that it named. */
-    if (frame->lines.count && number != tracker->runner.upload.number)
-        tracker->runner.upload = (pm_sam2_upload){0};
     tracker->latest.count = 0;
     tracker->latest_number = number;
     PM_TRY(pm_sam2_cache_bring(&tracker->cache, &tracker->runner, number, frame->lines.count ? frame : NULL, err));

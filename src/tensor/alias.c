@@ -93,7 +93,7 @@ static bool spoils_a_load(const finder *f, const pm_step *step, pumice_range spa
 
 /* A kernel cannot bind less than one whole group of values. */
 static bool can_omit_padding(const finder *f, const pm_step *step) {
-    return f->layout.epilogues_omit_padding && pm_stores_through_epilogue(step) &&
+    return pm_stores_through_epilogue(step) &&
            bytes_of(&f->nodes[step->result]) >= f->layout.row_multiple * sizeof(float);
 }
 

@@ -8,7 +8,6 @@ typedef struct pm_value_layout {
     uint32_t row_multiple; /* rows of f32 values are padded to a multiple of this many */
     uint64_t alignment;    /* of a value's first byte */
     uint64_t largest_bytes;
-    bool epilogues_omit_padding; /* on request, for a result that is only stored */
 } pm_value_layout;
 
 typedef struct pm_alias {
@@ -16,7 +15,7 @@ typedef struct pm_alias {
     bool is_its_input; /* a view that is the start of its input's memory */
     /* The load or store in whose storage the value lies, else NULL. A store that has this has nothing left to do. */
     const pm_node *lies_in;
-    bool omits_padding; /* there */
+    bool omits_padding; /* its epilogue must store the rows there without any */
 } pm_alias;
 
 /* Fills one zeroed alias for each node. A step may be given the memory that it reads only if it is pointwise. */

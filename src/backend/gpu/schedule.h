@@ -96,8 +96,7 @@ static inline bool pm_may_narrow(const pm_schedule *s, const pm_gpu_tensor *matr
 }
 
 static inline pm_value_layout pm_value_layout_of(const pm_schedule *s) {
-    return (pm_value_layout){4, PM_MAX(s->gpu->info->limits.binding_alignment, 16), s->gpu->base.largest_array_bytes,
-                             true};
+    return (pm_value_layout){4, PM_MAX(s->gpu->info->limits.binding_alignment, 16), s->gpu->base.largest_array_bytes};
 }
 
 /* A block lives from the first launch that binds it to the last. */
